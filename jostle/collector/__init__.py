@@ -1,0 +1,1 @@
+"""The robot program: look, push, grasp."""

@@ -1,0 +1,32 @@
+"""An episode and its labels."""
+
+from dataclasses import dataclass
+
+from jostle.core.actions import Action
+from jostle.core.arrays import Array
+from jostle.core.box import Box
+from jostle.core.frame import Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """Still frames of one scene from one fixed camera, and the actions between them.
+
+    It holds only what a real cell gives. True masks travel apart from it.
+    """
+
+    frames: tuple[Frame, ...]
+    frame_names: tuple[str, ...]
+    actions: tuple[Action, ...] = ()
+    workspace: Box | None = None
+    """Where the robot could reach objects. Unknown for recorded data."""
+
+
+@dataclass(frozen=True, eq=False)
+class EpisodeLabels:
+    """The labeller's result. An object keeps its id through the episode."""
+
+    ids: Array
+    """(T, H, W) uint16: the best guess for every pixel; 0 is background."""
+    unsure: Array
+    """(T, H, W) bool: pixels that must not be trained on or judged by."""

@@ -1,0 +1,59 @@
+"""An RGB-D frame and the camera that took it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jostle.core.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A pinhole camera with OpenCV's axes. Pixel centres lie on whole coordinates."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    depth_scale: float = 0.001
+    """Metres in one unit of the sensor's 16-bit depth."""
+    T_world_camera: Array | None = None
+
+    def scaled(self, x: float, y: float) -> "Calibration":
+        """The same camera after its image is resized by these factors."""
+        return replace(
+            self,
+            fx=self.fx * x,
+            fy=self.fy * y,
+            cx=(self.cx + 0.5) * x - 0.5,
+            cy=(self.cy + 0.5) * y - 0.5,
+        )
+
+    def project(self, points_camera: Array) -> Array:
+        """The (column, row) of each camera-frame point of shape (..., 3)."""
+        return points_camera[..., :2] / points_camera[..., 2:] * (self.fx, self.fy) + (
+            self.cx,
+            self.cy,
+        )
+
+    def depth_to_units(self, depth: Array) -> Array:
+        """Metres to the sensor's uint16. What 16 bits cannot hold becomes "no reading"."""
+        units = np.rint(depth.astype(np.float64) / self.depth_scale)
+        return np.where((units > 0) & (units <= 65535), units, 0).astype(np.uint16)
+
+    def depth_from_units(self, units: Array) -> Array:
+        """The sensor's uint16 to float32 metres."""
+        return (units * self.depth_scale).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Colour and depth, aligned pixel for pixel."""
+
+    color: Array
+    """(H, W, 3) uint8, RGB."""
+    depth: Array
+    """(H, W) float32 metres along the optical axis; 0 is "no reading"."""
+    calibration: Calibration
+    time: float | None = None
+    """Seconds since the Unix epoch, where known."""

@@ -1,0 +1,30 @@
+"""Rigid transforms as 4x4 matrices. `T_a_b` maps points from frame b to frame a."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jostle.core.arrays import Array
+
+
+def transform(rotation: ArrayLike, translation: ArrayLike) -> Array:
+    """The 4x4 matrix of a 3x3 rotation followed by a translation."""
+    T = np.eye(4)
+    T[:3, :3] = rotation
+    T[:3, 3] = translation
+    return T
+
+
+def apply(T_a_b: Array, points_b: Array) -> Array:
+    """Points of shape (..., 3), moved from frame b to frame a."""
+    return points_b @ T_a_b[:3, :3].T + T_a_b[:3, 3]
+
+
+def look_at(eye: ArrayLike, target: ArrayLike, roll: float = 0.0) -> Array:
+    """`T_world_camera` of an upright OpenCV camera at `eye` that faces `target`."""
+    forward = np.subtract(target, eye, dtype=float)
+    forward /= np.linalg.norm(forward)
+    right = np.cross(forward, (0.0, 0.0, 1.0))
+    length = np.linalg.norm(right)
+    right = right / length if length > 1e-9 else np.array([0.0, 1.0, 0.0])
+    right = np.cos(roll) * right + np.sin(roll) * np.cross(forward, right)
+    return transform(np.column_stack([right, np.cross(forward, right), forward]), eye)

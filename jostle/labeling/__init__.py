@@ -1,0 +1,1 @@
+"""Instance labels from the frames of an episode."""

@@ -1,0 +1,1 @@
+"""The segmenters and the mask propagator."""

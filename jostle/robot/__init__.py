@@ -1,0 +1,1 @@
+"""Device protocols, kinematics and motion checks."""

@@ -1,0 +1,1 @@
+"""PyBullet scenes, sensor noise and the simulated cell."""

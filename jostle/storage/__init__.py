@@ -1,0 +1,1 @@
+"""Episodes, labels and models on disk; import and export."""

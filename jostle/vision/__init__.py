@@ -1,0 +1,1 @@
+"""Geometry, motion and measures on RGB-D frames."""

@@ -1,0 +1,1 @@
+"""The whole loop on Ray. No other package imports Ray."""
