@@ -1,6 +1,20 @@
 """The base of every part's settings class."""
 
-from pydantic import BaseModel, ConfigDict
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+
+def _existing(path: Path) -> Path:
+    path = path.expanduser().absolute()
+    if not path.exists():
+        raise ValueError(f"{path}: no such file or folder")
+    return path
+
+
+ExistingPath = Annotated[Path, AfterValidator(_existing)]
+"""Made absolute, because Ray's workers have another working folder."""
 
 
 class Settings(BaseModel):

@@ -1,0 +1,56 @@
+"""Operations on label images."""
+
+import cv2
+import numpy as np
+
+from jostle.core.arrays import Array, LabelImage, Mask
+
+
+def renumbered(labels: LabelImage) -> LabelImage:
+    """The same regions with ids 1 to N, in their old order."""
+    present = np.bincount(labels.ravel(), minlength=1) > 0
+    present[0] = False
+    return (np.cumsum(present) * present).astype(np.uint16)[labels]
+
+
+def overlaps(a: LabelImage, b: LabelImage, shape: tuple[int, int] | None = None) -> Array:
+    """`[i, j]` counts the pixels that are i in `a` and j in `b`, background included."""
+    rows, columns = shape or (int(a.max(initial=0)) + 1, int(b.max(initial=0)) + 1)
+    pairs = a.ravel().astype(np.int64) * columns + b.ravel()
+    return np.bincount(pairs, minlength=rows * columns).reshape(rows, columns)
+
+
+def ious(counts: Array) -> Array:
+    """The intersection over union of each pair, from `overlaps`."""
+    union = counts.sum(axis=1, keepdims=True) + counts.sum(axis=0) - counts
+    return counts / np.maximum(union, 1)
+
+
+def without_small(labels: LabelImage, least_px: float) -> LabelImage:
+    areas = np.bincount(labels.ravel())
+    return np.where(areas[labels] >= least_px, labels, 0).astype(np.uint16)
+
+
+def shares(labels: LabelImage, mask: Mask) -> Array:
+    """For each id, 0 included, the share of its pixels that lie in the mask."""
+    areas = np.bincount(labels.ravel())
+    return np.bincount(labels[mask], minlength=len(areas)) / np.maximum(areas, 1)
+
+
+def grown(mask: Mask, pixels: int) -> Mask:
+    side = 2 * pixels + 1
+    return cv2.dilate(mask.astype(np.uint8), np.ones((side, side), np.uint8)) > 0
+
+
+def shrunk(mask: Mask, pixels: int) -> Mask:
+    return ~grown(~mask, pixels)
+
+
+def edges(labels: LabelImage) -> Mask:
+    """Pixels that have a neighbour with another id."""
+    return cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
+
+
+def area_scale(shape: tuple[int, ...]) -> float:
+    """What an area stated for 640x480 must be multiplied by, for an image of this shape."""
+    return shape[0] * shape[1] / (640 * 480)

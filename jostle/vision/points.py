@@ -1,0 +1,79 @@
+"""Point clouds and resampling of RGB-D frames."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from jostle.core.arrays import Array
+from jostle.core.frame import Calibration, Frame
+
+Window = tuple[slice, slice]
+"""Rows, then columns."""
+
+
+def pixel_rays(calibration: Calibration, shape: tuple[int, ...]) -> Array:
+    """(H, W, 3) float32: the camera-frame point that each pixel would show at depth 1."""
+    rays = np.ones((shape[0], shape[1], 3), np.float32)
+    rays[..., 0] = (np.arange(shape[1]) - calibration.cx) / calibration.fx
+    rays[..., 1] = ((np.arange(shape[0]) - calibration.cy) / calibration.fy)[:, None]
+    return rays
+
+
+def camera_points(frame: Frame) -> Array:
+    """(H, W, 3) float32 points in the camera frame; the origin where there is no reading."""
+    return pixel_rays(frame.calibration, frame.depth.shape) * frame.depth[..., None]
+
+
+def move_image(T_a_b: Array, points_b: Array) -> Array:
+    """An (H, W, 3) image of points, moved from frame b to frame a."""
+    return cv2.transform(points_b, T_a_b[:3])
+
+
+def surface_normals(points: Array) -> Array:
+    """(H, W, 3) unit normals of an image of points, on the side that the camera sees."""
+    across = cv2.Sobel(points, -1, 1, 0, borderType=cv2.BORDER_REPLICATE)
+    down = cv2.Sobel(points, -1, 0, 1, borderType=cv2.BORDER_REPLICATE)
+    normals = np.cross(down, across)
+    length = np.sqrt(np.einsum("hwc,hwc->hw", normals, normals))
+    return normals / (length[..., None] + 1e-12)
+
+
+def resize_exact(image: Array, shape: tuple[int, ...]) -> Array:
+    """Resize to (H, W) without blending values: for depth, ids and masks."""
+    rows = ((np.arange(shape[0]) + 0.5) * image.shape[0] / shape[0]).astype(int)
+    columns = ((np.arange(shape[1]) + 0.5) * image.shape[1] / shape[1]).astype(int)
+    return image.take(rows, axis=0).take(columns, axis=1)
+
+
+def resize_frame(frame: Frame, scale: float) -> Frame:
+    """The frame with `scale` times as many pixels each way."""
+    height, width = frame.depth.shape
+    rows, columns = max(round(height * scale), 1), max(round(width * scale), 1)
+    return replace(
+        frame,
+        color=cv2.resize(frame.color, (columns, rows), interpolation=cv2.INTER_AREA),
+        depth=resize_exact(frame.depth, (rows, columns)),
+        calibration=frame.calibration.scaled(columns / width, rows / height),
+    )
+
+
+def crop_frame(frame: Frame, window: Window) -> Frame:
+    calibration = frame.calibration
+    return replace(
+        frame,
+        color=frame.color[window],
+        depth=frame.depth[window],
+        calibration=replace(
+            calibration, cx=calibration.cx - window[1].start, cy=calibration.cy - window[0].start
+        ),
+    )
+
+
+def window_around(mask: Array, margin: int) -> Window:
+    """The bounding box of a non-empty mask, grown by `margin` pixels within the image."""
+    left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    return (
+        slice(max(top - margin, 0), min(top + height + margin, mask.shape[0])),
+        slice(max(left - margin, 0), min(left + width + margin, mask.shape[1])),
+    )

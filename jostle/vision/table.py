@@ -1,0 +1,169 @@
+"""Find the table in a frame: its plane, and how far it extends."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from jostle.core.arrays import Array, Mask
+from jostle.core.frame import Frame
+from jostle.core.transforms import apply, transform
+from jostle.vision.points import camera_points, move_image, resize_frame, surface_normals
+
+_GRID_PIXELS = 160 * 120
+_PARALLEL = np.cos(np.radians(12))
+# A level surface this far above another is furniture on a floor; any closer, a thing on a table.
+_TABLE_ABOVE_FLOOR = 0.25
+_SMALLEST_TABLE_M2 = 0.1
+TALLEST_PILE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    T_table_camera: Array
+    """z is height above the table, x is the image's right, and the origin is under the objects."""
+    outline: Array
+    """(N, 2) float32: the convex hull of the table top as seen, in the table frame."""
+
+    def points(self, frame: Frame) -> Array:
+        """(H, W, 3): the frame's pixels in the table frame. Meaningless where depth is 0."""
+        return move_image(self.T_table_camera, camera_points(frame))
+
+    def over(self, frame: Frame) -> Mask:
+        """Pixels that show something above the table top: not the floor, a wall or a chair."""
+        points = self.points(frame)
+        edges = np.roll(self.outline, -1, axis=0) - self.outline
+        outward = np.column_stack([edges[:, 1], -edges[:, 0]])
+        outward /= np.linalg.norm(outward, axis=1, keepdims=True) + 1e-9
+        chosen = (frame.depth > 0) & (points[..., 2] > -0.02) & (points[..., 2] < TALLEST_PILE)
+        feet = points[chosen] * np.array([1, 1, 0], np.float32)
+        beyond = np.full(len(feet), -np.inf, np.float32)
+        for normal, corner in zip(outward, self.outline, strict=True):
+            np.maximum(beyond, feet[:, :2] @ normal - corner @ normal, out=beyond)
+        # Where the view ends before the table does, the outline says little.
+        doubtful = np.flatnonzero((beyond > -0.005) & (beyond < 0.15))
+        pixels = frame.calibration.project(
+            apply(np.linalg.inv(self.T_table_camera), feet[doubtful])
+        )
+        size = np.array(frame.depth.shape[::-1])
+        unseen = ((pixels < 0.03 * size) | (pixels > 0.97 * size)).any(axis=1)
+        inside = beyond <= -0.005
+        inside[doubtful[unseen]] = True
+        chosen[chosen] = inside
+        return chosen
+
+
+@dataclass(frozen=True, eq=False)
+class _Plane:
+    normal: Array
+    """Points to the camera's side."""
+    distance: float
+    """Of the camera above the plane."""
+    pixels: Mask
+    score: float
+
+
+def table_frame(normal: Array, origin: Array) -> Array:
+    """`T_table_camera` for a plane's normal and a point on it, both in the camera frame."""
+    right = np.array([1.0, 0.0, 0.0]) if abs(normal[0]) < 0.9 else np.array([0.0, 0.0, 1.0])
+    right -= normal * (right @ normal)
+    right /= np.linalg.norm(right)
+    rotation = np.stack([right, np.cross(normal, right), normal])
+    return transform(rotation, -rotation @ origin)
+
+
+def find_table(frame: Frame) -> Table | None:
+    """The surface that the objects stand on, or None if the depth shows no plane.
+
+    The same frame always gives the same answer.
+    """
+    small = resize_frame(frame, min(1.0, (_GRID_PIXELS / frame.depth.size) ** 0.5))
+    points = camera_points(small)
+    planes = _largest_planes(small, points)
+    if not planes:
+        return None
+    plane = _support(planes, points)
+    top = _main_regions(plane.pixels)
+    heights = points @ plane.normal + plane.distance
+    origin = np.median(points[top], axis=0)
+    table = _table(plane, origin, points[top])
+    raised = table.over(small) & (heights > 0.015)
+    if raised.sum() < 10:
+        return table
+    return _table(plane, np.median(points[raised], axis=0), points[top])
+
+
+def _table(plane: _Plane, centre: Array, top: Array) -> Table:
+    origin = centre - plane.normal * (centre @ plane.normal + plane.distance)
+    T_table_camera = table_frame(plane.normal, origin)
+    hull = cv2.convexHull(apply(T_table_camera, top)[:, :2].astype(np.float32))
+    return Table(T_table_camera, cv2.approxPolyDP(hull, 0.004, closed=True)[:, 0])
+
+
+def _largest_planes(frame: Frame, points: Array) -> list[_Plane]:
+    """Up to four planes by RANSAC. Near, central pixels count most: the camera faces its table."""
+    height, width = frame.depth.shape
+    rows, columns = np.mgrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
+    weights = np.exp(-(rows**2 + columns**2)) / np.maximum(frame.depth, 1.0)
+    tolerance = 0.003 + 0.004 * frame.depth**2
+    normals = surface_normals(cv2.blur(points, (5, 5)))
+    free = frame.depth > 0
+    rng = np.random.default_rng(0)
+    planes = []
+    for _ in range(4):
+        if free.sum() < 0.02 * free.size:
+            break
+        picks = rng.choice(np.flatnonzero(free), 1500, p=weights[free] / weights[free].sum())
+        sample = points.reshape(-1, 3)[picks]
+        guesses = normals.reshape(-1, 3)[picks[:150]]
+        gaps = np.abs(sample @ guesses.T - np.einsum("ij,ij->i", sample[:150], guesses))
+        votes = (gaps < tolerance.ravel()[picks, None]).sum(axis=0)
+        best = np.argmax(votes * (np.linalg.norm(guesses, axis=1) > 0.5))
+        normal, centre = guesses[best], sample[best]
+        for _ in range(4):
+            pixels = free & (np.abs((points - centre) @ normal) < tolerance)
+            if pixels.sum() < 3:
+                break
+            share = weights[pixels] / tolerance[pixels] ** 2
+            centre = np.average(points[pixels], axis=0, weights=share)
+            normal = np.linalg.eigh(np.cov(points[pixels].T, aweights=share))[1][:, 0]
+        normal = normal if normal @ centre < 0 else -normal
+        # Opening drops the thin lines where the plane, extended, cuts through other things.
+        solid = cv2.morphologyEx(pixels.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))) > 0
+        if solid.sum() >= 0.01 * solid.size:
+            score = float(weights[solid].sum()) * _levelness(normal, frame)
+            planes.append(_Plane(normal, float(-normal @ centre), solid, score))
+        free &= np.abs((points - centre) @ normal) > 2 * tolerance
+    return planes
+
+
+def _levelness(normal: Array, frame: Frame) -> float:
+    """How much a plane with this normal looks like a table and not a wall, from 0 to 1."""
+    T_world_camera = frame.calibration.T_world_camera
+    if T_world_camera is not None:
+        return 1.0 if T_world_camera[2, :3] @ normal > _PARALLEL else 0.05
+    # To a camera that looks down, a wall's normal points down the image or to its side.
+    return 1.0 if normal[1] < 0.25 and abs(normal[0]) < 0.7 else 0.2
+
+
+def _support(planes: list[_Plane], points: Array) -> _Plane:
+    """The best plane, unless it is the floor under the table or a lid on it."""
+    best = max(planes, key=lambda plane: plane.score)
+    for other in sorted(planes, key=lambda plane: -plane.score):
+        if other is best or other.normal @ best.normal < _PARALLEL:
+            continue
+        rise = float(np.median(points[other.pixels] @ best.normal)) + best.distance
+        if rise > _TABLE_ABOVE_FLOOR and other.score > 0.1 * best.score:
+            top = points[_main_regions(other.pixels)]
+            if cv2.contourArea(_table(other, top[0], top).outline) > _SMALLEST_TABLE_M2:
+                return other
+        if -_TABLE_ABOVE_FLOOR < rise < -0.015 and other.score > 0.25 * best.score:
+            return other
+    return best
+
+
+def _main_regions(pixels: Mask) -> Mask:
+    """Without the small patches of other furniture that happen to be as high as the table."""
+    _, regions, stats, _ = cv2.connectedComponentsWithStats(pixels.astype(np.uint8))
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    return np.isin(regions, 1 + np.flatnonzero(areas >= 0.08 * areas.max()))

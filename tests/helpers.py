@@ -1,0 +1,95 @@
+"""Small scenes, folders and stores that several tests use."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+
+from jostle.core.episode import Episode, EpisodeLabels
+from jostle.core.frame import Calibration, Frame
+from jostle.core.transforms import look_at
+from jostle.sim import meshes
+from jostle.sim.noise import SensorNoise
+from jostle.sim.world import Light, World
+from jostle.storage.records import Verdict
+
+CAMERA = Calibration(600, 600, 319.5, 239.5, T_world_camera=look_at((0.87, 0, 0.68), (0.5, 0, 0)))
+COLORS = [(0.9, 0.2, 0.1), (0.1, 0.4, 0.9), (0.9, 0.8, 0.1), (0.2, 0.8, 0.3), (0.7, 0.2, 0.8)]
+
+
+def render_boxes(boxes, seed=0, camera=CAMERA, table=(1.6, 1.6)):
+    """A noisy frame and true ids of (size, x, y, yaw) boxes on a table above a floor."""
+    with World() as world:
+        world.add([replace(meshes.box((*table, 0.04)), color=(0.6,) * 3)], 0, (0.5, 0, -0.02))
+        world.add([replace(meshes.box((8, 8, 0.1)), color=(0.3,) * 3)], 0, (0, 0, -0.7))
+        bodies = []
+        for (size, x, y, yaw), color in zip(boxes, COLORS, strict=False):
+            part = meshes.moved(meshes.box(size), (x, y, size[2] / 2), (0, 0, yaw))
+            bodies.append(world.add([replace(part, color=color)], 0))
+        frame, ids = world.render(camera, (640, 480), Light(), bodies)
+    return SensorNoise().apply(frame, np.random.default_rng(seed)), ids
+
+
+def episode_of(frames, **fields):
+    return Episode(tuple(frames), tuple(str(index) for index in range(len(frames))), **fields)
+
+
+def tiny_episode(seed=0, frames=3, **fields):
+    rng = np.random.default_rng(seed)
+    camera = replace(CAMERA.scaled(0.1, 0.1), depth_scale=0.00025)
+    return episode_of(
+        [
+            Frame(
+                rng.integers(0, 256, (48, 64, 3), np.uint8),
+                camera.depth_from_units(rng.integers(0, 6000, (48, 64), np.uint16)),
+                camera,
+                time=100.0 + index,
+            )
+            for index in range(frames)
+        ],
+        **fields,
+    )
+
+
+def tiny_labels(seed=0, frames=3):
+    rng = np.random.default_rng(seed)
+    return EpisodeLabels(
+        rng.integers(0, 300, (frames, 48, 64), np.uint16), rng.random((frames, 48, 64)) < 0.1
+    )
+
+
+def write_frames_folder(folder, names=("1", "2", "10"), seed=0):
+    episode = tiny_episode(seed, len(names))
+    for part in ("color", "depth", "label"):
+        (folder / part).mkdir(parents=True)
+    for name, frame in zip(names, episode.frames, strict=True):
+        Image.fromarray(frame.color).save(folder / "color" / f"{name}.png")
+        units = frame.calibration.depth_to_units(frame.depth)
+        Image.fromarray(units).save(folder / "depth" / f"{name}.png")
+        Image.fromarray(frame.color[..., 0] % 4).save(folder / "label" / f"{name}.png")
+    camera = {"fx": 60, "fy": 60, "cx": 31.5, "cy": 23.5, "depth_scale": 0.00025}
+    (folder / "camera.json").write_text(json.dumps(camera, indent=1))
+    push = {"before": 0, "kind": "push", "start": [0.4, 0, 0.01], "end": [0.5, 0, 0.01]}
+    (folder / "actions.json").write_text(json.dumps([push], indent=1))
+    return folder
+
+
+def verdict(promoted):
+    scores = {
+        f"{kind}{side}": {} for kind in ("", "synthetic_") for side in ("current", "candidate")
+    }
+    return Verdict(
+        promoted=promoted,
+        reason="set by a test",
+        against="starter",
+        episodes=(),
+        gain=0,
+        noise=0,
+        **scores,
+    )
+
+
+def contents(folder):
+    """Every file's bytes, to show that nothing changed."""
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
