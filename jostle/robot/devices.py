@@ -1,0 +1,54 @@
+"""What the robot program needs of an arm, a gripper and a camera, simulated or real."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from jostle.core.arrays import Array
+from jostle.core.frame import Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory:
+    joints: Array
+    """(N, 7) radians, to be joined by straight lines."""
+    times: Array
+    """(N,) seconds, rising from 0."""
+    force_limit: float
+    """Newtons of outside force at which the arm must stop where it is."""
+
+
+class Arm(Protocol):
+    def joints(self) -> Array: ...
+
+    def follow(self, trajectory: Trajectory) -> bool:
+        """Return once the arm is at rest: True at the end, False if the force limit stopped it."""
+        ...
+
+    def stop(self) -> None:
+        """Hold still. Safe to call at any time."""
+        ...
+
+
+class Gripper(Protocol):
+    def width(self) -> float:
+        """Metres between the fingers."""
+        ...
+
+    def move(self, width: float) -> None: ...
+
+    def grasp(self) -> None:
+        """Close slowly, and keep squeezing."""
+        ...
+
+
+class Camera(Protocol):
+    def capture(self) -> Frame:
+        """A frame exposed after this call began, with `T_world_camera` in its calibration."""
+        ...
+
+
+@dataclass(frozen=True)
+class Devices:
+    arm: Arm
+    gripper: Gripper
+    camera: Camera

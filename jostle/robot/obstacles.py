@@ -1,0 +1,103 @@
+"""What the camera shows to be in the way, as a height over each spot of the table."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from jostle.core.arrays import Array
+from jostle.core.box import Box
+from jostle.core.errors import MotionError
+from jostle.core.frame import Frame
+from jostle.core.transforms import apply
+from jostle.robot.body import Spheres, on_robot
+from jostle.vision.points import camera_points, move_image
+
+_CELL = 0.004
+_REACH = 1.05
+"""No part of the arm gets farther from its base than this, along x or y."""
+_DEPTH_NOISE = 0.008
+_LEVEL = 0.01
+
+
+def world_points(frame: Frame) -> Array:
+    """(H, W, 3). Meaningless where there is no depth."""
+    if frame.calibration.T_world_camera is None:
+        raise MotionError("the camera's pose is unknown, so no motion can be checked")
+    return move_image(frame.calibration.T_world_camera, camera_points(frame))
+
+
+class Obstacles:
+    """Solid are: the table, all under a seen point, and what the camera cannot see into.
+
+    Hidden space counts in and around the workspace, up to the height of the tallest thing there.
+    """
+
+    def __init__(self, frame: Frame, joints: Array, opening: float, workspace: Box) -> None:
+        """`joints` and `opening` are the robot's as the frame was taken."""
+        points = world_points(frame)[frame.depth > 0]
+        if workspace.contains(points, _DEPTH_NOISE).sum() < 0.02 * frame.depth.size:
+            raise MotionError("the camera gives next to no depth in the workspace")
+        points = points[
+            (points[:, 2] > _DEPTH_NOISE) & (np.abs(points[:, :2]) < _REACH).all(axis=1)
+        ]
+        points = points[~on_robot(points, joints, opening)]
+        self._heights = np.zeros((round(2 * _REACH / _CELL) + 1,) * 2, np.float32)
+        np.maximum.at(self._heights, self._cells(points), points[:, 2])
+        self.top = float(points[workspace.contains(points, 0.1), 2].max(initial=0.0))
+        """The height of the tallest thing in or near the workspace."""
+        self._add_hidden(frame, workspace)
+        self._lowest_centres = cache(self._inflate)
+
+    def headroom(self, spheres: Spheres, clearance: float) -> Array:
+        """(..., S): how far each sphere could sink; negative if it is too close already."""
+        room = np.empty(spheres.centres.shape[:-1])
+        for radius in np.unique(spheres.radii):
+            centres = spheres.centres[..., spheres.radii == radius, :]
+            floor = self._lowest_centres(float(radius) + clearance)[self._cells(centres)]
+            room[..., spheres.radii == radius] = centres[..., 2] - floor
+        return room
+
+    def _cells(self, points: Array) -> tuple[Array, Array]:
+        cells = np.rint((points[..., :2] + _REACH) / _CELL).astype(int)
+        cells = cells.clip(0, len(self._heights) - 1)
+        return cells[..., 0], cells[..., 1]
+
+    def _add_hidden(self, frame: Frame, workspace: Box) -> None:
+        assert frame.calibration.T_world_camera is not None
+        T_camera_world = np.linalg.inv(frame.calibration.T_world_camera)
+        # Specks of missing depth take the nearest depth around them. Wider holes stay 0: they may
+        # be glass, so nothing along their rays counts as free.
+        around = cv2.erode(np.where(frame.depth > 0, frame.depth, np.inf), np.ones((13, 13)))
+        depth = np.where(frame.depth > 0, frame.depth, np.nan_to_num(around, posinf=0.0))
+        xs, ys = (
+            np.arange(workspace.low[axis] - 0.12, workspace.high[axis] + 0.12, _CELL)
+            for axis in (0, 1)
+        )
+        spots = np.stack(np.meshgrid(xs, ys, [0.0]), axis=-1).reshape(-1, 3)
+        hidden_height = np.zeros(len(spots), np.float32)
+        for height in np.arange(_LEVEL, self.top + _LEVEL / 2, _LEVEL):
+            spots[:, 2] = height
+            seen_from = apply(T_camera_world, spots)
+            pixels = np.rint(frame.calibration.project(seen_from)).astype(int)
+            in_view = ((pixels >= 0) & (pixels < depth.shape[::-1])).all(axis=1)
+            surface = depth[pixels[in_view, 1], pixels[in_view, 0]]
+            hidden_height[np.flatnonzero(in_view)[surface < seen_from[in_view, 2]]] = height
+        np.maximum.at(self._heights, self._cells(spots), hidden_height)
+
+    def _inflate(self, radius: float) -> Array:
+        """The lowest that the centre of a sphere of this radius may be, over each cell."""
+        reach = int(radius / _CELL + 0.5)
+        if radius > 0.05:  # The arm keeps well above the pile, so its spheres may be cubes.
+            return ndimage.maximum_filter(self._heights, 2 * reach + 1) + radius
+        offsets = np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1]) * _CELL
+        offsets = np.maximum(offsets - _CELL / 2, 0)
+        dome = np.sqrt(np.maximum(radius**2 - offsets**2, 0))
+        result = np.full_like(self._heights, radius)
+        for box in ndimage.find_objects((self._heights > 0).astype(np.uint8)):
+            near = tuple(slice(max(side.start - reach, 0), side.stop + reach) for side in box)
+            result[near] = ndimage.grey_dilation(
+                self._heights[near], footprint=offsets < radius, structure=dome
+            )
+        return result

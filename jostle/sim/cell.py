@@ -1,0 +1,106 @@
+"""The simulated cell: a Panda, a table with a pile on it, a bin, and a fixed RGB-D camera."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from jostle.core.arrays import LabelImage
+from jostle.core.errors import InputError
+from jostle.core.frame import Calibration, Frame
+from jostle.core.transforms import look_at
+from jostle.robot import kinematics
+from jostle.robot.devices import Devices
+from jostle.robot.settings import RobotSettings
+from jostle.sim import household, meshes, textures
+from jostle.sim.noise import SensorNoise
+from jostle.sim.object_files import add_object, object_files
+from jostle.sim.panda import SimArm, SimGripper
+from jostle.sim.piles import arrange
+from jostle.sim.settings import SimSettings
+from jostle.sim.world import Light, World
+
+_SIZE = (640, 480)
+
+
+class SimCamera:
+    def __init__(
+        self, world: World, objects: list[int], settings: SimSettings, rng: np.random.Generator
+    ) -> None:
+        self._world, self._objects, self._rng = world, objects, rng
+        pose = look_at(settings.camera_position, settings.camera_target)
+        self._calibration = Calibration(600.0, 600.0, 319.5, 239.5, T_world_camera=pose)
+        self._light = Light.random(rng)
+        self.truth: list[LabelImage] = []
+        """The true ids of each frame taken. The `Camera` protocol does not reach them."""
+
+    def capture(self) -> Frame:
+        on_table = [body for body in self._objects if self._world.position(body)[2] > 0]
+        self._world.settle(on_table, 1.5)
+        frame, ids = self._world.render(self._calibration, _SIZE, self._light, self._objects)
+        fallen = [index + 1 for index, body in enumerate(self._objects) if body not in on_table]
+        self.truth.append(np.where(np.isin(ids, fallen), 0, ids))
+        return replace(SensorNoise().apply(frame, self._rng), time=time.time())
+
+
+@dataclass(frozen=True)
+class SimCell:
+    world: World
+    objects: list[int]
+    arm: SimArm
+    gripper: SimGripper
+    camera: SimCamera
+
+    @property
+    def devices(self) -> Devices:
+        """All that the robot program is given."""
+        return Devices(self.arm, self.gripper, self.camera)
+
+
+@contextmanager
+def simulated_cell(
+    settings: SimSettings, robot: RobotSettings, rng: np.random.Generator
+) -> Iterator[SimCell]:
+    """A new world with a new pile in the middle of the workspace, and the arm parked."""
+    with tempfile.TemporaryDirectory() as name, World(1 / 120, 30) as world:
+        scratch = Path(name)
+        _build_furniture(world, np.random.default_rng(settings.household_seed), scratch)
+        objects = _add_objects(world, settings, rng, scratch)
+        centre = np.add(robot.workspace.low, robot.workspace.high)[:2] / 2
+        for _ in range(5):
+            arrange(world, objects, centre, rng.choice((0.15, 0.5)), rng)
+            if robot.workspace.contains(np.array([world.position(o) for o in objects])).all():
+                break
+        park = np.array(robot.park)
+        joints = kinematics.top_down_joints(park, kinematics.nearest_yaw(park, 0.0))
+        if not ((joints >= kinematics.LOWER) & (joints <= kinematics.UPPER)).all():
+            raise InputError(f"collector.robot.park: the arm cannot reach {robot.park}")
+        arm = SimArm(world, joints)
+        camera = SimCamera(world, objects, settings, rng)
+        yield SimCell(world, objects, arm, SimGripper(world, arm.body), camera)
+
+
+def _build_furniture(world: World, rng: np.random.Generator, scratch: Path) -> None:
+    table = replace(
+        meshes.box((1.4, 0.9, 0.04)), texture=textures.save(textures.grain(rng), scratch)
+    )
+    world.add([table], 0, (0.45, 0, -0.02))
+    # The floor of the bin, and of the room around the table.
+    world.add([replace(meshes.box((4, 4, 0.2)), color=(0.35, 0.35, 0.38))], 0, (0.5, 0, -0.45))
+
+
+def _add_objects(
+    world: World, settings: SimSettings, rng: np.random.Generator, scratch: Path
+) -> list[int]:
+    files = object_files(settings.objects) if settings.objects else []
+    count = int(rng.integers(settings.least_objects, settings.most_objects + 1))
+    available = len(files) or household.SET_SIZE
+    chosen = np.resize(rng.permutation(available), count).tolist()
+    if files:
+        return [add_object(world, files[index], scratch) for index in chosen]
+    models = (household.household_object(settings.household_seed, i, scratch) for i in chosen)
+    return [world.add(parts, mass=0.15) for parts in models]

@@ -1,0 +1,90 @@
+"""Simple solids with texture coordinates, centred on the origin unless said otherwise."""
+
+from dataclasses import replace
+
+import numpy as np
+import trimesh
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from jostle.core.arrays import Array
+from jostle.core.transforms import transform
+from jostle.sim.world import Part
+
+
+def box(size: ArrayLike, repeat: float = 1.0) -> Part:
+    """A cuboid that shows the texture `repeat` times along each edge of each face."""
+    mesh = trimesh.creation.box(size)
+    mesh.unmerge_vertices()
+    unit = mesh.vertices / np.asarray(size) + 0.5
+    facing = np.repeat(np.abs(mesh.face_normals).argmax(axis=1), 3)
+    uv = np.take_along_axis(unit, np.array([[1, 2], [0, 2], [0, 1]])[facing], axis=1)
+    return Part(mesh, uv * repeat * 0.999)
+
+
+def revolved(profile: ArrayLike, squareness: float = 2.0, flatten: float = 1.0) -> Part:
+    """A (radius, z) outline, listed from the bottom, turned about z.
+
+    The cross-section is the superellipse of exponent `squareness`, scaled by `flatten` along y.
+    Repeat a point of the outline to make a sharp edge there.
+    """
+    outline = np.asarray(profile, float)
+    angles = np.linspace(0, 2 * np.pi, 21)
+    cos, sin = np.cos(angles), np.sin(angles)
+    reach = (np.abs(cos) ** squareness + np.abs(sin) ** squareness) ** (-1 / squareness)
+    radius, z = outline[:, :1], outline[:, 1:]
+    return _sheet(
+        np.stack([radius * reach * cos, radius * reach * sin * flatten, z + 0 * cos], axis=-1)
+    )
+
+
+def cylinder(radius: float, height: float, top_radius: float | None = None) -> Part:
+    top = radius if top_radius is None else top_radius
+    low, high = -height / 2, height / 2
+    return revolved([(0, low), (radius, low), (radius, low), (top, high), (top, high), (0, high)])
+
+
+def rounded(size: ArrayLike, squareness: float = 2.0) -> Part:
+    """An ellipsoid of these diameters; towards a pillow as `squareness` grows."""
+    x, y, z = np.asarray(size) / 2
+    angles = np.linspace(-np.pi / 2, np.pi / 2, 11)
+    cos, sin = np.abs(np.cos(angles)), np.sin(angles)
+    reach = (cos**squareness + np.abs(sin) ** squareness) ** (-1 / squareness)
+    return revolved(np.column_stack([x * reach * cos, z * reach * sin]), squareness, y / x)
+
+
+def vessel(bottom_radius: float, top_radius: float, height: float, bulge: float = 1.0) -> Part:
+    """A thin-walled open container. Below 1, `bulge` curves its wall outwards."""
+    rise = np.array([0, 0.15, 0.4, 0.7, 1])
+    radii = bottom_radius + (top_radius - bottom_radius) * rise**bulge
+    outer = np.column_stack([radii, (rise - 0.5) * height])
+    inner = np.column_stack([radii - 0.004, np.maximum(outer[:, 1], 0.005 - height / 2)])[::-1]
+    return revolved([(0, outer[0, 1]), outer[0], *outer, *inner, inner[-1], (0, inner[-1, 1])])
+
+
+def arc(radius: float, thickness: float, start: float, end: float) -> Part:
+    """A round bar, bent along a circle about z from one angle to another, with closed ends."""
+    along = np.concatenate([[start], np.linspace(start, end, 9), [end]])[:, None]
+    girth = np.array([0, *[thickness / 2] * 9, 0])[:, None]
+    around = np.linspace(2 * np.pi, 0, 11)
+    out = radius + girth * np.cos(around)
+    return _sheet(np.stack([out * np.cos(along), out * np.sin(along), girth * np.sin(around)], -1))
+
+
+def moved(part: Part, position: ArrayLike = (0, 0, 0), euler: ArrayLike = (0, 0, 0)) -> Part:
+    """The part, turned about the fixed x, y and z axes and then shifted."""
+    T = transform(Rotation.from_euler("xyz", euler).as_matrix(), position)
+    return replace(part, mesh=part.mesh.copy().apply_transform(T))
+
+
+def _sheet(grid: Array) -> Part:
+    """The surface through a (rows, columns, 3) grid of vertices."""
+    rows, columns = grid.shape[:2]
+    index = np.arange(rows * columns).reshape(rows, columns)
+    a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]
+    faces = np.concatenate([np.stack([a, b, c], -1), np.stack([a, c, d], -1)]).reshape(-1, 3)
+    mesh = trimesh.Trimesh(grid.reshape(-1, 3), faces, process=False)
+    mesh.update_faces(mesh.area_faces > 1e-12)
+    travelled = np.linalg.norm(np.diff(grid[:, 0], axis=0, prepend=grid[:1, 0]), axis=1).cumsum()
+    u, v = np.meshgrid(np.linspace(0, 1, columns), travelled / travelled[-1])
+    return Part(mesh, np.stack([u, v], -1).reshape(-1, 2) * 0.999)

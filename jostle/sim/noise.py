@@ -1,0 +1,105 @@
+"""What a stereo depth camera does to a perfect rendering."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cv2
+import numpy as np
+
+from jostle.core.arrays import Array
+from jostle.core.frame import Frame
+
+_SENSOR_FOCAL_PX = 600.0
+
+
+@dataclass(frozen=True)
+class SensorNoise:
+    """The defaults resemble a RealSense D435. Pixels are the sensor's, at 640x480."""
+
+    baseline: float = 0.05
+    """Metres between the two views; its sign says on which side objects cast depth shadows."""
+    disparity_sd_px: float = 0.06
+    disparity_step_px: float = 1 / 32
+    blotch_px: float = 6.0
+    """The distance over which depth errors stay alike."""
+    edge_wobble_px: float = 0.7
+    misalignment_px: tuple[float, float] = (0.0, 0.0)
+    smoothing_px: float = 0.7
+    edge_dropout: float = 0.35
+    shadows: bool = True
+    holes: float = 12.0
+    """The mean number of small dropouts in a frame."""
+    color_sd: float = 2.0
+    color_blur_px: float = 0.6
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> Self:
+        """Anything from a clean time-of-flight camera to a Kinect or a worn stereo pair."""
+        return cls(
+            baseline=rng.uniform(0.04, 0.08) * rng.choice((-1, 1)),
+            disparity_sd_px=rng.uniform(0.1, 0.4) ** 2,
+            disparity_step_px=rng.choice((1 / 32, 1 / 8)),
+            blotch_px=float(np.exp(rng.uniform(0.7, 3))),
+            edge_wobble_px=rng.uniform(0, 1.3) ** 2,
+            misalignment_px=tuple(rng.normal(0, 1.5, 2) * (rng.random() < 0.3)),
+            smoothing_px=rng.uniform(0, 1.5) ** 2,
+            edge_dropout=rng.uniform(0, 0.9),
+            shadows=bool(rng.random() < 0.75),
+            holes=rng.uniform(0, 7) ** 2,
+            color_sd=rng.uniform(0, 4),
+            color_blur_px=rng.uniform(0.5, 1.5),
+        )
+
+    def apply(self, frame: Frame, rng: np.random.Generator) -> Frame:
+        """A noisy copy. The frame may be a crop, or smaller than the sensor's own image."""
+        pixel = frame.calibration.fx / _SENSOR_FOCAL_PX
+        color = cv2.GaussianBlur(frame.color, (0, 0), self.color_blur_px * pixel)
+        grain = self.color_sd * rng.standard_normal(color.shape, np.float32)
+        depth = frame.calibration.depth_to_units(self._depth(frame.depth, pixel, rng))
+        return replace(
+            frame,
+            color=np.clip(color + grain + 0.5, 0, 255).astype(np.uint8),
+            depth=frame.calibration.depth_from_units(depth),
+        )
+
+    def _depth(self, depth: Array, pixel: float, rng: np.random.Generator) -> Array:
+        height, width = depth.shape
+
+        def field(size_px: float) -> Array:
+            cell = max(size_px * pixel, 1.0)
+            shape = (int(height / cell) + 2, int(width / cell) + 2)
+            coarse = rng.standard_normal(shape, np.float32)
+            return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
+
+        rows, columns = np.indices(depth.shape, np.float32)
+        shift_x, shift_y = (
+            pixel * (self.edge_wobble_px * field(5) + float(offset))
+            for offset in self.misalignment_px
+        )
+        depth = cv2.remap(
+            depth, columns + shift_x, rows + shift_y, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE
+        )
+        lost = depth <= 0
+        product = float(_SENSOR_FOCAL_PX * abs(self.baseline))
+        disparity: Array = product / np.where(lost, np.float32(20), depth)
+
+        if self.shadows:
+            # A pixel is hidden from the second view if one beyond it lands on or before it there.
+            side = slice(None, None, -1 if self.baseline < 0 else 1)
+            landing = columns - pixel * disparity[:, side]
+            first = np.minimum.accumulate(landing[:, ::-1], axis=1)[:, ::-1]
+            lost |= (landing > first + 0.5)[:, side]
+        jump = cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, np.ones((3, 3)))
+        lost |= (jump > 0.7 + 0.3 / pixel) & (field(3) < 4 * (self.edge_dropout - 0.5))
+
+        if self.smoothing_px * pixel > 0.3:
+            disparity = cv2.bilateralFilter(disparity, 5, 1.5, self.smoothing_px * pixel)
+        disparity += self.disparity_sd_px * (0.8 * field(self.blotch_px) + 0.6 * field(80))
+        step = self.disparity_step_px
+        depth = product / np.maximum(np.rint(disparity / step) * step, step)
+        depth[lost] = 0
+        for _ in range(rng.poisson(self.holes * depth.size / (640 * 480 * pixel**2))):
+            centre = (int(rng.integers(width)), int(rng.integers(height)))
+            axes = tuple(int(axis) for axis in pixel * rng.gamma(2, 1.6, 2))
+            cv2.ellipse(depth, centre, axes, rng.uniform(0, 180), 0, 360, 0, -1)
+        return depth

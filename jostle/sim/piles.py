@@ -1,0 +1,40 @@
+"""Arrange bodies on the table, whose top is z = 0, so that they touch."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from jostle.core.arrays import Array
+from jostle.sim.world import World
+
+_CLEAR_OF_EVERYTHING = 3.0
+
+
+def arrange(
+    world: World, bodies: list[int], centre: Array, piled: float, rng: np.random.Generator
+) -> None:
+    """Slide each body in until it touches the rest or, with chance `piled`, lower it onto them."""
+    for index, body in enumerate(bodies):
+        world.place(body, (_CLEAR_OF_EVERYTHING + index, 0, 1))
+    for index, body in enumerate(bodies):
+        others = bodies[:index]
+        tilt = rng.choice((0, np.pi / 2), 2, p=(0.65, 0.35))
+        turn = Rotation.from_euler("xyz", (*tilt, rng.uniform(0, 2 * np.pi)))
+        world.place(body, (0, 0, 1), turn.as_quat())
+        resting = 1.001 - world.bounds(body)[0, 2]
+        if others and rng.random() < piled:
+            under = world.position(others[rng.integers(index)])[:2]
+            goal = np.array([*((under + centre) / 2 + rng.normal(0, 0.015, 2)), resting])
+            away = np.array([0.0, 0.0, 1.0])
+        else:
+            goal = np.array([*(centre + rng.normal(0, 0.02, 2)), resting])
+            angle = rng.uniform(0, 2 * np.pi)
+            away = np.array([np.cos(angle), np.sin(angle), 0.0])
+        distance = 0.6
+        for _ in range(40):
+            world.place(body, goal + distance * away)
+            gap = min((world.gap(body, other, distance) for other in others), default=distance)
+            if gap < 0.001:
+                break
+            distance -= gap
+        world.place(body, goal + distance * away)
+    world.settle(bodies, 1.0)

@@ -1,0 +1,27 @@
+"""Settings of the simulated cell. Imports no PyBullet."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from jostle.core.actions import Point
+from jostle.core.settings import ExistingPath, Settings
+
+
+class SimSettings(Settings):
+    objects: ExistingPath | None = None
+    """A folder of URDFs or meshes, in metres. Without one, a household set is generated."""
+    household_seed: int = Field(0, ge=0)
+    """Which generated set. It stays the same from scene to scene, as a lab's objects do."""
+    least_objects: int = Field(5, ge=1)
+    most_objects: int = Field(8, le=20)
+    camera_position: Point = (0.87, 0.0, 0.68)
+    camera_target: Point = (0.51, 0.0, 0.0)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.most_objects < self.least_objects:
+            raise ValueError("most_objects is less than least_objects")
+        if self.camera_position[2] < self.camera_target[2] + 0.1:
+            raise ValueError("the camera must be at least 0.1 m above its target")
+        return self

@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jostle.core.errors import MotionError
+from jostle.robot import kinematics
+from jostle.robot.body import moving_spheres
+from jostle.robot.motion import Move, plan
+from jostle.robot.obstacles import Obstacles
+from jostle.robot.settings import RobotSettings
+from tests.helpers import render_boxes
+
+ROBOT = RobotSettings()
+YAW = -np.pi / 2
+BOX, BOX_X = np.array([0.06, 0.06, 0.12]), 0.5
+
+
+def at(*position):
+    return kinematics.top_down_joints(np.array(position), YAW)
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return render_boxes([(BOX, BOX_X, 0, 0)])[0]
+
+
+@pytest.fixture(scope="module")
+def obstacles(frame):
+    return Obstacles(frame, at(*ROBOT.park), 0.0, ROBOT.workspace)
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "touching", "cause"),
+    [
+        ((0.6, 0.2, 0.2), (0.95, 0.2, 0.2), False, "reach"),
+        ((0.6, 0.2, 0.2), (0.6, np.nan, 0.2), False, "not a number"),
+        ((0.4, 0.2, 0.1), (0.2, 0.16, 0.05), False, "joint limit"),
+        ((0.6, 0.2, 0.2), (0.6, 0.2, 0.005), True, "hit the table"),
+        ((0.5, 0.0, 0.2), (0.5, 0.0, 0.1), False, "something on the table"),
+        ((0.6, 0.0, 0.1), (0.52, 0.0, 0.1), False, "something on the table"),
+        # Low down it is the hand that would meet the box, which even a touching move may not do.
+        ((0.6, 0.0, 0.02), (0.52, 0.0, 0.02), True, "something on the table"),
+        ((0.6, 0.2, 0.02), (0.6, 0.32, 0.02), True, "outside the workspace"),
+    ],
+)
+def test_unsafe_moves_are_refused(obstacles, start, end, touching, cause):
+    with pytest.raises(MotionError, match=cause):
+        plan(at(*start), Move(np.array(end), YAW, 0.0, touching), obstacles, ROBOT)
+
+
+def test_fingers_may_touch_but_only_slowly(obstacles):
+    move = Move(np.array([0.52, 0.0, 0.1]), YAW, 0.0, touching=True)
+    trajectory = plan(at(0.6, 0.0, 0.1), move, obstacles, ROBOT)
+    steps = np.linalg.norm(np.diff(kinematics.fingertips(trajectory.joints), axis=0), axis=1)
+    assert (steps / np.diff(trajectory.times)).max() <= ROBOT.contact_speed + 1e-9
+
+
+def test_space_that_the_camera_cannot_see_is_not_free(obstacles):
+    tip = replace(moving_spheres(at(0.5, 0, 0.2), 0.0), radii=np.array([0.005]))
+    behind, in_front = (
+        obstacles.headroom(replace(tip, centres=np.array([[x, 0.0, 0.03]])), 0.0)[0]
+        for x in (BOX_X - 0.055, BOX_X + 0.055)
+    )
+    assert behind < 0 < in_front
+
+
+def test_a_blind_camera_allows_no_motion(frame):
+    with pytest.raises(MotionError, match="no depth"):
+        Obstacles(replace(frame, depth=0 * frame.depth), at(*ROBOT.park), 0.0, ROBOT.workspace)
+
+
+@given(st.floats(0.35, 0.7), st.floats(-0.2, 0.2), st.floats(-0.05, 0.25), st.floats(-3, 0))
+def test_no_planned_move_enters_the_table_or_the_box(obstacles, x, y, z, yaw):
+    try:
+        trajectory = plan(at(0.6, 0.2, 0.2), Move(np.array([x, y, z]), yaw, 0.04), obstacles, ROBOT)
+    except MotionError:
+        assert z < 0.15, "a move well above the box was refused"
+        return
+    spheres = moving_spheres(trajectory.joints, 0.04)
+    outside = np.abs(spheres.centres - (BOX_X, 0, BOX[2] / 2)) - BOX / 2
+    assert (np.linalg.norm(outside.clip(0), axis=-1) > spheres.radii - 0.001).all()
+    assert (spheres.centres[..., 2] > spheres.radii).all()
+    speeds = np.abs(np.diff(trajectory.joints, axis=0)) / np.diff(trajectory.times)[:, None]
+    assert (speeds <= kinematics.TOP_SPEED).all()
