@@ -1,0 +1,9 @@
+"""Where the shipped weights are, and the names of a model folder's files. Imports no torch."""
+
+from pathlib import Path
+
+WEIGHTS, CONFIG, CARD = "model.safetensors", "config.json", "card.json"
+
+
+def starter_folder(network: str) -> Path:
+    return Path(__file__).parent / "weights" / network

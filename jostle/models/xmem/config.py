@@ -1,0 +1,64 @@
+"""XMem's dimensions, and how its memory is managed. Imports no torch."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from jostle.core.settings import Settings
+
+Width = Annotated[int, Field(ge=8, le=1024)]
+Depth = Annotated[int, Field(ge=1, le=8)]
+
+
+class EncoderConfig(Settings):
+    """The first three stages of a ResNet."""
+
+    widths: tuple[Width, Width, Width]
+    depths: tuple[Depth, Depth, Depth]
+    bottleneck: bool = False
+
+
+class XMemConfig(Settings):
+    """The defaults are the `small` size."""
+
+    network: Literal["xmem"] = "xmem"
+    input: Literal["rgb", "rgbd"] = "rgbd"
+    stride: Literal[8, 16] = 8
+    """Of the keys and values. The decoder rises to a quarter of it."""
+    key_encoder: EncoderConfig = EncoderConfig(widths=(16, 32, 64), depths=(1, 1, 2))
+    value_encoder: EncoderConfig = EncoderConfig(widths=(8, 16, 32), depths=(1, 1, 1))
+    key: Width = 32
+    value: Width = 32
+    sensory: Width = 16
+    decoder: tuple[Width, Width, Width] = (32, 16, 16)
+
+
+PAPER = XMemConfig(
+    input="rgb",
+    stride=16,
+    key_encoder=EncoderConfig(widths=(64, 128, 256), depths=(3, 4, 6), bottleneck=True),
+    value_encoder=EncoderConfig(widths=(64, 128, 256), depths=(2, 2, 2)),
+    key=64,
+    value=512,
+    sensory=64,
+    decoder=(512, 256, 256),
+)
+
+
+class MemorySettings(Settings):
+    """The defaults are the paper's."""
+
+    every: int = Field(5, ge=1)
+    """Frames between those that enter working memory."""
+    top_k: int = Field(30, ge=1)
+    least_frames: int = Field(5, ge=2)
+    most_frames: int = 10
+    """At this many frames, working memory is cut back to `least_frames`."""
+    prototypes: int = Field(128, ge=1)
+    long_term: int = 10_000
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.most_frames <= self.least_frames or self.long_term < self.prototypes:
+            raise ValueError("most_frames must exceed least_frames, and long_term the prototypes")
+        return self
