@@ -1,0 +1,60 @@
+"""Writes that either happen whole or leave nothing, wherever the process is killed."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+
+@contextmanager
+def staged(area: Path) -> Iterator[Path]:
+    """An empty folder in `area`, removed at the end unless it was published."""
+    area.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned(area)
+    folder = area / uuid.uuid4().hex
+    try:
+        with FileLock(folder.with_suffix(".lock")):
+            folder.mkdir()
+            yield folder
+    finally:
+        _remove(folder)
+
+
+def publish(folder: Path, target: Path) -> None:
+    """Sync a staged folder to disk, and rename it into place."""
+    for path in [*folder.rglob("*"), folder]:
+        _sync(path)
+    folder.rename(target)
+    _sync(target.parent)
+
+
+def write_whole(path: Path, text: str) -> None:
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial.write_text(text, encoding="utf-8")
+    _sync(partial)
+    partial.replace(path)
+    _sync(path.parent)
+
+
+def _remove_abandoned(area: Path) -> None:
+    """The system frees a dead writer's lock, so a folder whose lock is free has no owner."""
+    for folder in [path for path in area.iterdir() if path.is_dir()]:
+        with suppress(Timeout), FileLock(folder.with_suffix(".lock"), timeout=0):
+            _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

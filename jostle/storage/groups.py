@@ -1,0 +1,96 @@
+"""Zarr groups whose attributes and arrays are checked whenever they are read.
+
+Zarr reads a missing chunk as zeros, so without this a lost label would mean "no objects".
+"""
+
+import json
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from jostle.core.arrays import Array
+from jostle.core.errors import StoreError
+from jostle.storage.commit import write_whole
+
+METADATA = "zarr.json"
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+def write_group(folder: Path, attributes: dict[str, Any]) -> None:
+    folder.mkdir(exist_ok=True)
+    metadata = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+    write_whole(folder / METADATA, json.dumps(metadata, indent=1))
+
+
+def ensure_group(folder: Path) -> None:
+    if not (folder / METADATA).exists():
+        write_group(folder, {})
+
+
+def children(folder: Path) -> list[str]:
+    """The names of a group's members, in no order."""
+    members = folder.iterdir() if folder.is_dir() else ()
+    return [path.name for path in members if path.is_dir() and not path.name.startswith(".")]
+
+
+def write_record(folder: Path, record: BaseModel) -> None:
+    """Make the folder a group whose attributes are the record's fields and their checksum."""
+    attributes = record.model_dump(mode="json")
+    write_group(folder, attributes | {"crc32": _attributes_checksum(attributes)})
+
+
+def read_record(folder: Path, kind: type[Record]) -> Record:
+    path = folder / METADATA
+    try:
+        attributes = dict(json.loads(path.read_bytes())["attributes"])
+        if attributes.pop("crc32") != _attributes_checksum(attributes):
+            raise ValueError("wrong checksum")
+        return kind.model_validate(attributes)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise StoreError(f"{path}: missing or damaged") from error
+
+
+def checksum(image: Array) -> int:
+    return zlib.crc32(np.ascontiguousarray(image).data)
+
+
+def write_images(path: Path, images: Array) -> list[int]:
+    """One chunk an image, all in one file. Returns each image's checksum."""
+    import zarr
+    from zarr.codecs import BloscCodec
+
+    array = zarr.create_array(
+        path,
+        shape=images.shape,
+        dtype=images.dtype,
+        chunks=(1, *images.shape[1:]),
+        shards=images.shape,
+        compressors=BloscCodec(cname="zstd", clevel=3, shuffle="shuffle"),
+        dimension_names=("frame", "row", "column", "channel")[: images.ndim],
+    )
+    array[:] = images
+    return [checksum(image) for image in images]
+
+
+def read_images(path: Path, checksums: Sequence[int], frames: Sequence[int] | None = None) -> Array:
+    import zarr
+
+    chosen = list(range(len(checksums)) if frames is None else frames)
+    try:
+        array = zarr.open_array(path, mode="r", zarr_format=3)
+        images = np.stack([np.asarray(array[index]) for index in chosen])
+    except (OSError, ValueError, RuntimeError, LookupError, TypeError) as error:
+        raise StoreError(f"{path}: missing or damaged ({type(error).__name__})") from error
+    for index, image in zip(chosen, images, strict=True):
+        if checksum(image) != checksums[index]:
+            raise StoreError(f"{path}: frame {index} is missing or damaged (wrong checksum)")
+    return images
+
+
+def _attributes_checksum(attributes: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(attributes, sort_keys=True).encode())

@@ -1,0 +1,54 @@
+"""`jostle import`: frames folders become episodes."""
+
+import os
+import unicodedata
+from pathlib import Path
+
+from jostle.core.episode import Episode
+from jostle.core.errors import InputError
+from jostle.core.progress import Progress, silent
+from jostle.storage import groups
+from jostle.storage.frames_folder import FramesFolder
+from jostle.storage.records import CameraRecord
+from jostle.storage.store import Store, check_name, episode_arrays
+
+
+def import_sources(path: Path, sources: list[Path], progress: Progress = silent) -> list[str]:
+    """Add each source that the store lacks, and return the new episodes' names.
+
+    Every source is read through before anything is written, so a bad one changes nothing.
+    """
+    store = Store(path) if (path / groups.METADATA).exists() else None
+    named: dict[str, Path] = {}
+    for source in sources:
+        # Not resolved: a link is imported under its own name.
+        name = unicodedata.normalize("NFC", Path(os.path.normpath(source.absolute())).name)
+        check_name(name)
+        if named.setdefault(name, source).resolve() != source.resolve():
+            raise InputError(f"{named[name]} and {source}: two sources with one name")
+
+    new = {}
+    for done, (name, source) in enumerate(named.items(), start=1):
+        folder = FramesFolder(source)
+        episode = folder.episode()
+        folder.truth()
+        if store is None or not store.episode_folder(name).exists():
+            new[name] = folder
+        elif not _is_stored(episode, store, name):
+            raise InputError(f"{source}: the store has another episode called {name!r}; rename it")
+        progress("checking", done / len(named))
+
+    store = Store.create(path)
+    for done, (name, folder) in enumerate(new.items(), start=1):
+        store.add_episode(folder.episode(), name, truth=folder.truth())
+        progress("importing", done / len(new))
+    return list(new)
+
+
+def _is_stored(episode: Episode, store: Store, name: str) -> bool:
+    record = store.record(name)
+    camera = CameraRecord.of(episode.frames[0].calibration)
+    return (record.camera, record.actions) == (camera, episode.actions) and all(
+        record.checksums[key] == [groups.checksum(image) for image in images]
+        for key, images in episode_arrays(episode).items()
+    )

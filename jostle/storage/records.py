@@ -1,0 +1,117 @@
+"""The attributes of a store's groups. These classes are the format: see docs/formats.md."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from jostle.core.actions import Action
+from jostle.core.box import Box
+from jostle.core.frame import Calibration
+
+FORMAT_VERSION = 1
+
+Split = Literal["train", "validation"]
+_Row = tuple[float, float, float, float]
+_Positive = Annotated[float, Field(gt=0)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class CameraRecord(_Record):
+    """Also the contents of a frames folder's `camera.json`."""
+
+    fx: _Positive
+    fy: _Positive
+    cx: float
+    cy: float
+    depth_scale: _Positive
+    T_world_camera: tuple[_Row, _Row, _Row, _Row] | None = None
+
+    @field_validator("T_world_camera")
+    @classmethod
+    def _rigid(cls, rows: Any) -> Any:
+        if rows is not None:
+            T = np.array(rows)
+            if not np.allclose(T[3], (0, 0, 0, 1), atol=1e-6):
+                raise ValueError("the last row must be 0, 0, 0, 1; is it given by columns?")
+            rotation = T[:3, :3]
+            orthonormal = np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02)
+            if not orthonormal or np.linalg.det(rotation) < 0:
+                raise ValueError("its upper left 3x3 is not a rotation")
+        return rows
+
+    @classmethod
+    def of(cls, calibration: Calibration) -> Self:
+        pose = calibration.T_world_camera
+        rows = None if pose is None else pose.tolist()
+        return cls.model_validate(vars(calibration) | {"T_world_camera": rows})
+
+    def calibration(self) -> Calibration:
+        pose = None if self.T_world_camera is None else np.array(self.T_world_camera)
+        return Calibration(self.fx, self.fy, self.cx, self.cy, self.depth_scale, pose)
+
+
+class EpisodeRecord(_Record):
+    number: int
+    """How many episodes the store held before this one."""
+    split: Split
+    created: float
+    frame_names: tuple[str, ...]
+    frame_times: tuple[float | None, ...]
+    camera: CameraRecord
+    actions: tuple[Action, ...]
+    workspace: Box | None
+    model: str | None
+    """The model that the robot saw with; None for an imported episode."""
+    checksums: dict[str, list[int]]
+    """For each array, the CRC-32 of each frame."""
+
+
+class LabelsRecord(_Record):
+    created: float
+    model: str
+    settings: dict[str, Any]
+    checksums: dict[str, list[int]]
+
+
+class Verdict(_Record):
+    """What the gate found. Scores are against the robot's own labels, or synthetic frames."""
+
+    promoted: bool
+    reason: str
+    against: str
+    """The model that was current."""
+    episodes: tuple[str, ...]
+    gain: float
+    noise: float
+    current: dict[str, float]
+    candidate: dict[str, float]
+    synthetic_current: dict[str, float]
+    synthetic_candidate: dict[str, float]
+
+
+class ModelRecord(_Record):
+    name: str
+    number: int
+    created: float
+    labeled_episodes: int
+    """How many the store held when training began."""
+    verdict: Verdict | None
+    """None for the starter, which passes no gate."""
+    checksums: dict[str, str]
+    """The SHA-256 of each file."""
+
+    @property
+    def promoted(self) -> bool:
+        return self.verdict is not None and self.verdict.promoted
+
+    @property
+    def outcome(self) -> str:
+        if self.verdict is None:
+            return f"{self.name} came with Jostle"
+        return (
+            f"{self.name} was {'promoted' if self.promoted else 'refused'}: {self.verdict.reason}"
+        )

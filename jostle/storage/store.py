@@ -1,0 +1,220 @@
+"""A store: one folder that holds episodes, their labels, and models."""
+
+import json
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from filelock import FileLock, Timeout
+from natsort import natsorted
+
+from jostle.core.arrays import Array
+from jostle.core.episode import Episode, EpisodeLabels
+from jostle.core.errors import InputError, StoreError
+from jostle.core.frame import Frame
+from jostle.storage import groups
+from jostle.storage.commit import publish, staged
+from jostle.storage.records import (
+    FORMAT_VERSION,
+    CameraRecord,
+    EpisodeRecord,
+    LabelsRecord,
+    Split,
+)
+from jostle.storage.registry import Registry
+
+_EXCLUSIVE_WAIT_S = 5
+
+
+def split_of(number: int) -> Split:
+    """Every fourth episode is held out, from the second, so that two are enough to fine-tune."""
+    return "validation" if number % 4 == 1 else "train"
+
+
+def check_name(name: str) -> None:
+    """Refuse what cannot be both a folder's name and a Zarr node's."""
+    reserved = name in ("", groups.METADATA) or name.startswith((".", "__"))
+    if reserved or not name.isprintable() or {"/", "\\"} & set(name) or len(name.encode()) > 200:
+        raise InputError(
+            f"{name!r} cannot name an episode: use up to 200 bytes of printable text, "
+            "with no slash and no leading '.' or '__'"
+        )
+
+
+class Store:
+    """Any number of processes may use one at once, and any of them may be killed."""
+
+    def __init__(self, path: Path) -> None:
+        """Open a store that exists."""
+        self.path = path.absolute()
+        try:
+            metadata = json.loads((path / groups.METADATA).read_bytes())
+            version = int(metadata["attributes"]["jostle_format"])
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise StoreError(
+                f"{path}: no store here; `jostle run` or `import` makes one"
+            ) from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise StoreError(f"{path / groups.METADATA}: damaged, or not Jostle's") from error
+        if version > FORMAT_VERSION:
+            raise StoreError(f"{path}: written by a newer Jostle (format {version}); upgrade")
+        self.work = self.path / "work"
+        """Locks, logs, saved configs and unfinished writes. Nothing in it is data."""
+        self.models = Registry(self.path / "models", self.work)
+
+    @classmethod
+    def create(cls, path: Path) -> Self:
+        """Open the store, after making it if the folder is new or empty."""
+        if path.is_file():
+            raise InputError(f"{path}: a store is a folder, and this is a file")
+        path.mkdir(parents=True, exist_ok=True)
+        names = [child.name for child in path.iterdir() if not child.name.startswith(".")]
+        if groups.METADATA not in names:
+            if set(names) - {"lost+found", "Thumbs.db", "desktop.ini"}:
+                raise InputError(f"{path}: not a store, and not empty; choose a new folder")
+            groups.write_group(path, {"jostle_format": FORMAT_VERSION})
+        store = cls(path)
+        for name in ("episodes", "labels", "models", "work"):
+            groups.ensure_group(path / name)
+        store.models.current()
+        return store
+
+    def lock(self, name: str) -> FileLock:
+        """A lock shared by all users of the store. The system frees it if its holder dies."""
+        return FileLock(self.work / f"{name}.lock")
+
+    def exclusive(self, role: str) -> AbstractContextManager[object]:
+        """Hold a role that only one process may have. A holder just killed gets time to go."""
+        try:
+            return self.lock(role).acquire(timeout=_EXCLUSIVE_WAIT_S)
+        except Timeout as error:
+            raise StoreError(f"{self.path}: another {role} is using this store") from error
+
+    def save_config(self, text: str) -> None:
+        (self.work / "configs").mkdir(exist_ok=True)
+        (self.work / time.strftime("configs/%Y%m%d-%H%M%S.yaml")).write_text(text, encoding="utf-8")
+
+    def staged(self) -> AbstractContextManager[Path]:
+        return staged(self.work / "staging")
+
+    def episodes(self) -> list[str]:
+        return natsorted(groups.children(self.path / "episodes"))
+
+    def episode_folder(self, name: str) -> Path:
+        return self.path / "episodes" / name
+
+    def record(self, name: str) -> EpisodeRecord:
+        return groups.read_record(self.episode_folder(name), EpisodeRecord)
+
+    def add_episode(
+        self,
+        episode: Episode,
+        name: str | None = None,
+        model: str | None = None,
+        truth: Array | None = None,
+    ) -> str:
+        """Commit an episode under `name`, or under the next free one. Returns its name.
+
+        `truth` is (T, H, W) true ids. Only `jostle.storage.truth` reads them back.
+        """
+        if name is not None:
+            check_name(name)
+        arrays = episode_arrays(episode)
+        if truth is not None:
+            arrays["truth"] = truth.astype(np.uint16)
+        with self.staged() as folder:
+            checksums = {key: groups.write_images(folder / key, arrays[key]) for key in arrays}
+            with self.lock("episodes"):
+                taken = set(groups.children(self.path / "episodes"))
+                if name in taken:
+                    raise InputError(f"the store already has an episode called {name!r}")
+                numbered = (f"episode-{number:06d}" for number in count(len(taken)))
+                name = name or next(free for free in numbered if free not in taken)
+                record = EpisodeRecord(
+                    number=len(taken),
+                    split=split_of(len(taken)),
+                    created=time.time(),
+                    frame_names=episode.frame_names,
+                    frame_times=tuple(frame.time for frame in episode.frames),
+                    camera=CameraRecord.of(episode.frames[0].calibration),
+                    actions=episode.actions,
+                    workspace=episode.workspace,
+                    model=model,
+                    checksums=checksums,
+                )
+                groups.write_record(folder, record)
+                publish(folder, self.episode_folder(name))
+        return name
+
+    def read_frames(self, name: str, frames: Sequence[int] | None = None) -> tuple[Frame, ...]:
+        """Those with these indices, or all."""
+        record = self.record(name)
+        color, depth = (
+            groups.read_images(self.episode_folder(name) / key, record.checksums[key], frames)
+            for key in ("color", "depth")
+        )
+        camera = record.camera.calibration()
+        times = record.frame_times if frames is None else [record.frame_times[i] for i in frames]
+        return tuple(
+            Frame(image, camera.depth_from_units(units), camera, taken)
+            for image, units, taken in zip(color, depth, times, strict=True)
+        )
+
+    def read_episode(self, name: str) -> Episode:
+        record = self.record(name)
+        return Episode(self.read_frames(name), record.frame_names, record.actions, record.workspace)
+
+    def label_versions(self, name: str) -> list[int]:
+        """Oldest first; empty for an episode that is not labelled."""
+        members = groups.children(self.path / "labels" / name)
+        return sorted(int(member[1:]) for member in members if member[1:].isdecimal())
+
+    def labeled(self) -> list[str]:
+        return [name for name in self.episodes() if self.label_versions(name)]
+
+    def unlabeled(self) -> list[str]:
+        return [name for name in self.episodes() if not self.label_versions(name)]
+
+    def add_labels(
+        self, name: str, labels: EpisodeLabels, model: str, settings: dict[str, Any]
+    ) -> int:
+        """Commit labels as the episode's next version, and return that version."""
+        arrays = {"ids": labels.ids.astype(np.uint16), "unsure": labels.unsure.astype(bool)}
+        with self.staged() as folder:
+            checksums = {key: groups.write_images(folder / key, arrays[key]) for key in arrays}
+            groups.write_record(
+                folder,
+                LabelsRecord(
+                    created=time.time(), model=model, settings=settings, checksums=checksums
+                ),
+            )
+            with self.lock("labels"):
+                version = max(self.label_versions(name), default=0) + 1
+                groups.ensure_group(self.path / "labels" / name)
+                publish(folder, self.path / "labels" / name / f"v{version}")
+        return version
+
+    def read_labels(
+        self, name: str, version: int | None = None, frames: Sequence[int] | None = None
+    ) -> EpisodeLabels:
+        """That version, or the newest."""
+        version = version or max(self.label_versions(name), default=None)
+        if version is None:
+            raise StoreError(f"{name}: not labelled yet; run `jostle label`")
+        folder = self.path / "labels" / name / f"v{version}"
+        checksums = groups.read_record(folder, LabelsRecord).checksums
+        return EpisodeLabels(
+            *(groups.read_images(folder / key, checksums[key], frames) for key in ("ids", "unsure"))
+        )
+
+
+def episode_arrays(episode: Episode) -> dict[str, Array]:
+    """The arrays of an episode's group."""
+    return {
+        "color": np.stack([frame.color for frame in episode.frames]),
+        "depth": np.stack([f.calibration.depth_to_units(f.depth) for f in episode.frames]),
+    }

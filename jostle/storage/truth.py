@@ -1,0 +1,13 @@
+"""True masks, for scoring only. The import check keeps labelling and fine-tuning from here."""
+
+from jostle.core.arrays import Array
+from jostle.storage import groups
+from jostle.storage.store import Store
+
+
+def read_truth(store: Store, name: str) -> Array | None:
+    """(T, H, W) true ids, if the episode was simulated or was imported with a `label/` folder."""
+    checksums = store.record(name).checksums.get("truth")
+    if checksums is None:
+        return None
+    return groups.read_images(store.episode_folder(name) / "truth", checksums)

@@ -1,0 +1,145 @@
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import zarr
+
+from jostle.core.actions import Grasp, Push
+from jostle.core.errors import InputError, StoreError
+from jostle.models.starters import starter_folder
+from jostle.storage.inspection import status, verify
+from jostle.storage.store import Store
+from jostle.storage.truth import read_truth
+from tests.helpers import tiny_episode, tiny_labels, verdict
+
+ACTIONS = (
+    Push(before=0, start=(0.4, 0, 0.02), end=(0.5, 0, 0.02), model="starter", time=5.0),
+    Grasp(before=1, position=(0.5, 0, 0.02), success=True, width=0.03, model="starter"),
+)
+
+
+@pytest.fixture
+def filled(store):
+    store.add_episode(tiny_episode(actions=ACTIONS), "one", "starter", tiny_labels(9).ids)
+    store.add_labels("one", tiny_labels(), "starter", {})
+    return store
+
+
+def test_an_episode_comes_back_as_it_went_in(filled):
+    episode = Store(filled.path).read_episode("one")
+    assert episode.actions == ACTIONS
+    for ours, given in zip(episode.frames, tiny_episode().frames, strict=True):
+        np.testing.assert_array_equal(ours.color, given.color)
+        np.testing.assert_array_equal(ours.depth, given.depth)
+        np.testing.assert_array_equal(
+            ours.calibration.T_world_camera, given.calibration.T_world_camera
+        )
+        assert ours.time == given.time
+    np.testing.assert_array_equal(read_truth(filled, "one"), tiny_labels(9).ids)
+    assert verify(filled) == []
+
+
+def test_plain_zarr_opens_the_store(filled):
+    root = zarr.open_group(filled.path, mode="r")
+    assert root.attrs["jostle_format"] == 1
+    np.testing.assert_array_equal(root["episodes/one/color"][1], tiny_episode().frames[1].color)
+    np.testing.assert_array_equal(root["labels/one/v1/ids"][:], tiny_labels().ids)
+    assert root["episodes/one"].attrs["actions"][0]["model"] == "starter"
+
+
+def test_new_labels_keep_the_old(filled):
+    assert filled.add_labels("one", tiny_labels(1), "starter", {}) == 2
+    np.testing.assert_array_equal(filled.read_labels("one").ids, tiny_labels(1).ids)
+    np.testing.assert_array_equal(filled.read_labels("one", 1).unsure, tiny_labels().unsure)
+
+
+def flip_a_byte(path):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("harm", [flip_a_byte, lambda p: p.unlink(), lambda p: p.write_bytes(b"")])
+@pytest.mark.parametrize(
+    ("part", "file"),
+    [
+        ("labels/one/v1/ids", "c/0/0/0"),
+        ("episodes/one/color", "c/0/0/0/0"),
+        ("episodes/one/depth", "zarr.json"),
+        ("models/starter", "model.safetensors"),
+    ],
+)
+def test_damage_is_named_and_never_read_as_data(filled, harm, part, file):
+    harm(filled.path / part / file)
+    with pytest.raises(StoreError, match=part):
+        filled.read_episode("one"), filled.read_labels("one"), filled.models.folder("starter")
+    assert [part in problem for problem in verify(filled)] == [True]
+
+
+def test_an_edited_calibration_is_noticed(filled):
+    path = filled.path / "episodes/one/zarr.json"
+    path.write_text(path.read_text().replace('"fx": 60.0', '"fx": 61.0'))
+    with pytest.raises(StoreError, match="damaged"):
+        filled.read_episode("one")
+
+
+def test_a_newer_format_is_refused(store):
+    path = store.path / "zarr.json"
+    metadata = json.loads(path.read_text())
+    path.write_text(json.dumps(metadata | {"attributes": {"jostle_format": 2}}))
+    with pytest.raises(StoreError, match="newer"):
+        Store.create(store.path)
+
+
+def test_a_folder_of_other_files_is_not_made_a_store(tmp_path):
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(InputError, match="not empty"):
+        Store.create(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_a_writer_killed_before_its_rename_leaves_no_episode(store):
+    script = (
+        "import os, pathlib, sys; from jostle.storage.store import Store;"
+        "from tests.helpers import tiny_episode; store = Store(pathlib.Path(sys.argv[1]));"
+        "pathlib.Path.rename = lambda *_: os.kill(os.getpid(), 9);"
+        "store.add_episode(tiny_episode())"
+    )
+    assert subprocess.run([sys.executable, "-c", script, store.path]).returncode == -9
+    assert store.episodes() == []
+    assert list(store.work.glob("staging/*/color"))
+    assert store.add_episode(tiny_episode()) == "episode-000000"
+    assert not list(store.work.glob("staging/*"))
+
+
+def test_writers_at_once_get_their_own_numbers_and_a_quarter_is_held_out(store):
+    with ThreadPoolExecutor(4) as pool:
+        names = list(pool.map(lambda seed: store.add_episode(tiny_episode(seed)), range(8)))
+    assert sorted(store.record(name).number for name in names) == list(range(8))
+    assert status(store)["validation_episodes"] == 2
+    assert verify(store) == []
+
+
+@pytest.mark.parametrize("name", ["../x", ".hidden", "zarr.json", "a\nb", "x" * 201])
+def test_names_that_a_store_cannot_hold_are_refused(store, name):
+    with pytest.raises(InputError, match="cannot name"):
+        store.add_episode(tiny_episode(), name)
+
+
+def test_the_current_model_is_the_newest_promoted(store):
+    assert store.models.current().name == "starter"
+    for promoted in (False, True, False):
+        store.models.add(starter_folder("msmformer"), verdict(promoted), 0)
+    facts = status(store)
+    assert facts["current_model"] == "model-0002"
+    assert [model["promoted"] for model in facts["models"]] == [False, False, True, False]
+
+
+def test_a_store_can_be_moved(filled, tmp_path):
+    moved = Store(shutil.move(filled.path, tmp_path / "elsewhere"))
+    assert verify(moved) == []
+    assert moved.labeled() == ["one"]
