@@ -1,0 +1,59 @@
+"""Collect episodes into a store, each with the store's current model."""
+
+import logging
+from contextlib import ExitStack
+from typing import Self
+
+import numpy as np
+
+from jostle.collector.episode import EpisodeRunner
+from jostle.collector.settings import CollectorSettings
+from jostle.core.errors import MotionError
+from jostle.core.progress import Progress, silent
+from jostle.models.msmformer.segmenter import MSMFormerSegmenter
+from jostle.sim.cell import simulated_cell
+from jostle.storage.store import Store
+
+_SCENES_TRIED = 5
+
+logger = logging.getLogger(__name__)
+
+
+class Collector:
+    """Only one at a time may be open on a store."""
+
+    def __init__(self, store: Store, settings: CollectorSettings) -> None:
+        self._store, self._settings = store, settings
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._open.enter_context(self._store.exclusive("collector"))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def collect(self, progress: Progress = silent) -> str:
+        """Run one episode on a new pile, commit it, and return its name."""
+        store, settings = self._store, self._settings
+        model = store.models.current().name
+        segmenter = MSMFormerSegmenter.load(store.models.folder(model))
+        fault = "no push or grasp passes the motion checks"
+        for attempt in range(_SCENES_TRIED):
+            scene_rng, rng = np.random.default_rng(
+                (settings.seed, len(store.episodes()), attempt)
+            ).spawn(2)
+            with simulated_cell(settings.sim, settings.robot, scene_rng) as cell:
+                runner = EpisodeRunner(cell.devices, segmenter, model, settings, rng)
+                try:
+                    runner.run(progress)
+                except MotionError as error:
+                    fault = str(error)
+                    logger.warning("An episode ended early: %s", error)
+            episode = runner.episode
+            if episode.actions or (episode.frames and not settings.pushes + settings.grasps):
+                return store.add_episode(episode, model=model, truth=np.stack(cell.camera.truth))
+        raise MotionError(
+            f"the robot could not act on {_SCENES_TRIED} scenes in a row: {fault}; "
+            "check collector.robot and the camera's place"
+        )

@@ -1,0 +1,18 @@
+"""Settings of collection."""
+
+from pydantic import Field
+
+from jostle.core.settings import Settings
+from jostle.robot.settings import RobotSettings
+from jostle.sim.settings import SimSettings
+
+
+class CollectorSettings(Settings):
+    pushes: int = Field(8, ge=0, le=200)
+    grasps: int = Field(2, ge=0, le=50)
+    push_length: float = Field(0.05, ge=0.01, le=0.15)
+    """Metres that the fingers go on after they meet the object."""
+    seed: int = Field(0, ge=0)
+    """With the number of episodes in the store, it decides the next scene."""
+    robot: RobotSettings = RobotSettings()
+    sim: SimSettings = SimSettings()
