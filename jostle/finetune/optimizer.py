@@ -1,0 +1,56 @@
+"""Muon for a network's hidden weights, AdamW for the rest."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum whose update is orthogonalised, at the size that AdamW's update would have.
+
+    PyTorch's own takes no convolution kernels and computes in bfloat16, which most CPUs emulate.
+    """
+
+    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            for weight in group["params"]:
+                if weight.grad is None:
+                    continue
+                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
+                momentum.lerp_(weight.grad, 0.08)
+                update = orthogonalised(weight.grad.lerp(momentum, 0.92).flatten(1))
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                size = 0.2 * max(update.shape) ** 0.5
+                weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * size)
+
+
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """The matrix with its singular values brought near 1, by Newton-Schulz iteration."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalised(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-12)
+    # The iteration multiplies from the left only, so it can run on the small Gram matrix.
+    gram = matrix @ matrix.T
+    identity = total = torch.eye(len(gram), device=gram.device)
+    for _ in range(5):
+        factor = 3.4445 * identity - 4.775 * gram + 2.0315 * gram @ gram
+        total, gram = factor @ total, factor @ gram @ factor
+    return total @ matrix
+
+
+def make_optimizers(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
+    hidden: list[Tensor] = []
+    others: list[Tensor] = []
+    for name, weight in network.named_parameters():
+        is_hidden = weight.ndim > 1 and min(weight.shape[:2]) >= 8 and "head" not in name
+        (hidden if is_hidden else others).append(weight)
+    return [
+        Muon(hidden, rate, weight_decay=0.05),
+        torch.optim.AdamW(others, rate, betas=(0.9, 0.98), weight_decay=0.0),
+    ]
