@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Jostle needs Python 3.11 or newer: run make PYTHON=python3.11")'
+	@scripts/need python3-venv $(PYTHON) -c 'import ensurepip'
+	@# PyBullet has no wheel after Python 3.11, and is compiled there.
+	@scripts/need 'g++ python3-dev' $(PYTHON) -c 'import pathlib, shutil, sys, sysconfig; assert sys.version_info < (3, 12) or shutil.which("g++") and pathlib.Path(sysconfig.get_path("include"), "Python.h").exists()'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/jostle demo runs/demo-$$(date +%Y%m%d-%H%M%S) --config configs/demo.yaml
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+test: lint
+	@if [ "$$(uname)" = Linux ]; then scripts/need strace strace -V && scripts/need iproute2 ip -V; fi
+	$(BIN)/pytest

@@ -1,0 +1,6 @@
+# One turn of the loop in under ten minutes on two cores. The gate is the ordinary one.
+run:
+  finetune_every: 10
+finetune:
+  minutes: 2.5
+  synthetic_scenes: 30

@@ -1,0 +1,4 @@
+from jostle.cli.app import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""The `jostle` command. Commands import what they need when they run, so `--help` is quick."""
+
+import sys
+from typing import NoReturn
+
+import typer
+
+from jostle.cli import data, learning, running
+from jostle.core.errors import JostleError
+
+app = typer.Typer(
+    help="A robot pushes and grasps the objects on its table, and teaches itself to see them.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    *(running.run, running.demo, running.collect),
+    *(data.import_, learning.label, learning.finetune, learning.pretrain),
+    *(data.segment, data.evaluate, data.export, data.status, data.verify),
+):
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+def main(arguments: list[str] | None = None) -> NoReturn:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        sys.exit(app(arguments or ["--help"], prog_name="jostle", standalone_mode=False) or 0)
+    except JostleError as error:
+        _fail(str(error), 1)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except typer.TyperException as error:
+        _fail(error.format_message(), 2)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print("jostle:", " ".join(message.splitlines()), file=sys.stderr)
+    sys.exit(status)

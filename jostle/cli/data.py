@@ -1,0 +1,113 @@
+"""Commands that read and write recorded data."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jostle.cli.options import AsJson, StorePath
+from jostle.core.errors import StoreError
+
+
+class ExportFormat(StrEnum):
+    FRAMES = "frames"
+
+
+def import_(
+    store: StorePath,
+    sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Frames folders.")],
+) -> None:
+    """Make an episode of each frames folder, named after it."""
+    from jostle.cli.display import Display
+    from jostle.storage.importing import import_sources
+
+    with Display() as display:
+        added = import_sources(store, sources, display)
+    known = len(sources) - len(added)
+    print(f"Imported {len(added)} episodes." + f" {known} were in the store already." * bool(known))
+
+
+def segment(
+    frames: Annotated[Path, typer.Argument(help="A frames folder.")],
+    out: Annotated[Path, typer.Argument(help="Where to write NAME.png.")],
+    model: Annotated[
+        str, typer.Option(help="depth, msmformer, a model folder or a store.")
+    ] = "msmformer",
+) -> None:
+    """Write a label image for each frame."""
+    from jostle.cli.display import Display
+    from jostle.storage.frames_folder import FramesFolder
+    from jostle.storage.label_folders import segment_folder
+    from jostle.storage.model_choice import load_segmenter
+
+    folder = FramesFolder(frames)
+    with Display() as display:
+        segment_folder(folder, load_segmenter(model), out, display)
+    print(f"Wrote {len(folder.names)} label images to {out}")
+
+
+def evaluate(
+    predicted: Annotated[Path, typer.Argument(help="A folder of label images.")],
+    true: Annotated[Path, typer.Argument(help="The true ones, with the same names.")],
+    as_json: AsJson = False,
+) -> None:
+    """Score label images against true ones, from 0 to 100."""
+    from jostle.cli.display import Display
+    from jostle.storage.label_folders import evaluate_folders
+
+    with Display() as display:
+        scores = evaluate_folders(predicted, true, display).as_dict()
+    lines = (f"{key:<11} {value:5.1f}" for key, value in scores.items())
+    print(json.dumps(scores) if as_json else "\n".join(lines))
+
+
+def export(
+    store: StorePath,
+    out: Annotated[Path, typer.Argument(help="Gets one folder an episode.")],
+    layout: Annotated[
+        ExportFormat, typer.Option("--format", case_sensitive=False)
+    ] = ExportFormat.FRAMES,
+) -> None:
+    """Write the labelled episodes as a data set."""
+    from jostle.cli.display import Display
+    from jostle.storage.exporting import export_frames
+    from jostle.storage.store import Store
+
+    opened = Store(store)
+    with Display() as display:
+        names = export_frames(opened, out, display)
+    print(f"Exported {len(names)} episodes as {layout} to {out}")
+    if left := len(opened.episodes()) - len(names):
+        print(f"{left} were left out because they are not labelled yet.")
+
+
+def status(store: StorePath, as_json: AsJson = False) -> None:
+    """Say what the store holds."""
+    from jostle.storage import inspection
+    from jostle.storage.store import Store
+
+    opened = Store(store)
+    facts = inspection.status(opened)
+    if as_json:
+        print(json.dumps(facts))
+        return
+    del facts["models"]
+    for key, value in facts.items():
+        print(f"{key.replace('_', ' '):<20} {value}")
+    for model in opened.models.records()[1:]:
+        print(model.outcome)
+
+
+def verify(store: StorePath) -> None:
+    """Check every checksum in the store."""
+    from jostle.cli.display import Display
+    from jostle.storage import inspection
+    from jostle.storage.store import Store
+
+    with Display() as display:
+        problems = inspection.verify(Store(store), display)
+    print("\n".join(problems) or "Every episode, label and model is intact.")
+    if problems:
+        raise StoreError(f"{store}: {len(problems)} damaged, listed above")

@@ -1,0 +1,74 @@
+"""Progress on standard error: live bars on a terminal, and a line now and then in a log."""
+
+import time
+from typing import TYPE_CHECKING, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+
+if TYPE_CHECKING:
+    from jostle.workflow.loop import RunState
+
+_LOG_EVERY_S = 20
+
+
+class Display:
+    """Call it as a `Progress`, or give `show_run` to a run."""
+
+    def __init__(self) -> None:
+        self._console = Console(
+            stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
+        )
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            console=self._console,
+            transient=True,
+            disable=not self._console.is_terminal,
+        )
+        self._rows: dict[str, TaskID] = {}
+        self._logged = time.monotonic() - _LOG_EVERY_S + 2
+        self._run: RunState | None = None
+        self._events_shown = 0
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._console.is_terminal:
+            self._bars.stop()
+
+    def __call__(self, stage: str, done: float) -> None:
+        self._show({"job": (stage, done)})
+
+    def say(self, line: str) -> None:
+        self._console.print(line)
+
+    def show_run(self, state: "RunState") -> None:
+        if state is not self._run:
+            self._run, self._events_shown = state, 0
+        for event in state.events[self._events_shown :]:
+            self.say(event)
+        self._events_shown = len(state.events)
+        goal = max(state.goal or 0, state.episodes, 1)
+        rows = {
+            "episodes": (f"{state.episodes} episodes", state.episodes / goal),
+            "labels": (f"{state.labeled} labelled", state.labeled / goal),
+        }
+        for role, report in (("robot", state.collecting), ("trainer", state.training)):
+            if report:
+                rows[role] = (f"{role}: {report[0]}", report[1])
+        self._show(rows)
+
+    def _show(self, rows: dict[str, tuple[str, float]]) -> None:
+        for gone in self._rows.keys() - rows.keys():
+            self._bars.remove_task(self._rows.pop(gone))
+        for key, (text, done) in rows.items():
+            if key not in self._rows:
+                self._rows[key] = self._bars.add_task(text, total=1)
+            self._bars.update(self._rows[key], description=text, completed=done)
+        if not self._console.is_terminal and time.monotonic() - self._logged > _LOG_EVERY_S:
+            self._logged = time.monotonic()
+            self.say("; ".join(f"{text} ({done:.0%})" for text, done in rows.values()))

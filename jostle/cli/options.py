@@ -1,0 +1,17 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+StorePath = Annotated[Path, typer.Argument(metavar="STORE", help="The store's folder.")]
+ConfigFile = Annotated[Path | None, typer.Option("--config", help="A YAML file of settings.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as collector.pushes=5."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Episodes = Annotated[
+    int | None, typer.Option(min=0, help="Stop when the store holds this many episodes.")
+]

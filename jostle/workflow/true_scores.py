@@ -1,0 +1,35 @@
+"""Score models against the simulator's truth, on piles that no store holds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jostle.collector.settings import CollectorSettings
+from jostle.core.progress import Progress, silent
+from jostle.models.msmformer.segmenter import MSMFormerSegmenter
+from jostle.sim.cell import simulated_cell
+from jostle.storage.store import Store
+from jostle.vision.measures import Scores, score
+
+_NEVER_AN_ATTEMPT = 2**20
+"""The collector seeds a scene with (seed, episode, attempt), so these scenes are never its own."""
+
+
+def true_scores(
+    store: Store,
+    models: Sequence[str],
+    settings: CollectorSettings,
+    piles: int,
+    progress: Progress = silent,
+) -> dict[str, list[Scores]]:
+    """For each model, its scores on one frame of each new pile."""
+    segmenters = {name: MSMFormerSegmenter.load(store.models.folder(name)) for name in models}
+    scores: dict[str, list[Scores]] = {name: [] for name in models}
+    for index in range(piles):
+        rng = np.random.default_rng((settings.seed, index, _NEVER_AN_ATTEMPT))
+        with simulated_cell(settings.sim, settings.robot, rng) as cell:
+            frame = cell.camera.capture()
+        for name, segmenter in segmenters.items():
+            scores[name].append(score(segmenter.segment(frame).labels, cell.camera.truth[0]))
+        progress("scoring against the truth", (index + 1) / piles)
+    return scores

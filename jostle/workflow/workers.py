@@ -1,0 +1,87 @@
+"""What runs on Ray's workers. Results go to the store; only names come back."""
+
+import json
+import logging
+import os
+import time
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jostle.core.progress import Progress
+from jostle.storage.store import Store
+from jostle.workflow.cluster import usable_cores
+from jostle.workflow.config import Config
+
+if TYPE_CHECKING:
+    from jostle.collector.collect import Collector
+
+
+class CollectorActor:
+    def __init__(self, path: Path, config: Config) -> None:
+        self._path, self._config = path, config
+
+    @cached_property
+    def _collector(self) -> "Collector":
+        """Open for the actor's life. Ray would report an error in `__init__` as a death."""
+        from jostle.collector.collect import Collector
+
+        return Collector(_prepare(self._path, threads=1), self._config.collector).__enter__()
+
+    def collect(self) -> str:
+        return self._collector.collect(reporter(Store(self._path), "collect"))
+
+
+def label(path: Path, name: str, config: Config) -> None:
+    from jostle.labeling.job import label_stored
+
+    label_stored(_prepare(path, threads=1), [name], config.labeling)
+
+
+def finetune(path: Path, config: Config, cores_to_leave: int) -> str:
+    from jostle.finetune import job
+
+    store = _prepare(path, threads=max(usable_cores() - cores_to_leave, 1))
+    return job.finetune(store, config.finetune, progress=reporter(store, "finetune")).name
+
+
+def _prepare(path: Path, threads: int) -> Store:
+    import cv2
+    import torch
+
+    cv2.setNumThreads(1)
+    torch.set_num_threads(threads)
+    store = Store(path)
+    log_to(store)
+    return store
+
+
+def log_to(store: Store) -> None:
+    """Send this process's messages to the store's log, and nowhere else."""
+    handler = logging.FileHandler(store.work / "run.log", encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    logger = logging.getLogger("jostle")
+    for old in logger.handlers:
+        old.close()
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.INFO)
+
+
+def reporter(store: Store, role: str) -> Progress:
+    """A `Progress` that leaves its latest report in a file, for `last_report` on any node."""
+    written = 0.0
+
+    def report(stage: str, done: float) -> None:
+        nonlocal written
+        if time.monotonic() - written > 0.5 or done == 1:
+            written = time.monotonic()
+            partial = store.work / f".{role}.{os.getpid()}"
+            partial.write_text(json.dumps([stage, done]))
+            partial.replace(store.work / f"{role}.progress")
+
+    return report
+
+
+def last_report(store: Store, role: str) -> tuple[str, float]:
+    stage, done = json.loads((store.work / f"{role}.progress").read_text())
+    return stage, done

@@ -1,0 +1,34 @@
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["status", "nowhere"], "no store here"),
+        (["label", "nowhere"], "no store here"),
+        (["finetune", "STORE"], "needs 2 labelled episodes"),
+        (["finetune", "STORE", "--minutes", "0"], "finetune.minutes"),
+        (["run", "STORE", "--set", "collector.shoves=3"], "unknown key collector.shoves"),
+        (["run", "STORE", "--episodes", "many"], "--episodes"),
+        (["collect", "STORE", "--config", "absent.yaml"], "absent.yaml"),
+        (["export", "STORE", "out", "--format", "tiff"], "frames"),
+        (["pretrain", "resnet", "out"], "msmformer, xmem"),
+        (["dance"], "dance"),
+    ],
+)
+def test_a_mistake_ends_with_one_line(jostle, store, monkeypatch, tmp_path, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    code, _, error = jostle(*(store.path if word == "STORE" else word for word in arguments))
+    assert code != 0
+    assert error.count("\n") == 1 and cause in error
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "jostle", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"torch", "ray", "pybullet", "numpy", "zarr"}

@@ -1,0 +1,143 @@
+"""`import`, `export`, `segment`, `evaluate` and `status`, on small made-up folders."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from jostle.storage.frames_folder import FramesFolder
+from jostle.storage.store import Store
+from tests.helpers import contents, tiny_labels, write_frames_folder
+
+
+@pytest.fixture
+def source(tmp_path):
+    return write_frames_folder(tmp_path / "scène 1")
+
+
+def edit(name, old, new):
+    return lambda folder: (folder / name).write_text((folder / name).read_text().replace(old, new))
+
+
+def image(name, pixels):
+    return lambda folder: Image.fromarray(pixels).save(folder / name)
+
+
+def cut_off(folder):
+    path = folder / "color/10.png"
+    path.write_bytes(path.read_bytes()[:2000])
+
+
+FAULTS = [
+    (lambda f: (f / "camera.json").unlink(), "camera.json", "No such file"),
+    (lambda f: (f / "depth/2.png").unlink(), "depth/2.png", "missing"),
+    (lambda f: (f / "color/2.png").unlink(), "color/2.png", "missing"),
+    (lambda f: (f / "label/2.png").unlink(), "label/2.png", "missing"),
+    (lambda f: shutil.rmtree(f / "depth"), "depth", "no such folder"),
+    (lambda f: shutil.copy(f / "color/2.png", f / "color/2.jpg"), "2.jpg", "two images"),
+    (image("depth/10.png", np.ones((40, 64), np.uint16)), "depth/10.png", "64x40"),
+    (image("color/10.png", np.ones((40, 64, 3), np.uint8)), "color/10.png", "64x40"),
+    (image("label/10.png", np.ones((40, 64), np.uint8)), "label/10.png", "64x40"),
+    (image("depth/10.png", np.ones((48, 64), np.uint8)), "depth/10.png", "16-bit"),
+    (cut_off, "color/10.png", "cut off"),
+    (edit("camera.json", "}", ""), "camera.json", "not valid JSON"),
+    (edit("camera.json", '"fx"', '"f"'), "camera.json", "fx"),
+    (edit("camera.json", '"fy": 60', '"fy": NaN'), "camera.json", "fy"),
+    (edit("camera.json", '"fy": 60', '"fy": 60, "fy": 70'), "camera.json", "twice"),
+    (edit("camera.json", "31.5", "320"), "camera.json", "outside"),
+    (edit("camera.json", "0.00025", "1"), "camera.json", "m away"),
+    (edit("camera.json", "}", f', "T_world_camera": {[[1] * 4] * 4}}}'), "camera.json", "last row"),
+    (edit("actions.json", '"before": 0', '"before": 3'), "actions.json", "frame 3"),
+    (edit("actions.json", "push", "poke"), "actions.json", "poke"),
+]
+
+
+@pytest.mark.parametrize(("spoil", "file", "cause"), FAULTS)
+def test_a_bad_source_gets_one_line_and_changes_nothing(jostle, store, source, spoil, file, cause):
+    good = write_frames_folder(source.parent / "good")
+    spoil(source)
+    before = contents(store.path)
+    code, _, error = jostle("import", store.path, good, source)
+    assert code == 1
+    assert error.count("\n") == 1 and file in error and cause in error
+    assert contents(store.path) == before
+
+
+def test_a_failed_import_makes_no_store(jostle, tmp_path):
+    assert jostle("import", tmp_path / "new", tmp_path / "absent")[0] == 1
+    assert not (tmp_path / "new").exists()
+
+
+def test_an_untidy_folder_reads_as_a_clean_one(source, tmp_path):
+    untidy = shutil.copytree(source, tmp_path / "untidy")
+    for name in ("camera.json", "actions.json"):
+        text = (untidy / name).read_text().replace("\n", "\r\n").replace("fx", "FX")
+        (untidy / name).write_text(text.replace("push", "Push"), encoding="utf-8-sig", newline="")
+    for junk in (".DS_Store", "._1.png", "Thumbs.db"):
+        (untidy / "color" / junk).write_text("junk")
+    Image.open(untidy / "color/1.png").convert("RGBA").save(untidy / "color/1.png")
+    palette = Image.open(untidy / "label/1.png")
+    palette.putpalette([9, 9, 9, 200, 0, 0, 0, 200, 0, 0, 0, 200])
+    palette.save(untidy / "label/1.png")
+    (untidy / "color/2.png").rename(untidy / "color/2.PNG")
+    (untidy / "depth").rename(untidy / "Depth")
+
+    ours, clean = FramesFolder(untidy).episode(), FramesFolder(source).episode()
+    assert ours.frame_names == ("1", "2", "10")
+    assert ours.actions == clean.actions
+    for a, b in zip(ours.frames, clean.frames, strict=True):
+        np.testing.assert_array_equal(a.color, b.color)
+        np.testing.assert_array_equal(a.depth, b.depth)
+    np.testing.assert_array_equal(FramesFolder(untidy).truth(), FramesFolder(source).truth())
+
+
+def test_importing_twice_adds_nothing_but_a_namesake_is_refused(jostle, store, source):
+    assert [jostle("import", store.path, source)[0] for _ in range(2)] == [0, 0]
+    facts = json.loads(jostle("status", store.path, "--json")[1])
+    assert (facts["episodes"], facts["frames"], facts["labeled_episodes"]) == (1, 3, 0)
+    namesake = write_frames_folder(source.parent / "other" / source.name, seed=1)
+    assert "another episode" in jostle("import", store.path, namesake)[2]
+    assert "one name" in jostle("import", store.path, source, namesake)[2]
+
+
+def test_export_keeps_names_and_data_and_overwrites_nothing(jostle, store, source, tmp_path):
+    jostle("import", store.path, source)
+    assert "no episode is labelled" in jostle("export", store.path, tmp_path / "out")[2]
+    Store(store.path).add_labels(source.name, labels := tiny_labels(), "starter", {})
+    assert jostle("export", store.path, tmp_path / "out", "--format", "frames")[0] == 0
+
+    folder = tmp_path / "out" / source.name
+    ours, given = FramesFolder(folder).episode(), FramesFolder(source).episode()
+    assert (ours.frame_names, ours.actions) == (given.frame_names, given.actions)
+    np.testing.assert_array_equal(ours.frames[2].depth, given.frames[2].depth)
+    np.testing.assert_array_equal(Image.open(folder / "label/10.png"), labels.ids[2])
+    np.testing.assert_array_equal(
+        np.array(Image.open(folder / "unsure/10.png")) > 0, labels.unsure[2]
+    )
+    before = contents(folder)
+    assert "already there" in jostle("export", store.path, tmp_path / "out")[2]
+    assert contents(folder) == before
+
+
+def test_segment_replaces_only_its_own_files(jostle, source, tmp_path):
+    for _ in range(2):
+        assert jostle("segment", source, tmp_path / "out", "--model", "depth")[0] == 0
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        "1.png",
+        "10.png",
+        "2.png",
+    ]
+    before = contents(source)
+    assert jostle("segment", source, source / "label", "--model", "depth")[0] == 1
+    assert contents(source) == before
+
+
+def test_evaluate_prints_the_fixed_keys_and_needs_every_prediction(jostle, source, tmp_path):
+    scores = json.loads(jostle("evaluate", source / "label", source, "--json")[1])
+    keys = [f"{kind}_{part}" for kind in ("overlap", "boundary") for part in "prf"]
+    assert scores == dict.fromkeys([*keys, "pct75"], 100)
+    partial = shutil.copytree(source / "label", tmp_path / "partial")
+    (partial / "2.png").unlink()
+    assert "2.png: missing" in jostle("evaluate", partial, source / "label")[2]

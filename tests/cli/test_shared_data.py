@@ -1,0 +1,44 @@
+"""The commands on rendered episodes and real frames from outside the project."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from jostle.storage.frames_folder import FramesFolder
+from jostle.storage.store import Store
+from jostle.vision.points import camera_points
+
+
+def test_labels_beat_depth_clustering_and_never_use_the_truth(jostle, shared, tmp_path):
+    sources = sorted((shared / "data/episodes").iterdir())
+    blind = shutil.copytree(sources[0], tmp_path / "blind", ignore=shutil.ignore_patterns("label"))
+    store, out = tmp_path / "store", tmp_path / "out"
+    assert jostle("import", store, *sources, blind)[0] == 0
+    assert jostle("label", store)[0] == 0
+    assert jostle("export", store, out, "--format", "frames")[0] == 0
+
+    scores = [json.loads(jostle("evaluate", out / s.name, s, "--json")[1]) for s in sources]
+    for key, baseline in {"overlap_f": 87.9, "boundary_f": 85.2, "pct75": 80.3}.items():
+        assert np.mean([each[key] for each in scores]) > baseline
+    seeing, unseeing = (Store(store).read_labels(name) for name in (sources[0].name, "blind"))
+    np.testing.assert_array_equal(seeing.ids, unseeing.ids)
+    np.testing.assert_array_equal(seeing.unsure, unseeing.unsure)
+
+
+@pytest.mark.parametrize("model", ["msmformer", "depth"])
+def test_floor_and_walls_are_not_objects(jostle, shared, tmp_path, model):
+    folder = FramesFolder(shared / "data/unlabeled")
+    assert jostle("segment", folder.path, tmp_path, "--model", model)[0] == 0
+    for name in folder.names:
+        labels, frame = np.array(Image.open(tmp_path / f"{name}.png")), folder.frame(name)
+        points = camera_points(frame)[frame.depth > 0]
+        ids = labels[frame.depth > 0]
+        centres = np.array([np.median(points[ids == i], axis=0) for i in np.unique(ids[ids > 0])])
+        assert len(centres) >= 3
+        # These tables are under 1.5 m from the camera; all else in view is far from them.
+        assert centres[:, 2].max() < 1.5
+        assert np.linalg.norm(centres - np.median(centres, axis=0), axis=1).max() < 0.6
+        assert (labels > 0).mean() < 0.3

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import pytest
+
+from jostle.core.errors import InputError
+from jostle.workflow.config import Config, load_config
+
+
+def from_text(tmp_path, text, *overrides, encoding="utf-8"):
+    (tmp_path / "lab.yaml").write_text(text, encoding=encoding, newline="")
+    return load_config(tmp_path / "lab.yaml", overrides)
+
+
+@pytest.mark.parametrize("file", Path(__file__).parents[2].glob("configs/*.yaml"), ids=str)
+def test_shipped_configs_load_and_use_the_ordinary_gate(file):
+    config = load_config(file)
+    assert config != Config()
+    assert config.finetune.gate == Config().finetune.gate
+
+
+def test_a_saved_config_loads_as_itself(tmp_path):
+    config = load_config(
+        None, ["collector.robot.workspace.low=[0.3, -0.2, 0]", f"collector.sim.objects={tmp_path}"]
+    )
+    assert config.collector.robot.workspace.high == Config().collector.robot.workspace.high
+    assert from_text(tmp_path, config.as_yaml()) == config
+
+
+def test_yaml_as_people_write_it(tmp_path):
+    text = "run:\r\nfinetune:\r\n  learning_rate: 1e-4\r\n  minutes: 3\r\n"
+    text += "collector:\r\n  seed: 010\r\n"
+    config = from_text(tmp_path, text, "finetune.minutes=4", encoding="utf-8-sig")
+    assert (config.finetune.learning_rate, config.finetune.minutes) == (1e-4, 4)
+    assert config.collector.seed == 10
+    assert from_text(tmp_path, "") == Config()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("colector: {}", "unknown key colector"),
+        ("run: 3", "run must hold keys"),
+        ("run:\n  labelers: 1\nrun:\n  labelers: 2", "line 3.*twice"),
+        ("run:\n\tlabelers: 1", "line 2"),
+        ("collector: {robot: {contact_speed: 2}}", "contact_speed"),
+        ("collector: {robot: {force_limit: .nan}}", "force_limit"),
+        ("collector: {sim: {objects: no/such/place}}", "no such file or folder"),
+        ("run: !!python/object/apply:os.getcwd []", "constructor"),
+        ("run: " + "[" * 5000, "nested too deeply"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_settings_name_the_file_and_the_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=f"lab.yaml.*{cause}"):
+        from_text(tmp_path, text)

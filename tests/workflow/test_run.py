@@ -1,0 +1,159 @@
+"""`jostle run` as a user starts it, on real Ray."""
+
+import ipaddress
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import uuid
+
+import psutil
+import pytest
+
+from jostle.storage.inspection import verify
+from jostle.storage.store import Store
+from tests.helpers import contents
+
+SHORT = (
+    *("collector.pushes=2", "collector.grasps=1", "run.finetune_every=2"),
+    *("finetune.steps=3", "finetune.synthetic_scenes=2"),
+)
+NAMESPACE = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+
+
+class Runs:
+    """Starts commands with a mark in their environment, by which their offspring are found."""
+
+    def __init__(self, folder):
+        self.store, self._folder, self._mark = folder / "store", folder, uuid.uuid4().hex
+        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("RAY_")}
+        # SPT_NOENV keeps Ray's workers from writing their titles over the mark.
+        self.environment |= {"JOSTLE_TEST_MARK": self._mark, "SPT_NOENV": "1"}
+
+    def start(self, *options, prefix=()):
+        settings = [word for setting in SHORT for word in ("--set", setting)]
+        command = [*prefix, sys.executable, "-m", "jostle", "run", self.store, *settings, *options]
+        with (self._folder / "output").open("w") as output:
+            return subprocess.Popen(
+                command,
+                stdout=output,
+                stderr=output,
+                env=self.environment,
+                start_new_session=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+            )
+
+    def finish(self, *options, prefix=()):
+        assert self.start(*options, prefix=prefix).wait(600) == 0, self.output
+        return Store(self.store)
+
+    @property
+    def output(self):
+        return (self._folder / "output").read_text()
+
+    def alive(self):
+        return [
+            process
+            for process in psutil.process_iter(["environ"])
+            if (process.info["environ"] or {}).get("JOSTLE_TEST_MARK") == self._mark
+        ]
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + 300
+        while not condition():
+            assert time.monotonic() < deadline, self.output
+            time.sleep(0.01)
+
+
+@pytest.fixture
+def runs(tmp_path):
+    yield (runs := Runs(tmp_path))
+    for process in runs.alive():
+        process.kill()
+
+
+def test_a_whole_run_listens_on_loopback_alone_and_tries_no_other_address(runs, tmp_path):
+    tools = all(map(shutil.which, ("unshare", "strace", "ip")))
+    if not tools or subprocess.run([*NAMESPACE, "true"]).returncode:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no network namespaces")
+    trace = tmp_path / "trace"
+    watched = [
+        *(*NAMESPACE, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"),
+        *("strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-o", trace),
+        *("-e", "trace=bind,connect,sendto,sendmsg,sendmmsg", "-e", "signal=none"),
+    ]
+    store = runs.finish("--episodes", "2", prefix=watched)
+
+    assert store.labeled() == store.episodes() == ["episode-000000", "episode-000001"]
+    assert [model.name for model in store.models.records()] == ["starter", "model-0001"]
+    assert "Collected 2 episodes" in runs.output and "model-0001 was" in runs.output
+    assert (store.work / "latest-episode.png").exists()
+
+    calls = [line for line in trace.read_text().splitlines() if "sa_family=AF_INET" in line]
+    assert any("bind(" in call for call in calls) and any("connect(" in call for call in calls)
+    for call in calls:
+        address = ipaddress.ip_address(re.search(r'(?:inet_addr\(|AF_INET6, )"(.+?)"', call)[1])
+        assert (getattr(address, "ipv4_mapped", None) or address).is_loopback, call
+
+
+def test_a_run_killed_while_writing_resumes(runs):
+    run = runs.start("--episodes", "3", "--set", "run.finetune_every=9")
+    runs.wait_for(lambda: (runs.store / "episodes/episode-000000").exists())
+    first = contents(runs.store / "episodes/episode-000000")
+    staging = runs.store / "work/staging"
+    runs.wait_for(lambda: any((path / "color").exists() for path in staging.iterdir()))
+    run.kill()
+    run.wait()
+
+    store = runs.finish("--episodes", "3", "--set", "run.finetune_every=9")
+    assert len(store.labeled()) == len(store.episodes()) == 3
+    assert verify(store) == []
+    assert contents(store.episode_folder("episode-000000")) == first
+    assert runs.alive() == []
+
+
+def test_ctrl_c_leaves_no_process_behind(runs):
+    run = runs.start()
+    runs.wait_for(lambda: "Collected episode-000000" in runs.output)
+    assert len(runs.alive()) >= 4
+    os.killpg(run.pid, signal.SIGINT)
+    assert run.wait(60) == 130
+    assert runs.alive() == []
+    assert "Traceback" not in runs.output
+    assert verify(Store(runs.store)) == []
+
+
+HEAD = """
+import json, os, sys
+from jostle.workflow.cluster import ray_session
+with ray_session():
+    import ray
+    address = ray.get_runtime_context().gcs_address
+    print(json.dumps([address, os.environ["RAY_AUTH_TOKEN"]]), flush=True)
+    sys.stdin.read()
+"""
+
+
+def test_a_run_joins_the_cluster_at_ray_address_but_only_with_its_token(runs):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HEAD], env=runs.environment, **pipes) as head:
+        address, token = json.loads(head.stdout.readline())
+        runs.environment |= {"RAY_ADDRESS": address, "RAY_AUTH_MODE": "token"}
+        runs.environment["RAY_AUTH_TOKEN"] = "0" * 64
+        assert runs.start("--episodes", "1").wait(300) == 1
+        assert "cannot join" in runs.output
+
+        runs.environment["RAY_AUTH_TOKEN"] = token
+        assert runs.finish("--episodes", "1").labeled() == ["episode-000000"]
+        assert f"cluster at {address}" in runs.output
+        assert head.poll() is None
+
+
+def test_a_second_run_on_one_store_is_refused(runs):
+    with Store.create(runs.store).exclusive("run"):
+        assert runs.start("--episodes", "1").wait(120) == 1
+    assert "another run is using this store" in runs.output
