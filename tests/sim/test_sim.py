@@ -28,8 +28,8 @@ def test_rendered_depth_and_calibration_put_points_where_they_are():
         box = world.add([meshes.box((0.1, 0.2, 0.06))], 0, (0.5, 0.05, 0.03))
         frame, ids = world.render(camera, (640, 480), Light(), [box])
     points = world_points(frame)[ids == 1]
-    np.testing.assert_allclose(points.min(axis=0)[:2], (0.45, -0.05), atol=4e-4)
-    np.testing.assert_allclose(points.max(axis=0), (0.55, 0.15, 0.06), atol=2e-4)
+    off_surface = (np.abs(points - (0.5, 0.05, 0.03)) - (0.05, 0.1, 0.03)).max(axis=1)
+    assert np.abs(off_surface).max() < 1e-4
 
 
 def test_stereo_noise_has_holes_beside_objects_and_millimetres_of_error():

@@ -11,7 +11,7 @@ def from_text(tmp_path, text, *overrides, encoding="utf-8"):
     return load_config(tmp_path / "lab.yaml", overrides)
 
 
-@pytest.mark.parametrize("file", Path(__file__).parents[2].glob("configs/*.yaml"), ids=str)
+@pytest.mark.parametrize("file", sorted(Path(__file__).parents[2].glob("configs/*.yaml")))
 def test_shipped_configs_load_and_use_the_ordinary_gate(file):
     config = load_config(file)
     assert config != Config()
