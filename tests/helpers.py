@@ -77,7 +77,7 @@ def write_frames_folder(folder, names=("1", "2", "10"), seed=0):
 
 def verdict(promoted):
     scores = {
-        f"{kind}{side}": {} for kind in ("", "synthetic_") for side in ("current", "candidate")
+        key: {} for key in ("current", "candidate", "synthetic_starter", "synthetic_candidate")
     }
     return Verdict(
         promoted=promoted,

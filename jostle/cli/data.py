@@ -26,7 +26,10 @@ def import_(
     with Display() as display:
         added = import_sources(store, sources, display)
     known = len(sources) - len(added)
-    print(f"Imported {len(added)} episodes." + f" {known} were in the store already." * bool(known))
+    print(
+        f"Imported {len(added)} episodes."
+        + f" {known} were repeats, and added nothing." * bool(known)
+    )
 
 
 def segment(

@@ -1,5 +1,7 @@
 """Commands that move the robot."""
 
+import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -76,12 +78,16 @@ def collect(
 
     opened, settings = _prepare(store, config, overrides)
     from jostle.collector.collect import Collector
+    from jostle.collector.settings import EPISODES_A_PROCESS
 
     with Display() as display, Collector(opened, settings.collector) as collector:
         opened.save_config(settings.as_yaml())
-        while episodes is None or len(opened.episodes()) < episodes:
+        for _ in range(EPISODES_A_PROCESS):
+            if episodes is not None and len(opened.episodes()) >= episodes:
+                print(f"The store has {len(opened.episodes())} episodes.")
+                return
             display.say(f"Collected {collector.collect(display)}")
-    print(f"The store has {len(opened.episodes())} episodes.")
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
 def _prepare(

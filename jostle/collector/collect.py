@@ -1,6 +1,5 @@
 """Collect episodes into a store, each with the store's current model."""
 
-import logging
 from contextlib import ExitStack
 from typing import Self
 
@@ -15,8 +14,6 @@ from jostle.sim.cell import simulated_cell
 from jostle.storage.store import Store
 
 _SCENES_TRIED = 5
-
-logger = logging.getLogger(__name__)
 
 
 class Collector:
@@ -38,22 +35,22 @@ class Collector:
         store, settings = self._store, self._settings
         model = store.models.current().name
         segmenter = MSMFormerSegmenter.load(store.models.folder(model))
-        fault = "no push or grasp passes the motion checks"
+        number = len(store.names_taken())
         for attempt in range(_SCENES_TRIED):
-            scene_rng, rng = np.random.default_rng(
-                (settings.seed, len(store.episodes()), attempt)
-            ).spawn(2)
+            scene_rng, rng = np.random.default_rng((settings.seed, number, attempt)).spawn(2)
             with simulated_cell(settings.sim, settings.robot, scene_rng) as cell:
                 runner = EpisodeRunner(cell.devices, segmenter, model, settings, rng)
                 try:
                     runner.run(progress)
+                    fault = None
                 except MotionError as error:
                     fault = str(error)
-                    logger.warning("An episode ended early: %s", error)
             episode = runner.episode
             if episode.actions or (episode.frames and not settings.pushes + settings.grasps):
-                return store.add_episode(episode, model=model, truth=np.stack(cell.camera.truth))
+                truth = np.stack(cell.camera.truth)
+                return store.add_episode(episode, model=model, truth=truth, fault=fault)
         raise MotionError(
-            f"the robot could not act on {_SCENES_TRIED} scenes in a row: {fault}; "
+            f"the robot could not act on {_SCENES_TRIED} scenes in a row: "
+            f"{fault or 'no push or grasp passes the motion checks'}; "
             "check collector.robot and the camera's place"
         )

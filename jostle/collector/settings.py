@@ -6,6 +6,9 @@ from jostle.core.settings import Settings
 from jostle.robot.settings import RobotSettings
 from jostle.sim.settings import SimSettings
 
+EPISODES_A_PROCESS = 100
+"""PyBullet leaks 3 MB a scene, so the collector's process is replaced after this many."""
+
 
 class CollectorSettings(Settings):
     pushes: int = Field(8, ge=0, le=200)

@@ -117,13 +117,18 @@ class Skills:
         return True
 
     def _try(self, moves: list[Move]) -> bool:
-        """Stop at the first move that the force limit cuts short."""
+        """False if a touching move met too much force. Any other move has hit something unseen."""
         arm, scene = self.devices.arm, self.scene
-        return all(arm.follow(plan(arm.joints(), m, scene.obstacles, scene.robot)) for m in moves)
+        for move in moves:
+            if not arm.follow(plan(arm.joints(), move, scene.obstacles, scene.robot)):
+                if move.touching:
+                    return False
+                raise MotionError("the arm hit something that the camera did not show, and stopped")
+        return True
 
     def _do(self, moves: list[Move]) -> None:
         if not self._try(moves):
-            raise MotionError("the arm met resistance where there should be none, and has stopped")
+            raise MotionError("the arm met too much force while backing out, and stopped")
 
 
 def _at_height(move: Move, height: float) -> Move:

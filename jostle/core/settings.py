@@ -1,5 +1,6 @@
 """The base of every part's settings class."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 
 
 def _existing(path: Path) -> Path:
-    path = path.expanduser().absolute()
+    path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib's own can raise)
     if not path.exists():
         raise ValueError(f"{path}: no such file or folder")
     return path

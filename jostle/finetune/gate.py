@@ -8,8 +8,10 @@ from jostle.core.progress import Progress
 from jostle.core.segmenter import Segmenter
 from jostle.finetune.checks import synthetic_scores
 from jostle.finetune.settings import GateSettings
+from jostle.models.msmformer.segmenter import MSMFormerSegmenter
 from jostle.storage.records import Verdict
-from jostle.storage.store import Store
+from jostle.storage.registry import STARTER
+from jostle.storage.store import Store, skipping_damage
 from jostle.vision.masks import shares
 from jostle.vision.measures import Scores, mean_scores, score
 
@@ -22,18 +24,19 @@ def judge(
     store: Store,
     episodes: Sequence[str],
     against: str,
-    current: Segmenter,
     candidate: Segmenter,
     settings: GateSettings,
     progress: Progress,
 ) -> Verdict:
-    scored = {}
+    current, scored = _load(store, against), {}
     for done, name in enumerate(episodes, start=1):
-        if pair := episode_scores(store, name, (current, candidate)):
-            scored[name] = pair
+        with skipping_damage():
+            if pair := episode_scores(store, name, (current, candidate)):
+                scored[name] = pair
         progress("judging", done / len(episodes))
     progress("checking on synthetic scenes", 0)
-    synthetic = synthetic_scores(current), synthetic_scores(candidate)
+    # Against the starter, or each promotion could forget a little more than the one before.
+    synthetic = synthetic_scores(_load(store, STARTER)), synthetic_scores(candidate)
     gains = [new.summary - old.summary for old, new in scored.values()]
     gain, noise = gain_and_noise(gains)
     promoted, reason = decide(gains, synthetic[0].summary - synthetic[1].summary, settings)
@@ -50,9 +53,13 @@ def judge(
         noise=noise,
         current=old,
         candidate=new,
-        synthetic_current=synthetic[0].as_dict(),
+        synthetic_starter=synthetic[0].as_dict(),
         synthetic_candidate=synthetic[1].as_dict(),
     )
+
+
+def _load(store: Store, name: str) -> Segmenter:
+    return MSMFormerSegmenter.load(store.models.folder(name))
 
 
 def gain_and_noise(gains: Sequence[float]) -> tuple[float, float]:

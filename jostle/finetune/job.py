@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from jostle.core.arrays import LabelImage, Mask
 from jostle.core.errors import InputError
+from jostle.core.frame import Frame
 from jostle.core.progress import Progress, silent
 from jostle.finetune.batches import segmenter_batch_loss
 from jostle.finetune.gate import judge
@@ -19,7 +21,7 @@ from jostle.models.inputs import working_scale
 from jostle.models.msmformer.segmenter import MSMFormerSegmenter
 from jostle.storage.model_choice import model_folder
 from jostle.storage.records import ModelRecord
-from jostle.storage.store import Store
+from jostle.storage.store import Store, skipping_damage
 from jostle.vision.masks import renumbered
 from jostle.vision.points import resize_exact, resize_frame
 from jostle.vision.table import find_table
@@ -65,7 +67,6 @@ def finetune(
             store,
             validation[-settings.most_validation_episodes :],
             current,
-            MSMFormerSegmenter.load(store.models.folder(current)),
             MSMFormerSegmenter.load(folder),
             settings.gate,
             progress,
@@ -80,21 +81,26 @@ def _stored_clips(
     chosen: dict[str, list[int]] = {}
     for pick in np.sort(rng.permutation(len(frames))[:most]):
         chosen.setdefault(frames[pick][0], []).append(frames[pick][1])
-    clips = []
+    clips: list[Clip] = []
     for done, (name, indices) in enumerate(chosen.items(), start=1):
-        labels = store.read_labels(name, versions[name], indices)
-        for frame, ids, unsure in zip(
-            store.read_frames(name, indices), labels.ids, labels.unsure, strict=True
-        ):
-            table = find_table(frame)
-            if table is not None and (ids * ~unsure).any():
-                # From the scale of the segmenter's first look to that of its closest.
-                frame = resize_frame(frame, min(2 * working_scale(ids.shape), 1))
-                targets = np.where(unsure, IGNORE, renumbered(ids).astype(np.int16))
-                targets = resize_exact(targets, frame.depth.shape)
-                scale = working_scale(targets.shape)
-                clips.append(Clip((frame,), (targets,), table.T_table_camera, smallest_scale=scale))
+        with skipping_damage():
+            labels = store.read_labels(name, versions[name], indices)
+            clips += filter(
+                None, map(_clip, store.read_frames(name, indices), labels.ids, labels.unsure)
+            )
         progress("reading episodes", done / len(chosen))
     if not clips:
         raise InputError(f"{store.path}: no training episode has a trusted label; collect more")
     return clips
+
+
+def _clip(frame: Frame, ids: LabelImage, unsure: Mask) -> Clip | None:
+    """Crops of it range from the scale of the segmenter's first look to that of its closest."""
+    table = find_table(frame)
+    if table is None or not (ids * ~unsure).any():
+        return None
+    frame = resize_frame(frame, min(2 * working_scale(ids.shape), 1))
+    targets = np.where(unsure, IGNORE, renumbered(ids).astype(np.int16))
+    targets = resize_exact(targets, frame.depth.shape)
+    scale = working_scale(targets.shape)
+    return Clip((frame,), (targets,), table.T_table_camera, smallest_scale=scale)

@@ -63,7 +63,7 @@ def pretrain(
         raise InputError(f"no network is called {name!r}: choose from {', '.join(_RECIPES)}")
     checkpoint = out / _CHECKPOINT
     out.mkdir(parents=True, exist_ok=True)
-    if any(path.stem != checkpoint.stem for path in out.iterdir()):
+    if any(path.stem != checkpoint.stem for path in out.glob("[!.]*")):
         raise InputError(f"{out}: the folder is not empty")
     recipe = _RECIPES[name]
     torch.manual_seed(settings.seed)

@@ -6,11 +6,10 @@ from jostle.storage.store import Store
 
 def labeled_by_split(store: Store) -> tuple[list[str], list[str]]:
     """The labelled training episodes and the labelled held-out ones, oldest first."""
-    records = {name: store.record(name) for name in store.labeled()}
-    names = sorted(records, key=lambda name: records[name].number)
+    records = store.intact_records(store.labeled())
     return (
-        [name for name in names if records[name].split == "train"],
-        [name for name in names if records[name].split == "validation"],
+        [name for name in records if records[name].split == "train"],
+        [name for name in records if records[name].split == "validation"],
     )
 
 

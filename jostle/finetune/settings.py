@@ -22,6 +22,7 @@ class GateSettings(Settings):
     least_gain: float = Field(0.1, ge=0)
     """What must be left of the gain after its standard error is taken off."""
     largest_synthetic_loss: float = Field(3.0, ge=0)
+    """Counted from the starter's score."""
 
 
 class FinetuneSettings(Settings):
@@ -33,7 +34,7 @@ class FinetuneSettings(Settings):
     synthetic_scenes: int = Field(60, ge=1, le=20_000)
     """Rendered afresh for each job. Half of every batch comes from them."""
     most_frames: int = Field(800, ge=1)
-    """Training frames held in memory; a larger store is sampled evenly."""
+    """Training frames held in memory, 2.8 MB each; a larger store is sampled."""
     most_validation_episodes: int = Field(24, ge=1)
     """The gate uses this many of the newest."""
     seed: int = Field(0, ge=0)

@@ -92,7 +92,7 @@ def pushed_masks(
 ) -> dict[int, int]:
     """For each frame before a push, the mask that the fingers met first, if the pose is known."""
     pushed = {}
-    for push in (action for action in actions if isinstance(action, Push)):
+    for push in (action for action in actions if isinstance(action, Push) and action.completed):
         frame, labels = frames[push.before], detections[push.before]
         stroke = np.subtract(push.end, push.start)[:2]
         length = np.linalg.norm(stroke)

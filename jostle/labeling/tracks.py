@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -23,10 +22,6 @@ class Track:
     agreement: Array
     """(T,): its IoU with the detection that is most like it."""
 
-    @cached_property
-    def masks(self) -> Array:
-        return self.probability > 127
-
 
 def best_iou(mask: Mask, labels: LabelImage) -> float:
     areas = np.bincount(labels.ravel())
@@ -46,7 +41,9 @@ def propagate_seeds(
         frame, label = tracklet.seed
         seed = detections[frame] == label
         as_labels = seed.astype(np.uint8)
-        if any(best_iou(track.masks[frame], as_labels) > _SAME_MASK_IOU for track in tracks):
+        if any(
+            best_iou(track.probability[frame] > 127, as_labels) > _SAME_MASK_IOU for track in tracks
+        ):
             continue
         probability = propagator.propagate(frame, seed[None])[:, 0]
         agreement = np.array(list(map(best_iou, probability > 127, detections)))
@@ -61,7 +58,8 @@ def choose_tracks(tracks: Sequence[Track]) -> list[Track]:
     chosen: list[Track] = []
     taken: Array = np.zeros((), bool)
     for track in sorted(tracks, key=lambda track: -(track.agreement**2).sum()):
-        if (track.masks & taken).sum() < _TAKEN_SHARE * track.masks.sum():
+        masks = track.probability > 127
+        if (masks & taken).sum() < _TAKEN_SHARE * masks.sum():
             chosen.append(track)
-            taken = taken | track.masks
+            taken = taken | masks
     return chosen

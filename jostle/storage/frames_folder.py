@@ -30,6 +30,8 @@ class FramesFolder:
         self._camera_file = images.find(path, "camera.json")
         keys = {key.casefold(): key for key in CameraRecord.model_fields}
         given = _spelled(read_json(self._camera_file, dict[str, Any]), keys, self._camera_file)
+        if poses := [key for key in given if key.startswith("t_")]:
+            raise InputError(f"{self._camera_file}: {poses[0]}: the pose's key is T_world_camera")
         self._camera = validate(given, CameraRecord, str(self._camera_file)).calibration()
         self._color = images.list_images(images.find(path, "color"))
         if not self._color:
@@ -99,7 +101,9 @@ class FramesFolder:
             return ()
         entries = [_spelled(entry, {}, file) for entry in read_json(file, list[dict[str, Any]])]
         for entry in entries:
-            entry["kind"] = str(entry.get("kind")).lower()
+            if "kind" not in entry:
+                raise InputError(f'{file}: an action has no "kind"; it is "push" or "grasp"')
+            entry["kind"] = str(entry["kind"]).lower()
         actions = validate(entries, list[Action], str(file))
         for action in actions:
             if action.before >= len(self.names):

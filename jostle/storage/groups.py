@@ -17,6 +17,8 @@ from jostle.core.errors import StoreError
 from jostle.storage.commit import write_whole
 
 METADATA = "zarr.json"
+NOT_MEMBERS = (".", "@", "__")
+"""How the names of the folders that file managers and servers leave behind begin."""
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -35,7 +37,9 @@ def ensure_group(folder: Path) -> None:
 def children(folder: Path) -> list[str]:
     """The names of a group's members, in no order."""
     members = folder.iterdir() if folder.is_dir() else ()
-    return [path.name for path in members if path.is_dir() and not path.name.startswith(".")]
+    return [
+        path.name for path in members if path.is_dir() and not path.name.startswith(NOT_MEMBERS)
+    ]
 
 
 def write_record(folder: Path, record: BaseModel) -> None:

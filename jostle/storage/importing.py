@@ -4,6 +4,7 @@ import os
 import unicodedata
 from pathlib import Path
 
+from jostle.core.arrays import Array
 from jostle.core.episode import Episode
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
@@ -31,11 +32,16 @@ def import_sources(path: Path, sources: list[Path], progress: Progress = silent)
     for done, (name, source) in enumerate(named.items(), start=1):
         folder = FramesFolder(source)
         episode = folder.episode()
-        folder.truth()
-        if store is None or not store.episode_folder(name).exists():
+        truth = folder.truth()
+        if store is None or name not in store.names_taken():
             new[name] = folder
-        elif not _is_stored(episode, store, name):
-            raise InputError(f"{source}: the store has another episode called {name!r}; rename it")
+        elif not store.episode_folder(name).exists():
+            left = store.path / "labels" / name
+            raise InputError(f"{left}: left from a deleted episode of this name; delete it too")
+        elif not _is_stored(episode, truth, store, name):
+            raise InputError(
+                f"{source}: the store has a different episode called {name!r}; rename it"
+            )
         progress("checking", done / len(named))
 
     store = Store.create(path)
@@ -45,10 +51,11 @@ def import_sources(path: Path, sources: list[Path], progress: Progress = silent)
     return list(new)
 
 
-def _is_stored(episode: Episode, store: Store, name: str) -> bool:
+def _is_stored(episode: Episode, truth: Array | None, store: Store, name: str) -> bool:
     record = store.record(name)
     camera = CameraRecord.of(episode.frames[0].calibration)
-    return (record.camera, record.actions) == (camera, episode.actions) and all(
-        record.checksums[key] == [groups.checksum(image) for image in images]
-        for key, images in episode_arrays(episode).items()
+    given = camera, episode.actions, episode.frame_names
+    return (record.camera, record.actions, record.frame_names) == given and all(
+        record.checksums.get(key) == [groups.checksum(image) for image in images]
+        for key, images in episode_arrays(episode, truth).items()
     )

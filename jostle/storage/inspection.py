@@ -47,7 +47,7 @@ def status(store: Store) -> dict[str, Any]:
 def verify(store: Store, progress: Progress = silent) -> list[str]:
     """Read everything, and return a line for each thing that is damaged."""
     reads: list[Callable[[], object]] = []
-    for name in sorted({*store.episodes(), *groups.children(store.path / "labels")}):
+    for name in sorted(store.names_taken()):
         reads += [partial(store.read_frames, name), partial(read_truth, store, name)]
         reads += [partial(store.read_labels, name, v) for v in store.label_versions(name)]
     reads += [partial(store.models.folder, name) for name in groups.children(store.path / "models")]

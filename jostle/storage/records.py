@@ -66,6 +66,8 @@ class EpisodeRecord(_Record):
     workspace: Box | None
     model: str | None
     """The model that the robot saw with; None for an imported episode."""
+    fault: str | None
+    """Why the episode ended early, if it did."""
     checksums: dict[str, list[int]]
     """For each array, the CRC-32 of each frame."""
 
@@ -89,7 +91,7 @@ class Verdict(_Record):
     noise: float
     current: dict[str, float]
     candidate: dict[str, float]
-    synthetic_current: dict[str, float]
+    synthetic_starter: dict[str, float]
     synthetic_candidate: dict[str, float]
 
 

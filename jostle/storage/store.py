@@ -1,9 +1,10 @@
 """A store: one folder that holds episodes, their labels, and models."""
 
 import json
+import logging
 import time
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
@@ -30,6 +31,14 @@ from jostle.storage.registry import Registry
 _EXCLUSIVE_WAIT_S = 5
 
 
+@contextmanager
+def skipping_damage() -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        logging.getLogger(__name__).warning("Left out: %s", error)
+
+
 def split_of(number: int) -> Split:
     """Every fourth episode is held out, from the second, so that two are enough to fine-tune."""
     return "validation" if number % 4 == 1 else "train"
@@ -37,11 +46,11 @@ def split_of(number: int) -> Split:
 
 def check_name(name: str) -> None:
     """Refuse what cannot be both a folder's name and a Zarr node's."""
-    reserved = name in ("", groups.METADATA) or name.startswith((".", "__"))
+    reserved = name in ("", groups.METADATA) or name.startswith(groups.NOT_MEMBERS)
     if reserved or not name.isprintable() or {"/", "\\"} & set(name) or len(name.encode()) > 200:
         raise InputError(
             f"{name!r} cannot name an episode: use up to 200 bytes of printable text, "
-            "with no slash and no leading '.' or '__'"
+            "with no slash and no leading '.', '@' or '__'"
         )
 
 
@@ -104,11 +113,25 @@ class Store:
     def episodes(self) -> list[str]:
         return natsorted(groups.children(self.path / "episodes"))
 
+    def names_taken(self) -> set[str]:
+        """Those of deleted episodes too, while labels remain that a new one would inherit."""
+        return {
+            name for part in ("episodes", "labels") for name in groups.children(self.path / part)
+        }
+
     def episode_folder(self, name: str) -> Path:
         return self.path / "episodes" / name
 
     def record(self, name: str) -> EpisodeRecord:
         return groups.read_record(self.episode_folder(name), EpisodeRecord)
+
+    def intact_records(self, names: Sequence[str]) -> dict[str, EpisodeRecord]:
+        """Oldest first. A damaged one is logged and left out, so that it holds up no other."""
+        records = {}
+        for name in names:
+            with skipping_damage():
+                records[name] = self.record(name)
+        return dict(sorted(records.items(), key=lambda item: item[1].number))
 
     def add_episode(
         self,
@@ -116,6 +139,7 @@ class Store:
         name: str | None = None,
         model: str | None = None,
         truth: Array | None = None,
+        fault: str | None = None,
     ) -> str:
         """Commit an episode under `name`, or under the next free one. Returns its name.
 
@@ -123,13 +147,11 @@ class Store:
         """
         if name is not None:
             check_name(name)
-        arrays = episode_arrays(episode)
-        if truth is not None:
-            arrays["truth"] = truth.astype(np.uint16)
+        arrays = episode_arrays(episode, truth)
         with self.staged() as folder:
             checksums = {key: groups.write_images(folder / key, arrays[key]) for key in arrays}
             with self.lock("episodes"):
-                taken = set(groups.children(self.path / "episodes"))
+                taken = self.names_taken()
                 if name in taken:
                     raise InputError(f"the store already has an episode called {name!r}")
                 numbered = (f"episode-{number:06d}" for number in count(len(taken)))
@@ -144,6 +166,7 @@ class Store:
                     actions=episode.actions,
                     workspace=episode.workspace,
                     model=model,
+                    fault=fault,
                     checksums=checksums,
                 )
                 groups.write_record(folder, record)
@@ -212,9 +235,9 @@ class Store:
         )
 
 
-def episode_arrays(episode: Episode) -> dict[str, Array]:
+def episode_arrays(episode: Episode, truth: Array | None) -> dict[str, Array]:
     """The arrays of an episode's group."""
     return {
         "color": np.stack([frame.color for frame in episode.frames]),
         "depth": np.stack([f.calibration.depth_to_units(f.depth) for f in episode.frames]),
-    }
+    } | ({} if truth is None else {"truth": truth.astype(np.uint16)})

@@ -35,7 +35,7 @@ class Config(Settings):
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML lets a repeated key replace the first one silently, and reads 010 as eight."""
+    """PyYAML lets a repeated key replace the first one silently."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -48,8 +48,9 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-# As text, a whole number reaches pydantic, which reads it in base ten or says what is wrong.
-_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: node.value)
+# These reach pydantic as text, so 010 is ten, and `yes` is not the number 1.
+for _tag in ("int", "bool"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 def load_config(file: Path | None = None, overrides: Sequence[str] = ()) -> Config:

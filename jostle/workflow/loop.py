@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from jostle.collector.settings import EPISODES_A_PROCESS
 from jostle.core.errors import JostleError
 from jostle.finetune.selection import labeled_by_split
 from jostle.storage.store import Store
@@ -48,6 +49,10 @@ def run(
     deadline = time.monotonic() + (math.inf if hours is None else 3600 * hours)
     state = RunState(episodes)
     workers.log_to(store)
+    if config.labeling.xmem is not None:
+        from jostle.models.xmem.propagator import load_xmem
+
+        load_xmem(config.labeling.xmem)  # Better to fail now than in every task of the night.
     try:
         with store.exclusive("run"), ray_session() as cluster:
             store.save_config(config.as_yaml())
@@ -73,9 +78,9 @@ class _Driver:
         self._collector_failed = False
         self._training: Any = None
         self._labeling: dict[Any, str] = {}
-        self._waiting = store.unlabeled()
-        state.episodes = len(store.episodes())
-        state.labeled = state.episodes - len(self._waiting)
+        self._waiting: list[str] = []
+        self._known: set[str] = set()
+        self._look_for_episodes()
         self._trained_at = store.models.records()[-1].labeled_episodes
         # Nothing is retried by Ray: a task that died may have had its effect.
         self._label = ray.remote(num_cpus=1, max_retries=0)(workers.label)
@@ -121,6 +126,17 @@ class _Driver:
             elif self._succeeded(task, f"Labelling {self._labeling.pop(task)}"):
                 self._state.labeled += 1
 
+    def _look_for_episodes(self) -> None:
+        """Ours, and any that were imported meanwhile."""
+        for name in self._store.episodes():
+            if name not in self._known:
+                self._known.add(name)
+                if self._store.label_versions(name):
+                    self._state.labeled += 1
+                else:
+                    self._waiting.append(name)
+        self._state.episodes = len(self._known)
+
     def _running(self) -> list[Any]:
         return [task for task in (self._collecting, self._training, *self._labeling) if task]
 
@@ -143,10 +159,14 @@ class _Driver:
             return
         name = self._ray.get(task)
         self._state.collected.append(name)
-        self._state.episodes = len(self._store.episodes())
-        self._waiting.append(name)
+        self._look_for_episodes()
+        if len(self._state.collected) % EPISODES_A_PROCESS == 0:
+            self._ray.kill(self._collector)
+            self._collector = None
         record = self._store.record(name)
         self.note(f"Collected {name}: {len(record.frame_names)} frames, with {record.model}")
+        if record.fault:
+            self.note(f"{name} ended early: {record.fault}")
 
     def _training_ended(self, task: Any) -> None:
         self._training = None

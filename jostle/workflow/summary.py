@@ -6,7 +6,7 @@ from PIL import Image
 
 from jostle.storage.inspection import count_actions
 from jostle.storage.records import ModelRecord
-from jostle.storage.store import Store
+from jostle.storage.store import Store, skipping_damage
 from jostle.vision.drawing import contact_sheet, draw_labels
 from jostle.vision.measures import Scores
 from jostle.workflow.config import Config
@@ -27,7 +27,8 @@ def model_lines(model: ModelRecord) -> list[str]:
 
 
 def run_lines(store: Store, config: Config, state: RunState) -> list[str]:
-    counts = count_actions([store.record(name) for name in state.collected])
+    records = list(store.intact_records(state.collected).values())
+    counts = count_actions(records)
     labeled = store.labeled()
     lines = [
         f"Collected {len(state.collected)} episodes: {counts['frames']} frames, "
@@ -35,6 +36,8 @@ def run_lines(store: Store, config: Config, state: RunState) -> list[str]:
         f"{counts['successful_grasps']} of {counts['grasps']} grasps held.",
         f"The store has {len(store.episodes())} episodes, {len(labeled)} of them labelled.",
     ]
+    if faults := [record.fault for record in records if record.fault]:
+        lines.append(f"{len(faults)} ended early; the last because {faults[-1]}.")
     for name in state.trained:
         lines += model_lines(store.models.record(name))
     if not state.trained:
@@ -42,9 +45,9 @@ def run_lines(store: Store, config: Config, state: RunState) -> list[str]:
         lines.append(f"No model was trained; fine-tuning is due at {due} labelled episodes.")
     current = store.models.current().name
     lines.append(f"Current model: {store.path / 'models' / current}")
-    if labeled:
-        newest = max(labeled, key=lambda name: store.record(name).number)
-        lines.append(f"Picture of {newest}: {save_picture(store, newest)}")
+    for newest in list(store.intact_records(labeled))[-1:]:
+        with skipping_damage():
+            lines.append(f"Picture of {newest}: {save_picture(store, newest)}")
     return [*lines, f"Log: {store.work / 'run.log'}"]
 
 

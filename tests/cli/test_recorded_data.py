@@ -50,6 +50,8 @@ FAULTS = [
     (edit("camera.json", "0.00025", "1"), "camera.json", "m away"),
     (edit("camera.json", "}", f', "T_world_camera": {[[1] * 4] * 4}}}'), "camera.json", "last row"),
     (edit("actions.json", '"before": 0', '"before": 3'), "actions.json", "frame 3"),
+    (edit("camera.json", "}", ', "T_camera_world": []}'), "camera.json", "T_world_camera"),
+    (edit("actions.json", "kind", "type"), "actions.json", "kind"),
     (edit("actions.json", "push", "poke"), "actions.json", "poke"),
 ]
 
@@ -98,7 +100,7 @@ def test_importing_twice_adds_nothing_but_a_namesake_is_refused(jostle, store, s
     facts = json.loads(jostle("status", store.path, "--json")[1])
     assert (facts["episodes"], facts["frames"], facts["labeled_episodes"]) == (1, 3, 0)
     namesake = write_frames_folder(source.parent / "other" / source.name, seed=1)
-    assert "another episode" in jostle("import", store.path, namesake)[2]
+    assert "different episode" in jostle("import", store.path, namesake)[2]
     assert "one name" in jostle("import", store.path, source, namesake)[2]
 
 

@@ -42,3 +42,9 @@ def test_floor_and_walls_are_not_objects(jostle, shared, tmp_path, model):
         assert centres[:, 2].max() < 1.5
         assert np.linalg.norm(centres - np.median(centres, axis=0), axis=1).max() < 0.6
         assert (labels > 0).mean() < 0.3
+
+
+def test_segment_beats_depth_clustering_on_real_frames(jostle, shared, tmp_path):
+    assert jostle("segment", shared / "data/mosd", tmp_path)[0] == 0
+    scores = json.loads(jostle("evaluate", tmp_path, shared / "data/mosd/label", "--json")[1])
+    assert scores["overlap_f"] > 85.8 and scores["pct75"] > 74.7

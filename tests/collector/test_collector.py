@@ -11,6 +11,7 @@ from jostle.core.errors import MotionError
 from jostle.models.starters import starter_folder
 from jostle.robot import kinematics
 from jostle.robot.settings import RobotSettings
+from jostle.sim import meshes
 from jostle.sim.cell import simulated_cell
 from jostle.storage.model_choice import load_segmenter
 from jostle.storage.truth import read_truth
@@ -53,6 +54,18 @@ def test_a_push_that_meets_too_much_force_turns_back_and_is_recorded():
         resting = kinematics.fingertips(cell.arm.joints())
     assert [push.completed for push in runner.episode.actions] == [False]
     np.testing.assert_allclose(resting, settings.robot.park, atol=0.002)
+
+
+def test_hitting_something_unseen_ends_all_motion():
+    settings = CollectorSettings()
+    with simulated_cell(settings.sim, settings.robot, np.random.default_rng(0)) as cell:
+        runner = runner_for(cell, settings)
+        # A wall beside the parked hand, out of the camera's view.
+        cell.world.add([meshes.box((0.02, 0.5, 0.1))], 0, (0.34, -0.25, 0.42))
+        with pytest.raises(MotionError, match="did not show"):
+            runner.run()
+        assert kinematics.fingertips(cell.arm.joints())[0] < 0.34
+    assert runner.episode.actions == ()
 
 
 def test_the_arm_does_not_move_without_depth():

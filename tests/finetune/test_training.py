@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ from jostle.models.msmformer.config import MSMFormerConfig
 from jostle.models.msmformer.network import MSMFormer
 from jostle.models.xmem.propagator import load_xmem
 from jostle.storage.model_choice import load_segmenter
-from tests.helpers import episode_of, render_boxes, verdict
+from tests.helpers import episode_of, render_boxes, tiny_episode, tiny_labels, verdict
 
 
 @pytest.fixture
@@ -50,6 +51,17 @@ def test_a_worse_candidate_is_refused_and_a_better_one_promoted(labeled, untrain
     assert (better.verdict.against, better.verdict.episodes) == ("model-0002", ("episode-000001",))
     card = json.loads((labeled.models.folder(better.name) / "card.json").read_text())
     assert card["label_versions"] == {"episode-000000": 1, "episode-000002": 1}
+
+
+def test_damaged_episodes_are_named_and_hold_up_no_job(labeled, caplog):
+    for seed in range(3):
+        labeled.add_labels(labeled.add_episode(tiny_episode(seed)), tiny_labels(), "starter", {})
+    (labeled.episode_folder("episode-000003") / "zarr.json").write_text("")
+    for name in ("episode-000004", "episode-000005"):
+        shutil.rmtree(labeled.episode_folder(name) / "color/c")
+    model = finetune(labeled, FinetuneSettings(steps=1, synthetic_scenes=1))
+    assert model.verdict.episodes == ("episode-000001",)
+    assert all(f"episode-00000{number}" in caplog.text for number in (3, 4, 5))
 
 
 def test_ignored_pixels_give_no_gradient():

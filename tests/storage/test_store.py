@@ -143,3 +143,12 @@ def test_a_store_can_be_moved(filled, tmp_path):
     moved = Store(shutil.move(filled.path, tmp_path / "elsewhere"))
     assert verify(moved) == []
     assert moved.labeled() == ["one"]
+
+
+def test_no_episode_inherits_the_labels_of_a_deleted_one(store):
+    name = store.add_episode(tiny_episode())
+    store.add_labels(name, tiny_labels(), "starter", {})
+    shutil.rmtree(store.episode_folder(name))
+    assert store.add_episode(tiny_episode(1)) != name
+    assert store.labeled() == []
+    assert [name in problem for problem in verify(store)] == [True]

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 import uuid
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -100,13 +101,16 @@ def test_a_whole_run_listens_on_loopback_alone_and_tries_no_other_address(runs, 
         assert (getattr(address, "ipv4_mapped", None) or address).is_loopback, call
 
 
-def test_a_run_killed_while_writing_resumes(runs):
+@pytest.mark.parametrize("everything", [False, True], ids=["the driver", "every process"])
+def test_a_run_killed_while_writing_resumes(runs, everything):
     run = runs.start("--episodes", "3", "--set", "run.finetune_every=9")
     runs.wait_for(lambda: (runs.store / "episodes/episode-000000").exists())
     first = contents(runs.store / "episodes/episode-000000")
     staging = runs.store / "work/staging"
     runs.wait_for(lambda: any((path / "color").exists() for path in staging.iterdir()))
-    run.kill()
+    for process in runs.alive() if everything else [run]:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
     run.wait()
 
     store = runs.finish("--episodes", "3", "--set", "run.finetune_every=9")
