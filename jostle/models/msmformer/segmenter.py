@@ -16,7 +16,7 @@ from jostle.models.msmformer.backbone import STRIDE
 from jostle.models.msmformer.config import MSMFormerConfig
 from jostle.models.msmformer.network import MSMFormer
 from jostle.models.starters import WEIGHTS
-from jostle.vision.masks import area_scale, renumbered, shares, without_small
+from jostle.vision.masks import area_scale, renumbered, shares, shrunk, without_small
 from jostle.vision.points import crop_frame, resize_frame, window_around
 from jostle.vision.table import Table, find_table
 
@@ -42,9 +42,11 @@ class MSMFormerSegmenter:
         if table is None:
             return Segmentation(np.zeros(frame.depth.shape, np.uint16), np.zeros(0))
         over_table = table.over(frame)
+        # Depth is a pixel or two out at edges, so the floor counts only where there is more of it.
+        floor = shrunk((frame.depth > 0) & (table.points(frame)[..., 2] < -0.05), 1)
 
         def on_table(labels: LabelImage) -> LabelImage:
-            labels = without_small(labels, _SMALLEST_OBJECT_PX * area_scale(labels.shape))
+            labels = without_small(labels * ~floor, _SMALLEST_OBJECT_PX * area_scale(labels.shape))
             return labels * (shares(labels, over_table) > 0.2)[labels]
 
         scale = working_scale(frame.depth.shape)
