@@ -10,7 +10,7 @@ from jostle.core.episode import Episode, EpisodeLabels
 from jostle.core.segmenter import Segmenter
 from jostle.labeling.combining import combine, name_leftovers
 from jostle.labeling.doubt import unsure_pixels
-from jostle.labeling.kinship import gather_evidence, join_parts, undecided
+from jostle.labeling.kinship import gather_evidence, join_parts
 from jostle.labeling.settings import LabelingSettings
 from jostle.labeling.stage import Stage
 from jostle.labeling.tracklets import find_tracklets, link_frames, pushed_masks
@@ -71,10 +71,10 @@ def _paint(
         return np.stack([track.probability[frame] for track in tracks])
 
     parts = [combine(claims(frame), labels) for frame, labels in enumerate(stage.detections)]
-    evidence = gather_evidence(stage.frames, parts)
-    objects = join_parts(evidence, len(tracks))
+    evidence = gather_evidence(stage.frames, parts, stage.detections)
+    objects, doubted = join_parts(evidence, len(tracks))
     for frame, labels in enumerate(detections):
         each = claims(frame)
         joined = np.stack([each[objects[1:] == i].max(axis=0) for i in range(1, objects.max() + 1)])
         ids[frame][stage.window] = combine(joined, labels[stage.window])
-    return undecided(evidence, objects)
+    return doubted
