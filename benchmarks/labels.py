@@ -13,6 +13,7 @@ from jostle.labeling.settings import LabelingSettings
 from jostle.storage.importing import import_sources
 from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
+from jostle.vision.masks import with_mostly_covered
 from jostle.vision.measures import mean_scores, score
 
 
@@ -22,7 +23,8 @@ def report(stores: list[Store]) -> None:
         for name in store.labeled():
             labels, truth = store.read_labels(name), read_truth(store, name)
             every += map(score, labels.ids, truth)
-            sure += map(score, labels.ids * ~labels.unsure, truth * ~labels.unsure)
+            kept = ~np.stack(list(map(with_mostly_covered, labels.unsure, truth)))
+            sure += map(score, labels.ids * kept, truth * kept)
             unsure.append(labels.unsure[truth > 0].mean())
     print(f"{len(unsure)} episodes, {len(every)} frames")
     print(f"all pixels: {triple(mean_scores(every))}")

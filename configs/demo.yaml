@@ -2,5 +2,5 @@
 run:
   finetune_every: 10
 finetune:
-  minutes: 2.5
+  minutes: 2
   synthetic_scenes: 30

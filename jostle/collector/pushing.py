@@ -14,6 +14,8 @@ _DIRECTIONS = 16
 _PLANS_AN_OBJECT = 4
 _RUN_UPS = np.arange(0.02, 0.065, 0.008)
 _FINGER_REACH = 0.011
+_TIPPING_ROOM = 0.012
+"""More clearance for the hand, because what is pushed tips up and shoves its neighbours."""
 _EDGE_MARGIN = 0.07
 """A pushed object's centre must end this far inside the workspace, or move inwards."""
 
@@ -75,7 +77,7 @@ def _pushes_at(
         lane = np.linspace(starts[-1], end, 40)
         for yaw in (angle + np.pi / 2, angle):
             by_fingers = scene.lowest_heights(starts, yaw, 0.0)[0]
-            by_hand = scene.lowest_heights(lane, yaw, 0.0)[1].max()
+            by_hand = scene.lowest_heights(lane, yaw, 0.0, _TIPPING_ROOM)[1].max()
             lowest = np.maximum(by_fingers, by_hand)
             best = int(np.argmin(lowest + 0.1 * _RUN_UPS))
             stroke = np.column_stack([(starts[best], end), np.full(2, lowest[best])])

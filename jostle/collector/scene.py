@@ -35,7 +35,7 @@ class Scene:
     robot: RobotSettings
 
     def lowest_heights(
-        self, spots: Array, yaw: Array | float, opening: float
+        self, spots: Array, yaw: Array | float, opening: float, margin: float = 0.0
     ) -> tuple[Array, Array]:
         """How low the fingertips may go over (..., 2) spots: by the fingers, and by the hand."""
         hand = hand_spheres(opening)
@@ -44,7 +44,7 @@ class Scene:
         heights = np.broadcast_to(-hand.centres[:, 2:], (*level.shape[:-1], 1))
         placed = replace(hand, centres=np.concatenate([level, heights], axis=-1))
         # The extra millimetre leaves room for the arm's tracking error.
-        lowest = -self.obstacles.headroom(placed, self.robot.clearance) + 0.001
+        lowest = -self.obstacles.headroom(placed, self.robot.clearance + margin) + 0.001
         return lowest[..., hand.fingers].max(axis=-1), lowest[..., ~hand.fingers].max(axis=-1)
 
 

@@ -15,6 +15,7 @@ from jostle.robot.motion import Move, plan, plan_all
 
 _ABOVE_PILE = 0.04
 _SLOW_APPROACH = 0.02
+_NEAR_FINGERS = 0.035
 _BACK_OFF = 0.01
 
 
@@ -69,17 +70,19 @@ class Skills:
     def _approach(self, position: Array, yaw: float, opening: float) -> list[Move]:
         """Over the pile, down, and the last of the way slowly."""
         there = Move(position, kinematics.nearest_yaw(position, yaw), opening)
-        near = _at_height(there, position[2] + _SLOW_APPROACH)
+        near = self._clear_above(there)
         return [_at_height(there, self._over_pile), near, replace(there, touching=True)]
 
     def _leave(self, here: Move) -> list[Move]:
-        """Up, slowly for as long as the fingers could touch anything, and on to the park."""
-        by_fingers, _ = self.scene.lowest_heights(here.position[:2], here.yaw, here.opening)
-        clear = max(float(by_fingers) + 0.005, here.position[2] + _SLOW_APPROACH)
-        rise = [_at_height(here, max(self._over_pile, clear)), self._park(here.opening)]
-        if not self.scene.robot.workspace.contains(_at_height(here, clear).position):
-            return rise
-        return [replace(_at_height(here, clear), touching=True), *rise]
+        """Up, slowly at first, and on to the park."""
+        clear = self._clear_above(here)
+        over = _at_height(here, max(self._over_pile, clear.position[2]))
+        return [replace(clear, touching=True), over, self._park(here.opening)]
+
+    def _clear_above(self, move: Move) -> Move:
+        """Over the same spot, just above all that is near the fingers. Below it they go slowly."""
+        near = self.scene.obstacles.tallest_near(move.position, move.opening / 2 + _NEAR_FINGERS)
+        return _at_height(move, max(near, move.position[2]) + _SLOW_APPROACH)
 
     def _carry_moves(self, grip: Move, grasp: GraspPlan) -> tuple[Move, list[Move], list[Move]]:
         """The slow lift, the way to the bin, and the way back to the park."""

@@ -12,7 +12,7 @@ from jostle.models.msmformer.segmenter import MSMFormerSegmenter
 from jostle.storage.records import Verdict
 from jostle.storage.registry import STARTER
 from jostle.storage.store import Store, skipping_damage
-from jostle.vision.masks import shares
+from jostle.vision.masks import with_mostly_covered
 from jostle.vision.measures import Scores, mean_scores, score
 
 _FRAMES_AN_EPISODE = 12
@@ -96,7 +96,7 @@ def episode_scores(store: Store, name: str, segmenters: Sequence[Segmenter]) -> 
     for frame, ids, unsure in zip(
         store.read_frames(name, chosen), labels.ids, labels.unsure, strict=True
     ):
-        ignored = unsure | ((shares(ids, unsure) > 0.5)[ids] & (ids > 0))
+        ignored = with_mostly_covered(unsure, ids)
         if (trusted := ids * ~ignored).any():
             guesses = (segmenter.segment(frame).labels for segmenter in segmenters)
             rows.append([score(guess * ~ignored, trusted) for guess in guesses])

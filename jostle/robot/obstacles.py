@@ -59,6 +59,11 @@ class Obstacles:
             room[..., spheres.radii == radius] = centres[..., 2] - floor
         return room
 
+    def tallest_near(self, spot: Array, reach: float) -> float:
+        """The greatest height within `reach` of a spot, along x and y."""
+        rows, columns = self._cells(np.stack([spot[:2] - reach, spot[:2] + reach]))
+        return float(self._heights[rows[0] : rows[1] + 1, columns[0] : columns[1] + 1].max())
+
     def _cells(self, points: Array) -> tuple[Array, Array]:
         cells = np.rint((points[..., :2] + _REACH) / _CELL).astype(int)
         cells = cells.clip(0, len(self._heights) - 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from jostle.sim import textures
-from jostle.sim.meshes import arc, box, cylinder, moved, revolved, rounded, vessel
+from jostle.sim.meshes import arc, box, cylinder, hollow, moved, revolved, rounded, vessel
 from jostle.sim.world import Part
 
 _QUARTER = np.pi / 2
@@ -19,7 +19,7 @@ Materials = list[list[Part]]
 
 def _mug() -> Materials:
     handle = moved(arc(0.024, 0.011, -1.7, 1.7), (0.036, 0, 0), _ALONG_Y)
-    return [[vessel(0.033, 0.036, 0.075), handle]]
+    return [[*hollow(vessel(0.033, 0.036, 0.075)), handle]]
 
 
 def _bottle() -> Materials:
@@ -47,7 +47,7 @@ def _screwdriver() -> Materials:
 
 def _saucepan() -> Materials:
     return [
-        [vessel(0.04, 0.047, 0.04)],
+        hollow(vessel(0.04, 0.047, 0.04)),
         [moved(rounded((0.08, 0.02, 0.014), 4), (0.082, 0, 0.011))],
     ]
 

@@ -62,6 +62,22 @@ def vessel(bottom_radius: float, top_radius: float, height: float, bulge: float 
     return revolved([(0, outer[0, 1]), outer[0], *outer, *inner, inner[-1], (0, inner[-1, 1])])
 
 
+def hollow(part: Part) -> list[Part]:
+    """A vessel as a floor and six staves, so that its convex hulls leave its inside free."""
+    x, y, z = part.mesh.triangles_center.T
+    stave = (np.arctan2(y, x) + np.pi) // (np.pi / 3)
+    stave[z < part.mesh.bounds[0, 2] + 0.0051] = -1
+    pieces = []
+    for index in np.unique(stave):
+        used, faces = np.unique(part.mesh.faces[stave == index], return_inverse=True)
+        normals = part.mesh.vertex_normals[used]
+        mesh = trimesh.Trimesh(
+            part.mesh.vertices[used], faces.reshape(-1, 3), vertex_normals=normals, process=False
+        )
+        pieces.append(replace(part, mesh=mesh, uv=part.uv[used]))
+    return pieces
+
+
 def arc(radius: float, thickness: float, start: float, end: float) -> Part:
     """A round bar, bent along a circle about z from one angle to another, with closed ends."""
     along = np.concatenate([[start], np.linspace(start, end, 9), [end]])[:, None]

@@ -12,7 +12,8 @@ from jostle.sim.world import World, pybullet
 _JOINTS = list(range(7))
 FINGERS = [9, 10]
 _TORQUES = [87.0] * 4 + [12.0] * 3
-_GRIP_FORCE = 40.0
+_GRIP_FORCE = 70.0
+"""Newtons: the Franka Hand's continuous force."""
 _FINGER_SPEED = 0.05
 
 

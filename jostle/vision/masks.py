@@ -37,6 +37,11 @@ def shares(labels: LabelImage, mask: Mask) -> Array:
     return np.bincount(labels[mask], minlength=len(areas)) / np.maximum(areas, 1)
 
 
+def with_mostly_covered(mask: Mask, labels: LabelImage) -> Mask:
+    """The mask, and the rest of every object that it covers more than half of."""
+    return mask | ((shares(labels, mask) > 0.5)[labels] & (labels > 0))
+
+
 def grown(mask: Mask, pixels: int) -> Mask:
     side = 2 * pixels + 1
     return cv2.dilate(mask.astype(np.uint8), np.ones((side, side), np.uint8)) > 0

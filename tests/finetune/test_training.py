@@ -71,7 +71,7 @@ def test_ignored_pixels_give_no_gradient():
 
 
 def test_pretraining_msmformer_learns_and_writes_a_folder_that_loads(tmp_path):
-    scores = pretrain("msmformer", tmp_path, PretrainSettings(scenes=3, steps=40))
+    scores = pretrain("msmformer", tmp_path, PretrainSettings(scenes=5, steps=100))
     assert scores.overlap_f > 40
     frame, _ = render_boxes([((0.06,) * 3, 0.5, 0, 0)])
     assert load_segmenter(str(tmp_path)).segment(frame).labels.any()

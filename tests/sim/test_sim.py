@@ -101,3 +101,11 @@ def test_bad_objects_are_named(tmp_path, name, text, cause):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=cause), cell(objects=tmp_path):
         pass
+
+
+def test_things_fall_into_an_open_vessel():
+    with World() as world:
+        world.add(meshes.hollow(meshes.vessel(0.04, 0.05, 0.06)), 0, (0, 0, 0.03))
+        cube = world.add([meshes.box((0.02, 0.02, 0.02))], 0.05, (0, 0, 0.1))
+        world.settle([cube])
+        assert 0.01 < world.position(cube)[2] < 0.025

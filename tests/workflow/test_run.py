@@ -117,7 +117,8 @@ def test_a_run_killed_while_writing_resumes(runs, everything):
     assert len(store.labeled()) == len(store.episodes()) == 3
     assert verify(store) == []
     assert contents(store.episode_folder("episode-000000")) == first
-    assert runs.alive() == []
+    # Ray's agents outlive a killed driver by a minute, and then go by themselves.
+    runs.wait_for(lambda: not runs.alive())
 
 
 def test_ctrl_c_leaves_no_process_behind(runs):
