@@ -8,7 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise, product
+from typing import Literal
 
+import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -20,11 +22,15 @@ from jostle.vision.rigid import Motion, relative_motion
 
 _LEAST_POINTS = 20
 _MOST_POINTS = 1200
-_TOUCHING_M = 0.018
+_TOUCHING_M = 0.012
 """Between the pieces' insides: their rims, a few millimetres each, are left out."""
-_ALWAYS = 0.8
-"""Less than 1, because something else may lie across the joint in a few frames."""
-_PARTED_M = 0.03
+_ADJACENT_M = 0.03
+"""For pieces whose masks meet: a thin joint is all rim."""
+_OPEN_M = 0.005
+_HIDDEN_M = 0.1
+"""The widest gap that is put down to something lying across one object."""
+_SEPARATE_SHARE = 0.2
+"""Above 0, because a thin joint is sometimes missed."""
 _ONE_OBJECT = 1.5
 """One shared move is not enough: a push often shoves two objects along together."""
 
@@ -35,26 +41,28 @@ Pair = tuple[int, int]
 class Evidence:
     """About two tracks, from the frames that show both."""
 
-    gaps: tuple[float, ...]
+    touching: int
+    """Frames in which they touch."""
+    separate: int
+    """Frames in which the table shows between them. In the rest, something lies across the gap."""
     detected_as_one: float
-    """The share of those frames in which one detection holds most of each."""
+    """The share of frames in which one detection holds most of each."""
     together: int = 0
     """Steps in which they moved, or left the scene, as one."""
     apart: int = 0
 
     @property
-    def always_touch(self) -> bool:
-        return bool(np.mean(np.less(self.gaps, _TOUCHING_M)) >= _ALWAYS)
+    def parted(self) -> bool:
+        return self.separate > _SEPARATE_SHARE * (self.touching + self.separate)
 
     @property
-    def parted(self) -> bool:
-        """Their distance changed, which no two pieces of a rigid body allow."""
-        return bool(np.ptp(np.quantile(self.gaps, (0.1, 0.9))) > _PARTED_M)
+    def inseparable(self) -> bool:
+        return self.touching > 1 and not self.parted
 
     @property
     def kinship(self) -> float:
         """Under 0 they are two objects, from `_ONE_OBJECT` one, and in between in doubt."""
-        return self.together - 2.5 * self.apart + 2 * self.detected_as_one
+        return self.together - 2 * self.apart + 2 * self.detected_as_one
 
 
 def gather_evidence(
@@ -62,22 +70,22 @@ def gather_evidence(
 ) -> dict[Pair, Evidence]:
     """For each pair of ids that are ever in view together, the lower id first."""
     clouds = [_clouds(frame, labels) for frame, labels in zip(frames, ids, strict=True)]
-    gaps: dict[Pair, list[float]] = defaultdict(list)
-    as_one: Counter[Pair] = Counter()
-    for cloud, labels, detected in zip(clouds, ids, detections, strict=True):
+    tallies: dict[Pair, Counter[str]] = defaultdict(Counter)
+    for frame, cloud, labels, detected in zip(frames, clouds, ids, detections, strict=True):
         trees = {label: KDTree(points) for label, points in cloud.items()}
         holder = overlaps(labels, detected).argmax(axis=1)
+        meeting = overlaps(labels, cv2.dilate(labels, np.ones((3, 3), np.uint8)))
         for a, b in combinations(cloud, 2):
-            gaps[a, b].append(_gap(trees[a], trees[b]))
-            as_one[a, b] += holder[a] == holder[b]
+            closest = _nearest(trees[a], trees[b])
+            tallies[a, b].update(["frames", _between(frame, labels, meeting[a, b] > 0, *closest)])
+            tallies[a, b]["as one"] += int(holder[a] == holder[b])
     evidence = {}
-    for pair, found in gaps.items():
-        evidence[pair] = seen = Evidence(tuple(found), as_one[pair] / len(found))
-        if seen.always_touch:
+    for pair, tally in tallies.items():
+        found = Evidence(tally["touching"], tally["separate"], tally["as one"] / tally["frames"])
+        if found.inseparable:
             steps = Counter(_step(pair, *step) for step in pairwise(clouds))
-            evidence[pair] = replace(
-                seen, together=steps[Motion.TOGETHER], apart=steps[Motion.APART]
-            )
+            found = replace(found, together=steps[Motion.TOGETHER], apart=steps[Motion.APART])
+        evidence[pair] = found
     return evidence
 
 
@@ -87,27 +95,41 @@ def join_parts(evidence: dict[Pair, Evidence], count: int) -> tuple[Array, set[i
     The surest joins come first, and none may bring together two tracks that parted.
     """
     objects = np.arange(count + 1, dtype=np.uint16)
-    touching = [pair for pair in evidence if evidence[pair].always_touch]
+    touching = [pair for pair in evidence if evidence[pair].inseparable]
     doubted = []
-    for a, b in sorted(touching, key=lambda pair: -evidence[pair].kinship):
+    for a, b in sorted(touching, key=lambda p: (-evidence[p].kinship, -evidence[p].touching)):
         kinship = evidence[a, b].kinship
         groups = [np.flatnonzero(objects == objects[label]).tolist() for label in (a, b)]
         across = (evidence.get((min(pair), max(pair))) for pair in product(*groups))
-        if objects[a] == objects[b] or any(found.parted for found in across if found):
+        if objects[a] == objects[b]:
             continue
-        if kinship >= _ONE_OBJECT:
+        parted = any(found.parted for found in across if found)
+        if kinship >= _ONE_OBJECT and not parted:
             objects[groups[1]] = objects[a]
-        elif kinship >= 0:
+        elif kinship >= (_ONE_OBJECT if parted else 0):
             doubted += [a, b]
     objects = renumbered(objects)
     return objects, set(objects[doubted].tolist())
 
 
-def _gap(a: KDTree, b: KDTree) -> float:
-    """The least distance between two clouds: nearest points each way, from a few of b's."""
+def _nearest(a: KDTree, b: KDTree) -> tuple[Array, Array]:
+    """The closest points of two clouds: nearest neighbours each way, from a few of b's."""
     near_b = a.data[np.unique(a.query(b.data[:60])[1])]
     near_a = b.data[np.unique(b.query(near_b)[1])]
-    return float(a.query(near_a)[0].min())
+    gaps, partners = a.query(near_a)
+    return a.data[partners[gaps.argmin()]], near_a[gaps.argmin()]
+
+
+def _between(
+    frame: Frame, labels: LabelImage, adjacent: bool, a: Array, b: Array
+) -> Literal["touching", "separate", "hidden"]:
+    """For the closest points of two pieces, which may also be `adjacent` in the image."""
+    gap = np.linalg.norm(a - b)
+    if gap < (_ADJACENT_M if adjacent else _TOUCHING_M):
+        return "touching"
+    columns, rows = np.rint(frame.calibration.project(np.linspace(a, b, 30))).astype(int).T
+    table_shows = gap * np.mean(labels[rows, columns] == 0) > _OPEN_M
+    return "separate" if table_shows or gap > _HIDDEN_M else "hidden"
 
 
 def _step(pair: Pair, before: dict[int, Array], after: dict[int, Array]) -> Motion:

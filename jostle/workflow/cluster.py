@@ -27,6 +27,8 @@ _SHARED_CORES = {
     "MALLOC_MMAP_THRESHOLD_": str(2**28),
     "MALLOC_TRIM_THRESHOLD_": str(2**29),
 }
+_TOKEN = secrets.token_hex(32)
+"""One for the process: Ray keeps the first that it reads."""
 _ROLES = 3
 """The collector, a labeller and the trainer run at once, even on fewer cores."""
 
@@ -55,7 +57,7 @@ def _own() -> Iterator[str]:
                 "TMPDIR": home,
                 "PYTHONUSERBASE": site.getuserbase(),
                 "RAY_AUTH_MODE": "token",
-                "RAY_AUTH_TOKEN": secrets.token_hex(32),
+                "RAY_AUTH_TOKEN": _TOKEN,
                 "RAY_USAGE_STATS_ENABLED": "0",
             }
         )
