@@ -13,17 +13,11 @@ def renumbered(labels: LabelImage) -> LabelImage:
     return (np.cumsum(present) * present).astype(np.uint16)[labels]
 
 
-def overlaps(a: LabelImage, b: LabelImage, shape: tuple[int, int] | None = None) -> Array:
+def overlaps(a: LabelImage, b: LabelImage) -> Array:
     """`[i, j]` counts the pixels that are i in `a` and j in `b`, background included."""
-    rows, columns = shape or (int(a.max(initial=0)) + 1, int(b.max(initial=0)) + 1)
+    rows, columns = int(a.max()) + 1, int(b.max()) + 1
     pairs = a.ravel().astype(np.int64) * columns + b.ravel()
     return np.bincount(pairs, minlength=rows * columns).reshape(rows, columns)
-
-
-def ious(counts: Array) -> Array:
-    """The intersection over union of each pair, from `overlaps`."""
-    union = counts.sum(axis=1, keepdims=True) + counts.sum(axis=0) - counts
-    return counts / np.maximum(union, 1)
 
 
 def without_small(labels: LabelImage, least_px: float) -> LabelImage:

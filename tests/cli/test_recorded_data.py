@@ -123,6 +123,14 @@ def test_export_keeps_names_and_data_and_overwrites_nothing(jostle, store, sourc
     assert contents(folder) == before
 
 
+def test_label_gets_through_frames_that_show_nothing_sensible(jostle, store, source):
+    jostle("import", store.path, source)
+    assert "Labelled 1" in jostle("label", store.path)[1]
+    assert "Labelled 0" in jostle("label", store.path)[1]
+    assert "Labelled 1" in jostle("label", store.path, "--again")[1]
+    assert store.label_versions(source.name) == [1, 2]
+
+
 def test_segment_replaces_only_its_own_files(jostle, source, tmp_path):
     for _ in range(2):
         assert jostle("segment", source, tmp_path / "out", "--model", "depth")[0] == 0

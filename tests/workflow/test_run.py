@@ -15,9 +15,10 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from jostle.core.episode import EpisodeLabels
 from jostle.storage.inspection import verify
 from jostle.storage.store import Store
-from tests.helpers import contents
+from tests.helpers import contents, episode_of, render_boxes
 
 SHORT = (
     *("collector.pushes=2", "collector.grasps=1", "run.finetune_every=2"),
@@ -162,3 +163,47 @@ def test_a_second_run_on_one_store_is_refused(runs):
     with Store.create(runs.store).exclusive("run"):
         assert runs.start("--episodes", "1").wait(120) == 1
     assert "another run is using this store" in runs.output
+
+
+TWICE = """
+from jostle.workflow.cluster import ray_session
+for _ in range(2):
+    with ray_session():
+        import ray
+        print(ray.get(ray.remote(lambda: "ran").remote()))
+"""
+
+
+def test_one_process_can_start_ray_twice_as_the_demo_does(runs):
+    command = [sys.executable, "-c", TWICE]
+    result = subprocess.run(command, env=runs.environment, capture_output=True, text=True)
+    assert result.stdout.split() == ["ran", "ran"], result.stderr
+
+
+def test_when_the_time_is_up_a_run_does_not_wait_for_training(runs):
+    store = Store.create(runs.store)
+    for seed in range(2):
+        frame, ids = render_boxes([((0.06,) * 3, 0.5, 0, seed)])
+        name = store.add_episode(episode_of([frame]))
+        store.add_labels(name, EpisodeLabels(ids[None], ids[None] > 1), "starter", {})
+    endless = ("--set", "finetune.steps=null", "--set", "finetune.minutes=600")
+    runs.finish("--episodes", "2", "--hours", "0.004", *endless)
+    assert [model.name for model in store.models.records()] == ["starter"]
+    assert runs.alive() == []
+
+
+SHORT_LIVED = """
+import jostle.collector.settings
+jostle.collector.settings.EPISODES_A_PROCESS = 1
+from jostle.cli.app import main
+main()
+"""
+
+
+@pytest.mark.parametrize("name", ["run", "collect"])
+def test_collecting_goes_on_when_its_process_is_replaced(runs, name):
+    options = ["--episodes=2", "--set=collector.pushes=1", "--set=collector.grasps=0"]
+    command = [sys.executable, "-c", SHORT_LIVED, name, runs.store, *options]
+    result = subprocess.run(command, env=runs.environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert len(Store(runs.store).episodes()) == 2
