@@ -1,7 +1,8 @@
 """The training loop that every network shares."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +30,17 @@ class Schedule:
         return max(seconds / (60 * self.minutes), steps / self.steps if self.steps else 0.0)
 
 
+@contextmanager
+def _denormals_flushed() -> Iterator[None]:
+    """Mean-shift weights underflow, and denormal numbers are many times slower on a CPU."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_denormals_flushed()
 def train(
     network: nn.Module,
     next_loss: Callable[[], Tensor],
@@ -44,8 +56,6 @@ def train(
         network.load_state_dict(state)
     optimizers = make_optimizers(network, schedule.rate)
     network.train()
-    # Mean-shift weights underflow, and denormal numbers are many times slower on a CPU.
-    torch.set_flush_denormal(True)
     first_step, began, saved = steps, time.monotonic() - seconds, seconds
     while (done := schedule.done(steps, seconds)) < 1:
         warmth = min((steps - first_step + 1) / _WARM_UP_STEPS, 1)
