@@ -88,7 +88,9 @@ def test_a_whole_run_listens_on_loopback_alone_and_tries_no_other_address(runs, 
         *("strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-o", trace),
         *("-e", "trace=bind,connect,sendto,sendmsg,sendmmsg", "-e", "signal=none"),
     ]
-    store = runs.finish("--episodes", "2", prefix=watched)
+    # Two pushes settle too little of a pile to give a trusted label; of one object they do.
+    one_object = [f"--set=collector.sim.{end}_objects=1" for end in ("least", "most")]
+    store = runs.finish("--episodes", "2", *one_object, prefix=watched)
 
     assert store.labeled() == store.episodes() == ["episode-000000", "episode-000001"]
     assert [model.name for model in store.models.records()] == ["starter", "model-0001"]
