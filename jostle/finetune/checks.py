@@ -11,7 +11,7 @@ from jostle.core.segmenter import Segmenter
 from jostle.finetune.synthetic import Purpose, synthetic_clips
 from jostle.models.xmem.config import MemorySettings
 from jostle.models.xmem.network import XMem
-from jostle.models.xmem.propagator import Propagator
+from jostle.models.xmem.propagator import XMemPropagator
 from jostle.sim.noise import SensorNoise
 from jostle.vision.measures import Scores, mean_scores, score
 
@@ -36,13 +36,14 @@ def synthetic_scores(segmenter: Segmenter) -> Scores:
 def propagation_scores(network: XMem) -> Scores:
     """Of the later frames of synthetic episodes, given the true masks of the first."""
     rng = np.random.default_rng(0)
+    propagator = XMemPropagator(network, MemorySettings(every=1))
     scores = []
     for clip in synthetic_clips(_SCENES, 0, Purpose.CHECK, silent, episodes=True):
         noise = SensorNoise.random(rng)
         frames = [noise.apply(frame, rng) for frame in clip.frames]
-        propagator = Propagator(network, frames, clip.T_table_camera, MemorySettings(every=1))
         masks = clip.ids[0] == np.unique(clip.ids[0])[1:, None, None]
-        for carried, ids in zip(propagator.propagate(0, masks)[1:], clip.ids[1:], strict=True):
-            labels = (carried.argmax(axis=0) + 1) * (carried.sum(axis=0) > 127)
+        _, *later = propagator.propagate(frames, masks, clip.T_table_camera)
+        for carried, ids in zip(later, clip.ids[1:], strict=True):
+            labels = (carried.argmax(axis=0) + 1) * (carried.sum(axis=0) > 0.5)
             scores.append(score(labels, ids))
     return mean_scores(scores)

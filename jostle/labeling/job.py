@@ -1,14 +1,13 @@
-"""`jostle label`: label a store's episodes with its current model."""
+"""`jostle label`: label a store's episodes."""
 
 from collections.abc import Sequence
 
 from jostle.core.errors import StoreError
 from jostle.core.progress import Progress, silent
-from jostle.labeling.labeler import Labeler
+from jostle.core.segmenter import Segmenter
+from jostle.labeling.parts import load_labeler
 from jostle.labeling.settings import LabelingSettings
-from jostle.models.msmformer.segmenter import MSMFormerSegmenter
-from jostle.models.starters import starter_folder
-from jostle.models.xmem.propagator import load_xmem
+from jostle.models.depth_segmenter import DepthSegmenter
 from jostle.storage.store import Store
 
 
@@ -16,12 +15,8 @@ def label_stored(
     store: Store, names: Sequence[str], settings: LabelingSettings, progress: Progress = silent
 ) -> None:
     """Give each named episode a new label version. A damaged one does not hold up the rest."""
-    model = store.models.current().name
-    labeler = Labeler(
-        MSMFormerSegmenter.load(store.models.folder(model)),
-        load_xmem(settings.xmem or starter_folder("xmem")),
-        settings,
-    )
+    model, segmenter = _detector(store, settings)
+    labeler = load_labeler(segmenter, settings)
     damaged = []
     for done, name in enumerate(names):
         progress(f"labelling {name}", done / len(names))
@@ -33,3 +28,13 @@ def label_stored(
         store.add_labels(name, labeler.label(episode), model, settings.model_dump(mode="json"))
     if damaged:
         raise damaged[0]
+
+
+def _detector(store: Store, settings: LabelingSettings) -> tuple[str, Segmenter]:
+    """The segmenter, and the name that a label version records for it."""
+    if settings.detector == "depth":
+        return "depth", DepthSegmenter()
+    from jostle.models.msmformer.segmenter import MSMFormerSegmenter
+
+    name = store.models.current().name
+    return name, MSMFormerSegmenter.load(store.models.folder(name))

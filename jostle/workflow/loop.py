@@ -10,6 +10,7 @@ from typing import Any
 from jostle.collector.settings import EPISODES_A_PROCESS
 from jostle.core.errors import JostleError
 from jostle.finetune.selection import labeled_by_split
+from jostle.labeling.parts import check_parts
 from jostle.storage.store import Store
 from jostle.workflow import workers
 from jostle.workflow.cluster import ray_session
@@ -49,10 +50,7 @@ def run(
     deadline = time.monotonic() + (math.inf if hours is None else 3600 * hours)
     state = RunState(episodes)
     workers.log_to(store)
-    if config.labeling.xmem is not None:
-        from jostle.models.xmem.propagator import load_xmem
-
-        load_xmem(config.labeling.xmem)  # Better to fail now than in every task of the night.
+    check_parts(config.labeling)  # Better to fail now than in every task of the night.
     try:
         with store.exclusive("run"), ray_session() as cluster:
             store.save_config(config.as_yaml())

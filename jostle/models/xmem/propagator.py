@@ -1,24 +1,28 @@
-"""Carry masks through an episode with XMem."""
+"""XMem as the propagator."""
 
 import pickle
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch.nn import functional as F
 
 from jostle.core.arrays import Array
 from jostle.core.errors import InputError
 from jostle.core.frame import Frame
+from jostle.models.download import load_cached
 from jostle.models.folder import best_device, load_weights, read_config, set_weights
-from jostle.models.inputs import rgbd_channels
+from jostle.models.inputs import rgbd_channels, working_scale
 from jostle.models.starters import WEIGHTS
 from jostle.models.xmem.config import PAPER, MemorySettings, XMemConfig
 from jostle.models.xmem.network import Encoded, XMem
 from jostle.models.xmem.tracker import encode, track
+from jostle.vision.points import resize_frame
 
-_CACHED_BYTES = 500e6
+PUBLISHED_URL = "https://github.com/hkchengrex/XMem/releases/download/v1.0/XMem-s012.pth"
+"""The checkpoint that the published labelling method uses."""
 
 
 def load_xmem(path: Path) -> XMem:
@@ -38,42 +42,41 @@ def load_xmem(path: Path) -> XMem:
     return network
 
 
+def load_published_xmem() -> XMem:
+    """The authors' checkpoint, downloaded on first use."""
+    return load_cached(PUBLISHED_URL, load_xmem)
+
+
 def imagenet_channels(color: Array) -> Array:
     normalised = (color / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     return normalised.astype(np.float32).transpose(2, 0, 1)
 
 
-class Propagator:
-    """XMem over the frames of one episode. Its runs share the frames' encodings."""
+@dataclass(frozen=True, eq=False)
+class XMemPropagator:
+    network: XMem
+    memory: MemorySettings
 
-    def __init__(
-        self,
-        network: XMem,
-        frames: Sequence[Frame],
-        T_table_camera: Array,
-        settings: MemorySettings,
-    ) -> None:
-        def encoded(index: int) -> Encoded:
-            if network.config.input == "rgb":
-                channels = imagenet_channels(frames[index].color)
-            else:
-                channels = rgbd_channels(frames[index], T_table_camera)
-            return encode(network, torch.from_numpy(channels).to(best_device()))
+    def propagate(
+        self, frames: Iterable[Frame], masks: Array, T_table_camera: Array
+    ) -> Iterator[Array]:
+        """Works at the network's own scale, and yields probabilities at the size of the masks."""
+        if len(masks) == 0:
+            yield from (np.zeros(masks.shape, np.float32) for _ in frames)
+            return
+        shape = masks.shape[1:]
+        # A network of coarser stride, such as the paper's, is given a larger image.
+        scale = min(self.network.config.stride // 8 * working_scale(shape), 1)
+        working = [max(round(side * scale), 1) for side in shape]
+        given = torch.from_numpy(masks.astype(np.float32)).to(best_device())
+        given = F.interpolate(given[None], working, mode="nearest-exact")[0]
+        encoded = (self._encode(resize_frame(frame, scale), T_table_camera) for frame in frames)
+        for joint in track(self.network, encoded, given, self.memory):
+            yield F.interpolate(joint[None, 1:], shape, mode="bilinear")[0].cpu().numpy()
 
-        first = encoded(0)
-        size = sum(maps.nbytes for maps in (first.image, *first.features))
-        self._encoded: Callable[[int], Encoded] = lru_cache(int(_CACHED_BYTES // size))(encoded)
-        self._network, self._count, self._settings = network, len(frames), settings
-
-    def propagate(self, start: int, masks: Array) -> Array:
-        """Carry (N, H, W) masks from frame `start` back to the first frame and on to the last.
-
-        Returns each mask's probability in each frame, as (T, N, H, W) uint8 out of 255.
-        """
-        given = torch.from_numpy(masks).float().to(best_device())
-        result = np.zeros((self._count, *masks.shape), np.uint8)
-        for order in (range(start, -1, -1), range(start, self._count)):
-            run = track(self._network, map(self._encoded, order), given, self._settings)
-            for index, joint in zip(order, run, strict=True):
-                result[index] = (255 * joint[1:]).round().byte().cpu().numpy()
-        return result
+    def _encode(self, frame: Frame, T_table_camera: Array) -> Encoded:
+        if self.network.config.input == "rgb":
+            channels = imagenet_channels(frame.color)
+        else:
+            channels = rgbd_channels(frame, T_table_camera)
+        return encode(self.network, torch.from_numpy(channels).to(best_device()))

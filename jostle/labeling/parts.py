@@ -1,0 +1,48 @@
+"""Build a labeller from the parts that the settings name. Each part is imported only if chosen."""
+
+from typing import TYPE_CHECKING
+
+from jostle.core.propagator import Propagator
+from jostle.core.segmenter import Segmenter
+from jostle.labeling.settings import LabelingSettings
+from jostle.models.starters import starter_folder
+
+if TYPE_CHECKING:
+    from jostle.labeling.labeler import Labeler
+    from jostle.vision.flow import Flow
+
+
+def load_labeler(segmenter: Segmenter, settings: LabelingSettings) -> "Labeler":
+    from jostle.labeling.labeler import Labeler
+
+    return Labeler(segmenter, load_propagator(settings), load_flow(settings), settings)
+
+
+def load_propagator(settings: LabelingSettings) -> Propagator:
+    if settings.propagator == "sam2":
+        from jostle.models.sam2 import Sam2Propagator
+
+        return Sam2Propagator(settings.sam2)
+    from jostle.models.xmem.propagator import XMemPropagator, load_published_xmem, load_xmem
+
+    if settings.xmem == "published":
+        return XMemPropagator(load_published_xmem(), settings.memory)
+    return XMemPropagator(load_xmem(settings.xmem or starter_folder("xmem")), settings.memory)
+
+
+def load_flow(settings: LabelingSettings) -> "Flow":
+    if settings.flow == "raft":
+        from jostle.models.raft import load_raft
+
+        return load_raft()
+    from jostle.vision.flow import optical_flow
+
+    return optical_flow
+
+
+def check_parts(settings: LabelingSettings) -> None:
+    """Load, and so download, the chosen parts that do not ship with the package."""
+    if settings.propagator != "xmem" or settings.xmem is not None:
+        load_propagator(settings)
+    if settings.flow != "dis":
+        load_flow(settings)

@@ -1,0 +1,59 @@
+"""Fetch published weights once, into the cache of `torch.hub` (moved by `TORCH_HOME`)."""
+
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from http.client import HTTPException
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+import torch
+
+from jostle.core.errors import InputError
+
+Loaded = TypeVar("Loaded")
+
+PATIENCE_S = 30.0
+"""How long a server may stay silent."""
+
+
+def cached_path(url: str) -> Path:
+    return Path(torch.hub.get_dir(), "checkpoints", url.rsplit("/", 1)[-1])
+
+
+@contextmanager
+def downloading(url: str) -> Iterator[None]:
+    """Around a download by `torch.hub`, which has no time limit and writes to standard output."""
+    before = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(PATIENCE_S)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except (OSError, HTTPException, RuntimeError) as error:
+        cause = " ".join(str(getattr(error, "reason", error)).split())
+        raise InputError(
+            f"cannot download {url}: {cause}; try again, or put the file at {cached_path(url)}"
+        ) from error
+    finally:
+        socket.setdefaulttimeout(before)
+
+
+def load_cached(url: str, load: Callable[[Path], Loaded]) -> Loaded:
+    """For a file with no published hash: it enters the cache only once `load` has accepted it."""
+    path = cached_path(url)
+    if path.exists():
+        return load(path)
+    with downloading(url):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(suffix=".partial", dir=path.parent) as folder:
+            fetched = Path(folder, path.name)
+            print(f"Downloading {url} to {path}")
+            torch.hub.download_url_to_file(url, str(fetched), progress=False)
+            try:
+                loaded = load(fetched)
+            except InputError as error:
+                raise OSError("what arrived is cut short, or is another file") from error
+            fetched.replace(path)
+    return loaded

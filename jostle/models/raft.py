@@ -1,0 +1,53 @@
+"""RAFT as the optical flow, from torchvision."""
+
+import pickle
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional as F
+from torchvision.models.optical_flow import Raft_Large_Weights, raft_large
+
+from jostle.core.arrays import Array
+from jostle.core.errors import InputError
+from jostle.models.download import cached_path, downloading
+from jostle.models.folder import best_device, set_weights
+
+_MULTIPLE = 8
+_LEAST_SIDE = 128
+
+
+def load_raft() -> "RaftFlow":
+    """With torchvision's default weights, downloaded on first use and checked by their hash."""
+    published = Raft_Large_Weights.DEFAULT
+    path = cached_path(published.url)
+    try:
+        with downloading(published.url):
+            weights = published.get_state_dict(
+                map_location="cpu", progress=False, check_hash=True, weights_only=True
+            )
+    except (InputError, pickle.UnpicklingError, EOFError, KeyError, IndexError) as error:
+        if isinstance(error, InputError) and not path.exists():
+            raise
+        raise InputError(f"{path}: cannot read RAFT's weights; delete it to fetch them") from error
+    network = raft_large()
+    set_weights(network, weights if isinstance(weights, dict) else {}, path)
+    return RaftFlow(network)
+
+
+@dataclass(frozen=True, eq=False)
+class RaftFlow:
+    network: nn.Module
+
+    @torch.inference_mode()
+    def __call__(self, source: Array, target: Array) -> Array:
+        """(H, W, 2): where each pixel of the RGB `source` went, as x and y offsets. Any size."""
+        height, width = source.shape[:2]
+        rows, columns = (
+            max(side + -side % _MULTIPLE, _LEAST_SIDE) - side for side in (height, width)
+        )
+        pair = torch.from_numpy(np.stack([source, target])).to(best_device())
+        pair = F.pad(pair.permute(0, 3, 1, 2) / 127.5 - 1, (0, columns, 0, rows), mode="replicate")
+        flow = self.network(pair[:1], pair[1:])[-1][0, :, :height, :width]
+        return flow.permute(1, 2, 0).contiguous().cpu().numpy()
