@@ -1,6 +1,8 @@
 """Fetch published weights once, into the cache of `torch.hub` (moved by `TORCH_HOME`)."""
 
+import pickle
 import socket
+import struct
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -17,6 +19,8 @@ Loaded = TypeVar("Loaded")
 
 PATIENCE_S = 30.0
 """How long a server may stay silent."""
+UNREADABLE = (pickle.UnpicklingError, struct.error, RuntimeError, EOFError, LookupError, ValueError)
+"""What `torch.load` raises on a file that is cut short, or holds more than tensors."""
 
 
 def cached_path(url: str) -> Path:

@@ -1,6 +1,5 @@
 """RAFT as the optical flow, from torchvision."""
 
-import pickle
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ from torchvision.models.optical_flow import Raft_Large_Weights, raft_large
 
 from jostle.core.arrays import Array
 from jostle.core.errors import InputError
-from jostle.models.download import cached_path, downloading
+from jostle.models.download import UNREADABLE, cached_path, downloading
 from jostle.models.folder import best_device, set_weights
 
 _MULTIPLE = 8
@@ -27,10 +26,10 @@ def load_raft() -> "RaftFlow":
             weights = published.get_state_dict(
                 map_location="cpu", progress=False, check_hash=True, weights_only=True
             )
-    except (InputError, pickle.UnpicklingError, EOFError, KeyError, IndexError) as error:
+    except (InputError, *UNREADABLE) as error:
         if isinstance(error, InputError) and not path.exists():
             raise
-        raise InputError(f"{path}: cannot read RAFT's weights; delete it to fetch them") from error
+        raise InputError(f"{path}: damaged; delete it to download RAFT's weights again") from error
     network = raft_large()
     set_weights(network, weights if isinstance(weights, dict) else {}, path)
     return RaftFlow(network)

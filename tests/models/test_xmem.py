@@ -6,11 +6,15 @@ import pytest
 import torch
 
 from jostle.core.errors import InputError
+from jostle.models.starters import starter_folder
 from jostle.models.xmem.config import MemorySettings, XMemConfig
 from jostle.models.xmem.memory import Memory, similarity
 from jostle.models.xmem.network import XMem, aggregate
-from jostle.models.xmem.propagator import imagenet_channels, load_xmem
+from jostle.models.xmem.propagator import XMemPropagator, imagenet_channels, load_xmem
 from jostle.models.xmem.tracker import encode, track
+from jostle.vision.points import crop_frame
+from jostle.vision.table import find_table
+from tests.helpers import render_boxes
 
 REFERENCE_MEMORY = MemorySettings(
     every=2, least_frames=2, most_frames=4, prototypes=16, long_term=1000
@@ -98,3 +102,17 @@ def test_another_networks_checkpoint_is_refused(tmp_path):
     torch.save({"weight": torch.zeros(3)}, tmp_path / "other.pth")
     with pytest.raises(InputError, match="another network"):
         load_xmem(tmp_path / "other.pth")
+
+
+@pytest.mark.parametrize("window", [np.s_[0:480, 0:640], np.s_[150:311, 180:457]])
+def test_the_starter_follows_a_pushed_box_at_the_size_given(window):
+    views = [
+        render_boxes([((0.06,) * 3, 0.5, y, 0), ((0.05,) * 3, 0.5, -0.08, 0)]) for y in (0.02, 0.05)
+    ]
+    frames = [crop_frame(frame, window) for frame, _ in views]
+    truth = np.stack([[ids[window] == 1, ids[window] == 2] for _, ids in views])
+    propagator = XMemPropagator(load_xmem(starter_folder("xmem")), MemorySettings())
+    pose = find_table(views[0][0]).T_table_camera
+    found = np.stack(list(propagator.propagate(iter(frames), truth[0], pose))) > 0.5
+    assert ((found & truth).sum(axis=(2, 3)) / (found | truth).sum(axis=(2, 3))).min() > 0.85
+    assert [len(each) for each in propagator.propagate(frames, truth[0, :0], pose)] == [0, 0]

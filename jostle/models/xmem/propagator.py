@@ -1,6 +1,5 @@
 """XMem as the propagator."""
 
-import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from torch.nn import functional as F
 from jostle.core.arrays import Array
 from jostle.core.errors import InputError
 from jostle.core.frame import Frame
-from jostle.models.download import load_cached
+from jostle.models.download import UNREADABLE, load_cached
 from jostle.models.folder import best_device, load_weights, read_config, set_weights
 from jostle.models.inputs import rgbd_channels, working_scale
 from jostle.models.starters import WEIGHTS
@@ -35,7 +34,7 @@ def load_xmem(path: Path) -> XMem:
         weights = torch.load(path, map_location="cpu", weights_only=True)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError) as error:
+    except UNREADABLE as error:
         raise InputError(f"{path}: not a checkpoint that holds only tensors") from error
     network = XMem(PAPER)
     set_weights(network, weights if isinstance(weights, dict) else {}, path)
