@@ -1,4 +1,4 @@
-"""Link detections from frame to frame along the optical flow, and choose each chain's seed."""
+"""The paper's tracklets: detections linked along the optical flow, and each chain's seed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from jostle.core.actions import Action, Push
 from jostle.core.arrays import Array, LabelImage
 from jostle.core.frame import Frame
 from jostle.core.transforms import apply
-from jostle.vision.flow import moved_ious, optical_flow
+from jostle.vision.flow import Flow, moved_ious
 from jostle.vision.points import camera_points
 
 _MISSING_NEIGHBOUR = 0.5
@@ -42,11 +42,13 @@ class Tracklet:
         return self.first + best, self.ids[best]
 
 
-def link_frames(frames: Sequence[Frame], detections: Sequence[LabelImage]) -> list[Link]:
+def link_frames(
+    frames: Sequence[Frame], detections: Sequence[LabelImage], flow: Flow
+) -> list[Link]:
     return [
         Link(
-            moved_ious(earlier, optical_flow(before.color, after.color), later),
-            moved_ious(later, optical_flow(after.color, before.color), earlier).T,
+            moved_ious(earlier, flow(before.color, after.color), later),
+            moved_ious(later, flow(after.color, before.color), earlier).T,
         )
         for (before, earlier), (after, later) in pairwise(zip(frames, detections, strict=True))
     ]

@@ -5,10 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from benchmarks.paper import paper_labels
+from benchmarks.tracklets import Link, find_tracklets, pushed_masks
 from jostle.core.actions import Push
-from jostle.labeling.tracklets import Link, find_tracklets, pushed_masks
+from jostle.labeling.parts import load_propagator
+from jostle.labeling.settings import LabelingSettings
 from jostle.vision.flow import moved_ious, optical_flow
-from tests.helpers import render_boxes
+from jostle.vision.measures import score
+from tests.helpers import episode_of, render_boxes
 
 
 def link(scores):
@@ -55,3 +59,15 @@ def test_the_pushed_mask_is_the_first_in_the_fingers_way():
     for start, end, expected in ((-0.05, 0.05, 1), (0.1, 0.0, 2)):
         push = Push(before=0, start=(0.5, start, 0.01), end=(0.5, end, 0.01))
         assert pushed_masks([frame], [ids], [push]) == {0: expected}
+
+
+def test_the_papers_method_fills_in_the_frames_where_an_object_was_missed():
+    boxes = [[((0.06,) * 3, 0.5, 0.01 * t, 0), ((0.05,) * 3, 0.5, -0.1, 0)] for t in range(4)]
+    frames, truth = zip(*map(render_boxes, boxes), strict=True)
+    detections = [ids.astype(np.uint16) for ids in truth]
+    for missed in (detections[0], detections[3]):
+        missed[missed == 1] = 0
+    propagator = load_propagator(LabelingSettings())
+    ids = paper_labels(episode_of(frames), detections, propagator, optical_flow)
+    assert (ids.dtype, ids.max()) == (np.uint16, 2)
+    assert [score(*pair).pct75 for pair in zip(ids, truth, strict=True)] == [100] * 4
