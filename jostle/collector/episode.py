@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from jostle.collector.grasping import grasp_plans, took_object
-from jostle.collector.pushing import push_plans
+from jostle.collector.policies import POLICIES
 from jostle.collector.scene import observe
 from jostle.collector.settings import CollectorSettings
 from jostle.collector.skills import Skills
@@ -34,7 +34,8 @@ class EpisodeRunner:
         rng: np.random.Generator,
     ) -> None:
         self._devices, self._segmenter, self._model = devices, segmenter, model
-        self._settings, self._rng = settings, rng
+        self._settings = settings
+        self._policy = POLICIES[settings.policy](settings.push_length, rng)
         self._frames: list[Frame] = []
         self._actions: list[Action] = []
 
@@ -66,7 +67,7 @@ class EpisodeRunner:
 
     def _push(self, skills: Skills) -> bool:
         earlier = [action for action in self._actions if isinstance(action, Push)]
-        plans = push_plans(skills.scene, self._settings.push_length, earlier, self._rng)
+        plans = self._policy.plans(skills.scene, earlier)
         plan = next(filter(skills.can_push, islice(plans, _PLANS_TRIED)), None)
         if plan is None:
             return False

@@ -1,23 +1,35 @@
-"""Choose pushes: at objects that touch others, and that have not been pushed yet."""
+"""The pushes that a scene allows: they keep the object in view and in reach, and the hand fits."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from jostle.collector.scene import Scene, Target
-from jostle.core.actions import Push
 from jostle.core.arrays import Array
+from jostle.core.transforms import apply
 
 _DIRECTIONS = 16
-_PLANS_AN_OBJECT = 4
 _RUN_UPS = np.arange(0.02, 0.065, 0.008)
 _FINGER_REACH = 0.011
 _TIPPING_ROOM = 0.012
 """More clearance for the hand, because what is pushed tips up and shoves its neighbours."""
 _EDGE_MARGIN = 0.07
 """A pushed object's centre must end this far inside the workspace, or move inwards."""
+_VIEW_MARGIN = 0.02
+"""Of the image's size."""
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """A line on the table, through a target."""
+
+    target: Target
+    contact: Array
+    """(2,): where the fingers meet it."""
+    forward: Array
+    height: float
+    """Of the target, along the line."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,60 +39,58 @@ class PushPlan:
     yaw: float
 
 
-def push_plans(
-    scene: Scene, length: float, earlier: Sequence[Push], rng: np.random.Generator
-) -> Iterator[PushPlan]:
-    """Pushes that the hand has room for: the best few at each object, the best object first."""
-    ends = np.array([push.end[:2] for push in earlier]).reshape(-1, 2)
-    ranked = []
-    for target in scene.targets:
-        others = [other.points[::8] for other in scene.targets if other is not target]
-        neighbours = KDTree(np.concatenate(others or [np.full((1, 3), 9.0)]))
-        touches = neighbours.query(target.points[::8])[0].min() < 0.015
-        # A push ends beside the object that it moved.
-        pushed = (KDTree(target.points[::8, :2]).query(ends)[0] < 0.025).sum()
-        ranked.append((touches - 0.8 * pushed + rng.uniform(0, 0.5), target, neighbours))
-    for _, target, neighbours in sorted(ranked, key=lambda item: -item[0]):
-        plans = list(_pushes_at(target, scene, length, rng))
-        merits = [_merit(plan, target, neighbours) + rng.uniform(0, 0.2) for plan in plans]
-        yield from (plans[index] for index in np.argsort(merits)[::-1][:_PLANS_AN_OBJECT])
-
-
-def _merit(plan: PushPlan, target: Target, neighbours: KDTree) -> float:
-    """Best is a push into open space, and low, so that the object slides and does not topple."""
-    moved = target.points[::32] + 0.7 * (plan.end - plan.start)
-    room = np.quantile(neighbours.query(moved)[0], 0.1)
-    return float(25 * min(room, 0.04) - 10 * plan.start[2])
-
-
-def _pushes_at(
-    target: Target, scene: Scene, length: float, rng: np.random.Generator
-) -> Iterator[PushPlan]:
-    workspace = scene.robot.workspace
-    middle = np.add(workspace.low, workspace.high)[:2] / 2
-    offsets = target.points[:, :2] - target.centre
+def aims_at(
+    target: Target, scene: Scene, length: float, lanes: Sequence[float], rng: np.random.Generator
+) -> Iterator[Aim]:
+    """`lanes` are offsets from the target's centre, in standard deviations of its width."""
+    points = target.points[:: 1 + len(target.points) // 1500]
+    offsets = points[:, :2] - target.centre
     for angle in (np.arange(_DIRECTIONS) + rng.random()) * 2 * np.pi / _DIRECTIONS:
-        forward = np.array([np.cos(angle), np.sin(angle)])
-        goal = target.centre + length * forward
-        inside = workspace.contains(np.append(goal, _EDGE_MARGIN), -_EDGE_MARGIN + 1e-9)
-        if not inside and forward @ (middle - target.centre) < 0.7 * np.linalg.norm(
-            middle - target.centre
-        ):
+        forward, left = np.array([(np.cos(angle), np.sin(angle)), (-np.sin(angle), np.cos(angle))])
+        if not keeps(target, length * forward, scene):
             continue
-        in_lane = np.abs(offsets @ (-forward[1], forward[0])) < _FINGER_REACH
-        if in_lane.sum() < 10:
-            continue
-        along, side = offsets[in_lane] @ forward, np.quantile(target.points[in_lane, 2], 0.8)
-        contact = target.centre + np.quantile(along, 0.02) * forward
-        end = contact + (length - _FINGER_REACH) * forward
-        starts = contact - _RUN_UPS[:, None] * forward
-        lane = np.linspace(starts[-1], end, 40)
-        for yaw in (angle + np.pi / 2, angle):
-            by_fingers = scene.lowest_heights(starts, yaw, 0.0)[0]
-            by_hand = scene.lowest_heights(lane, yaw, 0.0, _TIPPING_ROOM)[1].max()
-            lowest = np.maximum(by_fingers, by_hand)
-            best = int(np.argmin(lowest + 0.1 * _RUN_UPS))
-            stroke = np.column_stack([(starts[best], end), np.full(2, lowest[best])])
-            # The fingertips reach 9 mm below their frame, and must catch the object's side.
-            if lowest[best] < side - 0.002 and workspace.contains(stroke).all():
-                yield PushPlan(stroke[0], stroke[1], yaw)
+        aside = offsets @ left
+        for lane in np.multiply(lanes, aside.std()):
+            met = np.abs(aside - lane) < _FINGER_REACH
+            if met.sum() >= 10 and (lane == 0 or abs(lane) > _FINGER_REACH):
+                first = np.quantile(offsets[met] @ forward, 0.02)
+                contact = target.centre + lane * left + first * forward
+                yield Aim(target, contact, forward, float(np.quantile(points[met, 2], 0.8)))
+
+
+def keeps(target: Target, shift: Array, scene: Scene) -> bool:
+    """Would it still be in reach and in view after this (2,) shift, or at least come inwards?"""
+    workspace = scene.robot.workspace
+    inwards = np.add(workspace.low, workspace.high)[:2] / 2 - target.centre
+    if shift @ inwards >= 0.7 * np.linalg.norm(shift) * np.linalg.norm(inwards):
+        return True
+    some = target.points[:: 1 + len(target.points) // 100]
+    goal = np.append(target.centre + shift, _EDGE_MARGIN)
+    in_view = _seen(some + np.append(shift, 0), scene) >= _seen(some, scene) - 0.02
+    return in_view and bool(workspace.contains(goal, -_EDGE_MARGIN + 1e-9))
+
+
+def _seen(points: Array, scene: Scene) -> float:
+    camera = scene.frame.calibration
+    assert camera.T_world_camera is not None
+    pixels = camera.project(apply(np.linalg.inv(camera.T_world_camera), points))
+    offsets = np.abs(pixels / scene.frame.depth.shape[::-1] - 0.5)
+    return float((offsets < 0.5 - _VIEW_MARGIN).all(axis=1).mean())
+
+
+def plans_for(aim: Aim, scene: Scene, length: float) -> list[PushPlan]:
+    """The ways to make the push that the hand has room for, the lowest first."""
+    end = aim.contact + (length - _FINGER_REACH) * aim.forward
+    starts = aim.contact - _RUN_UPS[:, None] * aim.forward
+    lane = np.linspace(starts[-1], end, 40)
+    angle, plans = float(np.arctan2(aim.forward[1], aim.forward[0])), []
+    for yaw in (angle + np.pi / 2, angle):
+        by_fingers = scene.lowest_heights(starts, yaw, 0.0)[0]
+        by_hand = scene.lowest_heights(lane, yaw, 0.0, _TIPPING_ROOM)[1].max()
+        lowest = np.maximum(by_fingers, by_hand)
+        best = int(np.argmin(lowest + 0.1 * _RUN_UPS))
+        stroke = np.column_stack([(starts[best], end), np.full(2, lowest[best])])
+        # The fingertips reach 9 mm below their frame, and must catch the object's side.
+        if lowest[best] < aim.height - 0.002 and scene.robot.workspace.contains(stroke).all():
+            plans.append(PushPlan(stroke[0], stroke[1], yaw))
+    return sorted(plans, key=lambda plan: plan.start[2])

@@ -1,10 +1,11 @@
 """What the robot makes of one frame: the objects that it could act on, and what is in its way."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from jostle.core.arrays import Array, Mask
+from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmenter
 from jostle.robot.body import hand_spheres
@@ -22,7 +23,7 @@ class Target:
     points: Array
     """(N, 3) in the world frame."""
 
-    @property
+    @cached_property
     def centre(self) -> Array:
         return self.points[:, :2].mean(axis=0)
 
@@ -30,9 +31,28 @@ class Target:
 @dataclass(frozen=True, eq=False)
 class Scene:
     frame: Frame
-    targets: list[Target]
+    detections: LabelImage
     obstacles: Obstacles
     robot: RobotSettings
+
+    @cached_property
+    def targets(self) -> list[Target]:
+        masks = (self.detections == label for label in range(1, int(self.detections.max()) + 1))
+        return list(filter(None, map(self.target, masks)))
+
+    def target(self, mask: Mask) -> Target | None:
+        """None if too little of it is seen to be in the workspace."""
+        points, usable = self._points
+        # Depth at a mask's rim is as often the background's.
+        inner = shrunk(mask, 1) & usable
+        enough = inner.sum() >= max(_LEAST_POINTS, 0.25 * mask.sum())
+        return Target(mask, points[inner]) if enough else None
+
+    @cached_property
+    def _points(self) -> tuple[Array, LabelImage, Mask]:
+        points = world_points(self.frame)
+        inside = self.robot.workspace.contains(points) & (points[..., 2] > 0.003)
+        return points, inside & (self.frame.depth > 0)
 
     def lowest_heights(
         self, spots: Array, yaw: Array | float, opening: float, margin: float = 0.0
@@ -50,13 +70,4 @@ class Scene:
 
 def observe(frame: Frame, devices: Devices, segmenter: Segmenter, robot: RobotSettings) -> Scene:
     obstacles = Obstacles(frame, devices.arm.joints(), devices.gripper.width(), robot.workspace)
-    labels, points = segmenter.segment(frame).labels, world_points(frame)
-    usable = (frame.depth > 0) & robot.workspace.contains(points) & (points[..., 2] > 0.003)
-    targets = []
-    for label in range(1, int(labels.max()) + 1):
-        mask = labels == label
-        # Depth at a mask's rim is as often the background's.
-        inner = shrunk(mask, 1) & usable
-        if inner.sum() >= max(_LEAST_POINTS, 0.25 * mask.sum()):
-            targets.append(Target(mask, points[inner]))
-    return Scene(frame, targets, obstacles, robot)
+    return Scene(frame, segmenter.segment(frame).labels, obstacles, robot)

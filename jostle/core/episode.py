@@ -22,6 +22,16 @@ class Episode:
     """Where the robot could reach objects. Unknown for recorded data."""
 
 
+@dataclass(frozen=True)
+class Instance:
+    """How far one id of an episode can be trusted, and why."""
+
+    id: int
+    confidence: float
+    """From 0 to 1. Below a half, all its pixels are unsure."""
+    reason: str
+
+
 @dataclass(frozen=True, eq=False)
 class EpisodeLabels:
     """The labeller's result. An object keeps its id through the episode."""
@@ -30,3 +40,4 @@ class EpisodeLabels:
     """(T, H, W) uint16: the best guess for every pixel; 0 is background."""
     unsure: Array
     """(T, H, W) bool: pixels that must not be trained on or judged by."""
+    instances: tuple[Instance, ...] = ()

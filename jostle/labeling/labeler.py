@@ -1,80 +1,76 @@
-"""Label one episode: detect, link, seed, propagate, combine, and join what moved as one."""
+"""Label one episode: look, follow patches, group them, bridge the breaks, paint, and judge."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from jostle.core.arrays import Array, LabelImage
-from jostle.core.episode import Episode, EpisodeLabels
+from jostle.core.actions import Grasp
+from jostle.core.episode import Episode, EpisodeLabels, Instance
+from jostle.core.propagator import Propagator
 from jostle.core.segmenter import Segmenter
-from jostle.labeling.combining import combine, name_leftovers
-from jostle.labeling.doubt import unsure_pixels
-from jostle.labeling.kinship import gather_evidence, join_parts
+from jostle.labeling.bridging import Bridger
+from jostle.labeling.intruders import find_intruders
+from jostle.labeling.painting import paint
 from jostle.labeling.settings import LabelingSettings
-from jostle.labeling.stage import Stage
-from jostle.labeling.tracklets import find_tracklets, link_frames, pushed_masks
-from jostle.labeling.tracks import Track, choose_tracks, propagate_seeds
-from jostle.models.xmem.network import XMem
-from jostle.models.xmem.propagator import Propagator
-from jostle.vision.masks import without_small
-from jostle.vision.table import Table, find_table
+from jostle.labeling.trust import Verdict, find_objects, judge
+from jostle.labeling.unsure import outside, unsure_pixels
+from jostle.labeling.viewing import Shot, shots
+from jostle.vision.flow import Flow
+from jostle.vision.motion.grouping import Grouping
+from jostle.vision.motion.history import History, stroke_of
+
+_OUTSIDE = Verdict(-5.0, "it is outside the workspace")
 
 
 @dataclass(frozen=True)
 class Labeler:
     segmenter: Segmenter
-    xmem: XMem
+    propagator: Propagator | None
+    flow: Flow | None
     settings: LabelingSettings
 
     def label(self, episode: Episode) -> EpisodeLabels:
         """Needs neither actions nor the camera's pose. The same episode gives the same labels."""
-        frames = episode.frames
-        detections = [self.segmenter.segment(frame).labels for frame in frames]
-        ids = np.zeros((len(frames), *detections[0].shape), np.uint16)
-        table = next(filter(None, map(find_table, frames)), None)
-        if table is None:
-            return EpisodeLabels(ids, np.ones(ids.shape, bool))
+        usable = list(shots(episode.frames, self.segmenter, self.settings.least_detection_px))
+        return self.conclude(episode, usable, self.follow(episode, usable))
 
-        doubted: set[int] = set()
-        if any(labels.any() for labels in detections):
-            # The paper's network was trained on whole frames of about 480 rows.
-            stage = Stage.around(frames, detections, zoom=self.xmem.config.stride // 8)
-            if tracks := choose_tracks(self._tracks(episode, stage, table)):
-                doubted = _paint(ids, tracks, stage, detections)
-        doubted |= name_leftovers(ids, detections)
-        unsure = [
-            unsure_pixels(frame, labels, doubted, table, episode.workspace, self.settings)
-            for frame, labels in zip(frames, ids, strict=True)
-        ]
-        return EpisodeLabels(ids, np.stack(unsure))
+    def follow(self, episode: Episode, usable: Sequence[Shot]) -> History:
+        history, stroke = History(self.flow), None
+        actions = {action.before: action for action in episode.actions}
+        for shot in usable:
+            history.add(shot.view(), stroke)
+            stroke = stroke_of(actions.get(shot.index), shot.frame, shot.table)
+        return history
 
-    def _tracks(self, episode: Episode, stage: Stage, table: Table) -> list[Track]:
-        settings = self.settings
-        least = settings.least_detection_px * stage.pixel_share
-        detections = [without_small(labels, least) for labels in stage.detections]
-        tracklets = find_tracklets(
-            link_frames(stage.frames, detections),
-            pushed_masks(stage.frames, detections, episode.actions),
-            settings.least_link_score,
-        )
-        propagator = Propagator(self.xmem, stage.frames, table.T_table_camera, settings.memory)
-        return propagate_seeds(tracklets, detections, propagator, settings.most_tracks)
+    def conclude(self, episode: Episode, usable: Sequence[Shot], history: History) -> EpisodeLabels:
+        shape = len(episode.frames), *episode.frames[0].depth.shape
+        ids, unsure = np.zeros(shape, np.uint16), np.ones(shape, bool)
+        if not usable:
+            return EpisodeLabels(ids, unsure)
+        grasps = {a.before for a in episode.actions if isinstance(a, Grasp) and a.success}
+        taken = {frame for frame, shot in enumerate(usable) if shot.index in grasps}
 
+        grouping = Grouping(history)
+        grouping.merge()
+        intruders = find_intruders(grouping, usable)
+        bridger = Bridger(grouping, usable, self.propagator, self.flow, self.settings)
+        bridger.bridge(taken, intruders)
+        objects = find_objects(grouping, intruders)
+        verdicts = judge(grouping, {group: i for i, group in enumerate(objects, 1)}, taken)
+        id_of = np.zeros(history.names, np.uint16)
+        id_of[objects] = np.arange(1, len(objects) + 1)
 
-def _paint(
-    ids: Array, tracks: Sequence[Track], stage: Stage, detections: Sequence[LabelImage]
-) -> set[int]:
-    """Fill `ids` with the tracked objects, and return those whose extent is in doubt."""
-
-    def claims(frame: int) -> Array:
-        return np.stack([track.probability[frame] for track in tracks])
-
-    parts = [combine(claims(frame), labels) for frame, labels in enumerate(stage.detections)]
-    evidence = gather_evidence(stage.frames, parts, stage.detections)
-    objects, doubted = join_parts(evidence, len(tracks))
-    for frame, labels in enumerate(detections):
-        each = claims(frame)
-        joined = np.stack([each[objects[1:] == i].max(axis=0) for i in range(1, objects.max() + 1)])
-        ids[frame][stage.window] = combine(joined, labels[stage.window])
-    return doubted
+        doubted = {i for i, verdict in verdicts.items() if verdict.margin < 0}
+        shown, inside = set(), set()
+        for frame, shot in enumerate(usable):
+            whole = episode.frames[shot.index]
+            ids[shot.index] = painted = paint(id_of[grouping.labels(frame)], shot, whole.color)
+            present = set(np.flatnonzero(np.bincount(painted.ravel())).tolist()) - {0}
+            away = outside(whole, painted, episode.workspace)
+            least = self.settings.least_label_px
+            unsure[shot.index] = unsure_pixels(shot, painted, doubted | away, least)
+            shown, inside = shown | present, inside | (present - away)
+        final = {i: verdicts[i] if i in inside else _OUTSIDE for i in sorted(shown)}
+        instances = (Instance(i, each.confidence, each.reason) for i, each in final.items())
+        return EpisodeLabels(ids, unsure, tuple(instances))

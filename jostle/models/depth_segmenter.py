@@ -15,8 +15,9 @@ class DepthSegmenter:
     def segment(self, frame: Frame) -> Segmentation:
         labels = np.zeros(frame.depth.shape, np.uint16)
         if (table := find_table(frame)) is not None:
-            heights = cv2.medianBlur(table.points(frame)[..., 2].copy(), 3)
-            raised = table.over(frame) & (heights > 0.005 + 0.004 * frame.depth**2)
+            points = table.points(frame)
+            heights = cv2.medianBlur(points[..., 2].copy(), 3)
+            raised = table.over(frame, points) & (heights > 0.005 + 0.004 * frame.depth**2)
             # Holes take no part: speckle would otherwise cut every object to pieces.
             kernel = np.ones((3, 3), np.uint8)
             nearest = cv2.erode(np.where(frame.depth > 0, frame.depth, np.inf), kernel)

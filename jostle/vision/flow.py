@@ -1,9 +1,14 @@
 """Optical flow, and masks moved along it."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
 from jostle.core.arrays import Array, LabelImage
+
+Flow = Callable[[Array, Array], Array]
+"""Any method with the signature of `optical_flow`."""
 
 
 def optical_flow(source: Array, target: Array) -> Array:

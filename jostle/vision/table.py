@@ -8,7 +8,13 @@ import numpy as np
 from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
 from jostle.core.transforms import apply, transform
-from jostle.vision.points import camera_points, move_image, resize_frame, surface_normals
+from jostle.vision.points import (
+    camera_points,
+    move_image,
+    pixel_rays,
+    resize_frame,
+    surface_normals,
+)
 
 _GRID_PIXELS = 160 * 120
 _PARALLEL = np.cos(np.radians(12))
@@ -29,9 +35,28 @@ class Table:
         """(H, W, 3): the frame's pixels in the table frame. Meaningless where depth is 0."""
         return move_image(self.T_table_camera, camera_points(frame))
 
-    def over(self, frame: Frame) -> Mask:
-        """Pixels that show something above the table top: not the floor, a wall or a chair."""
-        points = self.points(frame)
+    def depth(self, frame: Frame) -> Array:
+        """(H, W): the depth that the bare table's plane would have, at most 10 m."""
+        rays = pixel_rays(frame.calibration, frame.depth.shape)
+        descent = -(rays @ self.T_table_camera[2, :3].astype(np.float32))
+        height = float(self.T_table_camera[2, 3])
+        return height / np.maximum(descent, height / 10)
+
+    def noise(self, frame: Frame) -> float:
+        """The standard deviation of depth at 1 m, from the roughness of the table top."""
+        small = resize_frame(frame, 0.125)
+        seen = small.depth > 0
+        rise = 1 / np.where(seen, small.depth, np.nan) - 1 / self.depth(small)
+        rise[np.abs(rise) > 0.03] = np.nan
+        steps = np.abs(np.diff(rise, axis=1))
+        steps = steps[np.isfinite(steps)]
+        return max(1.05 * float(np.median(steps)), 0.001) if len(steps) else 0.002
+
+    def over(self, frame: Frame, points: Array) -> Mask:
+        """Pixels that show something above the table top: not the floor, a wall or a chair.
+
+        `points` are the frame's, from `Table.points`.
+        """
         edges = np.roll(self.outline, -1, axis=0) - self.outline
         outward = np.column_stack([edges[:, 1], -edges[:, 0]])
         outward /= np.linalg.norm(outward, axis=1, keepdims=True) + 1e-9
@@ -87,7 +112,7 @@ def find_table(frame: Frame) -> Table | None:
     heights = points @ plane.normal + plane.distance
     origin = np.median(points[top], axis=0)
     table = _table(plane, origin, points[top])
-    raised = table.over(small) & (heights > 0.015)
+    raised = table.over(small, table.points(small)) & (heights > 0.015)
     if raised.sum() < 10:
         return table
     return _table(plane, np.median(points[raised], axis=0), points[top])

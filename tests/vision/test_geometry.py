@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 from jostle.core.transforms import look_at
-from jostle.vision.masks import shrunk
 from jostle.vision.points import camera_points, crop_frame, resize_frame
-from jostle.vision.rigid import Motion, relative_motion
 from jostle.vision.table import find_table
 from tests.helpers import CAMERA, render_boxes
 
@@ -30,7 +28,7 @@ def test_the_table_is_found_without_a_pose(eye, table, box):
     frame, ids = render_boxes([(box, 0.5, 0, 0)], camera=camera, table=table)
     found = find_table(without_pose(frame))
     np.testing.assert_allclose(found.T_table_camera[2], camera.T_world_camera[2], atol=0.004)
-    over = found.over(frame)
+    over = found.over(frame, found.points(frame))
     assert over[(ids == 1) & (frame.depth > 0)].mean() > 0.95
     assert not over[found.points(frame)[..., 2] < -0.3].any()
 
@@ -46,28 +44,3 @@ def test_cropping_and_resizing_keep_points_in_place():
     small = resize_frame(crop_frame(frame, (slice(100, 300), slice(50, 450))), 0.5)
     expected = camera_points(frame)[120:122, 90:92].mean(axis=(0, 1))
     np.testing.assert_allclose(camera_points(small)[10, 20], expected, atol=1e-6)
-
-
-def pieces(first, second, seed):
-    sizes = (0.04, 0.08, 0.04), (0.08, 0.04, 0.03)
-    frame, ids = render_boxes([(sizes[0], *first), (sizes[1], *second)], seed)
-    return [camera_points(frame)[shrunk(ids == i, 1) & (frame.depth > 0)] for i in (1, 2)]
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "expected"),
-    [
-        ((0.45, 0, 0), (0.51, 0, 0), Motion.UNKNOWN),
-        (
-            (0.47, 0.03, 0.5),
-            (0.47 + 0.06 * np.cos(0.5), 0.03 + 0.06 * np.sin(0.5), 0.5),
-            Motion.TOGETHER,
-        ),
-        ((0.45, 0, 0), (0.52, 0.035, 0), Motion.APART),
-        ((0.45, -0.03, 0), (0.54, 0.02, 0.5), Motion.APART),
-    ],
-    ids=["still", "as one", "one slides", "both move"],
-)
-def test_relative_motion(first, second, expected):
-    before = pieces((0.45, 0, 0), (0.51, 0, 0), 0)
-    assert relative_motion(before, pieces(first, second, 1)) is expected

@@ -41,9 +41,10 @@ class MSMFormerSegmenter:
         table = find_table(frame)
         if table is None:
             return Segmentation(np.zeros(frame.depth.shape, np.uint16), np.zeros(0))
-        over_table = table.over(frame)
+        points = table.points(frame)
+        over_table = table.over(frame, points)
         # Depth is a pixel or two out at edges, so the floor counts only where there is more of it.
-        floor = shrunk((frame.depth > 0) & (table.points(frame)[..., 2] < -0.05), 1)
+        floor = shrunk((frame.depth > 0) & (points[..., 2] < -0.05), 1)
 
         def on_table(labels: LabelImage) -> LabelImage:
             labels = without_small(labels * ~floor, _SMALLEST_OBJECT_PX * area_scale(labels.shape))

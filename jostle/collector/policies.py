@@ -1,0 +1,136 @@
+"""Choose the next push: the one that should settle the most doubt, or any."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Protocol
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from jostle.collector.belief import Belief, Observer
+from jostle.collector.pushing import Aim, PushPlan, aims_at, keeps, plans_for
+from jostle.collector.scene import Scene
+from jostle.core.actions import Push
+from jostle.core.arrays import Array
+
+_COMPARED = 8
+_TOUCH_M = 0.005
+_BOTH_MOVE = 0.3
+"""What a push tells if one side drives the other ahead, as a share of what it tells otherwise."""
+_MAKES_ROOM = 0.1
+_COST_A_METRE_UP = 6.0
+"""A high push topples what a low one slides, and a slide is easier to follow."""
+
+
+class Policy(Protocol):
+    def plans(self, scene: Scene, earlier: Sequence[Push]) -> Iterator[PushPlan]:
+        """Best first. Called once for each frame of an episode; none means that it is done."""
+        ...
+
+
+class RandomPolicy:
+    """Through the middle of any detection, in any direction."""
+
+    def __init__(self, length: float, rng: np.random.Generator) -> None:
+        self._length, self._rng = length, rng
+
+    def plans(self, scene: Scene, earlier: Sequence[Push]) -> Iterator[PushPlan]:
+        length, rng = self._length, self._rng
+        aims = [aim for each in scene.targets for aim in aims_at(each, scene, length, [0], rng)]
+        for index in rng.permutation(len(aims)):
+            yield from plans_for(aims[index], scene, length)[:1]
+
+
+class DoubtPolicy:
+    """Moves one side of a doubt and not the other. If both move all the same, they are one."""
+
+    def __init__(self, length: float, rng: np.random.Generator) -> None:
+        self._length, self._rng, self._observer = length, rng, Observer()
+
+    def plans(self, scene: Scene, earlier: Sequence[Push]) -> Iterator[PushPlan]:
+        belief = self._observer.see(scene, earlier[-1] if earlier else None)
+        if not belief.doubts and earlier:
+            return
+        forecast, rated = Forecast(belief, scene, self._length), []
+        for index, piece in enumerate(belief.pieces):
+            for aim in aims_at(piece, scene, self._length, (0, -1.1, 1.1), self._rng):
+                gain = forecast.gain(index, aim) * _novelty(aim, earlier)
+                # Until something has moved, nothing about the pile has been tested.
+                if gain > 0 or not earlier:
+                    rated.append((gain * self._rng.uniform(0.9, 1), aim))
+        rated.sort(key=lambda item: -item[0])
+        feasible = (
+            (gain * np.exp(-_COST_A_METRE_UP * plan.start[2]), plan)
+            for gain, aim in rated
+            for plan in plans_for(aim, scene, self._length)[:1]
+        )
+        while some := list(islice(feasible, _COMPARED)):
+            yield from (plan for _, plan in sorted(some, key=lambda item: -item[0]))
+
+
+class Forecast:
+    """Which pieces a push would move, from their outlines as seen from above."""
+
+    def __init__(self, belief: Belief, scene: Scene, length: float) -> None:
+        self._belief, self._scene, self._length = belief, scene, length
+        self._feet = [_footprint(piece.points) for piece in belief.pieces]
+        self._trees = [KDTree(feet) for feet in self._feet]
+        self._shoved: dict[tuple[int, bytes], Array] = {}
+        self._near = [
+            np.array([tree.query(feet)[0].min() for tree in self._trees]) for feet in self._feet
+        ]
+
+    def gain(self, pushed: int, aim: Aim) -> float:
+        belief, shoved = self._belief, self._in_the_way(pushed, aim.forward)
+        moves = np.array(belief.wholes) == belief.wholes[pushed]
+        gain = 0.0
+        for doubt in belief.doubts:
+            a, b = doubt.sides
+            if pushed in doubt.sides:
+                tells = 1 - (1 - _BOTH_MOVE) * shoved[a + b - pushed]
+            elif moves[a] and moves[b]:
+                tells = _BOTH_MOVE
+            else:
+                one, other = np.maximum(moves[[a, b]], 0.6 * shoved[[a, b]])
+                tells = abs(one - other) + _BOTH_MOVE * min(one, other)
+                tells = max(tells, _MAKES_ROOM * (self._near[pushed][[a, b]].min() < 0.05))
+            gain += doubt.weight * tells
+        # Ploughing into the pile stacks it up again, and may drive something out of reach.
+        for index in np.flatnonzero((shoved > 0.5) & ~moves):
+            shift = 0.7 * self._length * aim.forward
+            gain *= 0.8 if keeps(belief.pieces[index], shift, self._scene) else 0.1
+        return gain
+
+    def _in_the_way(self, pushed: int, forward: Array) -> Array:
+        """For each piece, from 0 to 1: would this one run into it?"""
+        key = pushed, forward.tobytes()
+        if key not in self._shoved:
+            shifts = np.outer((0.25, 0.5, 0.75), self._length * forward)
+            swept = (self._feet[pushed] + shifts[:, None]).reshape(-1, 2)
+            hits = np.zeros(len(self._trees))
+            for index in np.flatnonzero(self._near[pushed] < self._length):
+                gaps = self._trees[index].query(swept, distance_upper_bound=_TOUCH_M)[0]
+                hits[index] = np.isfinite(gaps).sum()
+            self._shoved[key] = np.minimum(hits / 25, 1)
+        return self._shoved[key]
+
+
+def _footprint(points: Array) -> Array:
+    return np.unique(np.rint(points[:, :2] / 0.007), axis=0) * 0.007
+
+
+def _novelty(aim: Aim, earlier: Sequence[Push]) -> float:
+    """A push like one that has left the doubt standing is unlikely to settle it."""
+    novelty = 1.0
+    for push in earlier:
+        stroke = np.subtract(push.end, push.start)[:2]
+        if np.linalg.norm(aim.contact - push.end[:2]) < 0.06:
+            alike = stroke @ aim.forward > 0.7 * np.linalg.norm(stroke)
+            novelty *= 0.4 if alike else 0.85
+    return novelty
+
+
+POLICIES: dict[str, Callable[[float, np.random.Generator], Policy]] = {
+    "doubt": DoubtPolicy,
+    "random": RandomPolicy,
+}

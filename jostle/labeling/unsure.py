@@ -1,0 +1,37 @@
+"""The pixels of a frame that the labeller cannot vouch for."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from jostle.core.arrays import LabelImage, Mask
+from jostle.core.box import Box
+from jostle.core.frame import Frame
+from jostle.labeling.viewing import Shot
+from jostle.vision.masks import area_scale, grown, shares, shrunk
+from jostle.vision.points import camera_points, move_image, resize_exact
+
+_WORKSPACE_MARGIN_M = 0.01
+
+
+def outside(frame: Frame, ids: LabelImage, workspace: Box | None) -> set[int]:
+    """The ids that are mostly outside the workspace, if that and the camera's pose are known."""
+    T_world_camera = frame.calibration.T_world_camera
+    if workspace is None or T_world_camera is None:
+        return set()
+    points = move_image(T_world_camera, camera_points(frame))
+    known = ids * (frame.depth > 0)
+    beyond = shares(known, ~workspace.contains(points, _WORKSPACE_MARGIN_M)) > 0.5
+    return set(np.flatnonzero(beyond).tolist()) - {0}
+
+
+def unsure_pixels(shot: Shot, ids: LabelImage, doubted: Collection[int], least_px: int) -> Mask:
+    """Doubted ids, specks, and whatever was found on the table and has no id."""
+    scale = area_scale(ids.shape)
+    bad = np.bincount(ids.ravel()) < least_px * scale
+    bad[[label for label in doubted if label < len(bad)]] = True
+    bad[0] = False
+    nameless = (shot.foreground | shot.strange) & (resize_exact(ids, shot.strange.shape) == 0)
+    # Snapping moves every edge a little; only what is thicker than that has no id.
+    nameless = resize_exact(grown(shrunk(nameless, 2), 6), ids.shape)
+    return bad[ids] | ((grown(bad[ids], round(2 * scale**0.5)) | nameless) & (ids == 0))

@@ -1,0 +1,1 @@
+"""What moved how between still frames, and so which pixels are one object."""

@@ -1,0 +1,60 @@
+"""The questions that an episode has not yet answered about its groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jostle.core.arrays import Array
+from jostle.vision.motion.grouping import Grouping
+
+_SURELY_TWO = -3.5
+"""A kinship that the segmenter and the shape of a seam cannot reach without motion or a gap."""
+_SURELY_ONE = 2.0
+_PART = 0.2
+"""A piece that is a smaller share of a whole than this hardly changes it."""
+_LEAST_PX = 150
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """Are two sides one object?"""
+
+    groups: tuple[int, int]
+    """The smaller first. They are the same if the sides have been joined."""
+    sides: tuple[Array, Array]
+    """The names of their patches."""
+    margin: float
+    """By how much the evidence bears out the present answer, in log odds. Below 0 is doubt."""
+    share: float
+    """The smaller side's share of both."""
+
+    @property
+    def joined(self) -> bool:
+        return self.groups[0] == self.groups[1]
+
+    @property
+    def concerns(self) -> tuple[int, ...]:
+        """The groups that the other answer would change much."""
+        return self.groups if self.share > _PART and not self.joined else self.groups[:1]
+
+
+def questions(grouping: Grouping) -> list[Question]:
+    """Of every two groups that meet, and of every join that made a group what it is."""
+    peaks, evidence = grouping.peaks(), grouping.evidence()
+    members = grouping.members()
+    # Two things that only touch the same third are seldom one.
+    margins = _SURELY_TWO - evidence.kinship + 1.5 * (evidence.seam < 2)
+    found = []
+    for pair, margin in zip(evidence.pairs, margins, strict=True):
+        small, large = map(int, pair[np.argsort(peaks[pair], kind="stable")])
+        if peaks[small] > _LEAST_PX:
+            share = float(peaks[small] / peaks[pair].sum())
+            sides = members[small], members[large]
+            found.append(Question((small, large), sides, float(margin), share))
+    for join in grouping.joins:
+        group = int(grouping.groups[join.sides[0][0]])
+        share = join.smaller_px / float(peaks[group])
+        if share > _PART:
+            margin = float(join.evidence.kinship) - _SURELY_ONE
+            found.append(Question((group, group), join.sides, margin, share))
+    return found
