@@ -1,6 +1,6 @@
 """Tell what reaches into the view, such as an arm or a hand, from what lies on the table."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -41,6 +41,19 @@ def find_intruders(grouping: Grouping, shots: Sequence[Shot]) -> set[int]:
         if not hanging.any():
             return set(np.flatnonzero(found).tolist())
         found[pairs[hanging]] = True
+
+
+def intruding_patches(grouping: Grouping, intruders: Collection[int]) -> Mask:
+    """By name. Fingertips that the segmenter gave to an object still run on from the hand."""
+    records = grouping.history.records
+    found = np.isin(grouping.groups, list(intruders))
+    fleeting = np.bincount(np.concatenate([each.patches.names for each in records])) == 1
+    seams = np.concatenate([each.seams for each in records])
+    lengths, creases, _ = np.concatenate([each.seam_sums for each in records]).T
+    smooth = seams[creases < 0.4 * lengths]
+    while (reached := found[smooth[:, ::-1]] & fleeting[smooth] & ~found[smooth]).any():
+        found[smooth[reached]] = True
+    return found
 
 
 def _floats(shot: Shot, mask: Mask) -> bool:

@@ -10,7 +10,7 @@ from jostle.core.episode import Episode, EpisodeLabels, Instance
 from jostle.core.propagator import Propagator
 from jostle.core.segmenter import Segmenter
 from jostle.labeling.bridging import Bridger
-from jostle.labeling.intruders import find_intruders
+from jostle.labeling.intruders import find_intruders, intruding_patches
 from jostle.labeling.painting import paint
 from jostle.labeling.settings import LabelingSettings
 from jostle.labeling.trust import Verdict, find_objects, judge
@@ -60,12 +60,14 @@ class Labeler:
         verdicts = judge(grouping, {group: i for i, group in enumerate(objects, 1)}, taken)
         id_of = np.zeros(history.names, np.uint16)
         id_of[objects] = np.arange(1, len(objects) + 1)
+        id_of = id_of[grouping.groups] * ~intruding_patches(grouping, intruders)
 
         doubted = {i for i, verdict in verdicts.items() if verdict.margin < 0}
         shown, inside = set(), set()
         for frame, shot in enumerate(usable):
             whole = episode.frames[shot.index]
-            ids[shot.index] = painted = paint(id_of[grouping.labels(frame)], shot, whole.color)
+            patches = history.records[frame].patches
+            ids[shot.index] = painted = paint(patches, id_of, shot, whole.color)
             present = set(np.flatnonzero(np.bincount(painted.ravel())).tolist()) - {0}
             away = outside(whole, painted, episode.workspace)
             least = self.settings.least_label_px

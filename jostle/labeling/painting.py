@@ -8,6 +8,7 @@ from jostle.core.arrays import Array, LabelImage
 from jostle.labeling.edges import snapped
 from jostle.labeling.viewing import Shot
 from jostle.vision.masks import overlaps
+from jostle.vision.motion.patches import Patches
 from jostle.vision.points import resize_exact, window_around
 
 _CRUMB_PX = 300
@@ -15,13 +16,13 @@ _CRUMB_SHARE = 0.15
 _FILL_PX = 6
 
 
-def paint(ids: LabelImage, shot: Shot, color: Array) -> LabelImage:
-    """`ids` are those of the shot's patches. The result has the size of the full `color`."""
+def paint(patches: Patches, id_of: Array, shot: Shot, color: Array) -> LabelImage:
+    """`id_of` is by the patches' names. The result has the size of the full `color`."""
+    ids = id_of[patches.names][patches.image]
     if ids.any():
         window = window_around(ids > 0, _FILL_PX)
-        ids = ids.copy()
         ids[window] = _without_crumbs(ids[window], shot.detections[window])
-        gaps, nearest = ndimage.distance_transform_edt(ids[window] == 0, return_indices=True)
+        gaps, nearest = ndimage.distance_transform_edt(patches.image[window] == 0, return_indices=True)
         ids[window] = ids[window][*nearest] * (shot.foreground[window] & (gaps <= _FILL_PX))
     return snapped(resize_exact(ids, color.shape[:2]), color)
 

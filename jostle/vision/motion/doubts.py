@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from jostle.core.arrays import Array
+from jostle.vision.motion.evidence import Evidence, ramp
 from jostle.vision.motion.grouping import Grouping
 
 _SURELY_TWO = -3.5
 """A kinship that the segmenter and the shape of a seam cannot reach without motion or a gap."""
-_SURELY_ONE = 2.0
+_SURELY_ONE = 1.8
 _PART = 0.2
 """A piece that is a smaller share of a whole than this hardly changes it."""
 _LEAST_PX = 150
@@ -55,6 +56,12 @@ def questions(grouping: Grouping) -> list[Question]:
         group = int(grouping.groups[join.sides[0][0]])
         share = join.smaller_px / float(peaks[group])
         if share > _PART:
-            margin = float(join.evidence.kinship) - _SURELY_ONE
-            found.append(Question((group, group), join.sides, margin, share))
+            found.append(Question((group, group), join.sides, _margin(join.evidence), share))
     return found
+
+
+def _margin(evidence: Evidence) -> float:
+    """Where a fold and a change of colour fall together, only motion can vouch for a join."""
+    sharp = ramp(evidence.crease, 0.2, 0.4) * ramp(evidence.contrast, 0.7, 0.95)
+    proof = np.minimum(evidence.together, 3) * (1 - ramp(evidence.apart, 0.1, 0.4))
+    return float(evidence.kinship - _SURELY_ONE - 1.2 * sharp + proof)
