@@ -10,7 +10,7 @@ from jostle.core.actions import Action, Push
 from jostle.core.arrays import Array, LabelImage
 from jostle.core.frame import Frame
 from jostle.core.transforms import apply
-from jostle.vision.flow import Flow, moved_ious
+from jostle.vision.flow import Flow
 from jostle.vision.points import camera_points
 
 _MISSING_NEIGHBOUR = 0.5
@@ -108,3 +108,23 @@ def pushed_masks(
             first = labels[seen][met][np.argsort(along[met])[:30]]
             pushed[push.before] = int(np.bincount(first).argmax())
     return pushed
+
+
+def moved_ious(source: LabelImage, flow: Array, target: LabelImage) -> Array:
+    """`[a, b]`: the IoU of mask a, moved along the flow, with mask b. Background is left out."""
+    rows, columns = np.nonzero(source)
+    to_rows = np.rint(rows + flow[rows, columns, 1]).astype(int).clip(0, source.shape[0] - 1)
+    to_columns = np.rint(columns + flow[rows, columns, 0]).astype(int).clip(0, source.shape[1] - 1)
+    # Pixels of one mask that land on one spot count once.
+    landed = np.unique(
+        source[rows, columns].astype(np.int64) * source.size
+        + to_rows * source.shape[1]
+        + to_columns
+    )
+    ids, spots = np.divmod(landed, source.size)
+    shared = np.zeros((int(source.max()) + 1, int(target.max()) + 1))
+    np.add.at(shared, (ids, target.ravel()[spots]), 1)
+    union = shared.sum(axis=1, keepdims=True) + np.bincount(target.ravel()) - shared
+    result = shared / np.maximum(union, 1)
+    result[0] = result[:, 0] = 0
+    return result

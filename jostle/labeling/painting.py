@@ -22,7 +22,9 @@ def paint(patches: Patches, id_of: Array, shot: Shot, color: Array) -> LabelImag
     if ids.any():
         window = window_around(ids > 0, _FILL_PX)
         ids[window] = _without_crumbs(ids[window], shot.detections[window])
-        gaps, nearest = ndimage.distance_transform_edt(patches.image[window] == 0, return_indices=True)
+        gaps, nearest = ndimage.distance_transform_edt(
+            patches.image[window] == 0, return_indices=True
+        )
         ids[window] = ids[window][*nearest] * (shot.foreground[window] & (gaps <= _FILL_PX))
     return snapped(resize_exact(ids, color.shape[:2]), color)
 

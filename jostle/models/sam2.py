@@ -23,7 +23,9 @@ class Sam2Propagator:
         try:
             from transformers import Sam2VideoProcessor
         except ImportError as error:
-            raise InputError("SAM 2.1 needs an extra: pip install 'jostle[sam2]'") from error
+            raise InputError(
+                "SAM 2.1 needs the sam2 extra: in Jostle's folder, pip install '.[sam2]'"
+            ) from error
         try:
             self._network = _load_network(model).to(best_device())
             self._processor = Sam2VideoProcessor.from_pretrained(model, trust_remote_code=False)

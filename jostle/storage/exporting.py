@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,8 @@ def _write_episode(store: Store, name: str, folder: Path) -> None:
     if record.actions:
         actions = [action.model_dump(exclude_none=True) for action in record.actions]
         (folder / "actions.json").write_text(json.dumps(actions, indent=2))
+    instances = [asdict(instance) for instance in labels.instances]
+    (folder / "instances.json").write_text(json.dumps(instances, indent=2))
     for index, frame in enumerate(store.read_frames(name)):
         file = f"{record.frame_names[index]}.png"
         if Path(file).name != file:

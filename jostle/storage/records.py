@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from jostle.core.actions import Action
 from jostle.core.box import Box
+from jostle.core.episode import Instance
 from jostle.core.frame import Calibration
 
 FORMAT_VERSION = 1
@@ -76,6 +77,7 @@ class LabelsRecord(_Record):
     created: float
     model: str
     settings: dict[str, Any]
+    instances: tuple[Instance, ...] = ()
     checksums: dict[str, list[int]]
 
 

@@ -209,12 +209,14 @@ class Store:
         arrays = {"ids": labels.ids.astype(np.uint16), "unsure": labels.unsure.astype(bool)}
         with self.staged() as folder:
             checksums = {key: groups.write_images(folder / key, arrays[key]) for key in arrays}
-            groups.write_record(
-                folder,
-                LabelsRecord(
-                    created=time.time(), model=model, settings=settings, checksums=checksums
-                ),
+            record = LabelsRecord(
+                created=time.time(),
+                model=model,
+                settings=settings,
+                instances=labels.instances,
+                checksums=checksums,
             )
+            groups.write_record(folder, record)
             with self.lock("labels"):
                 version = max(self.label_versions(name), default=0) + 1
                 groups.ensure_group(self.path / "labels" / name)
@@ -229,10 +231,12 @@ class Store:
         if version is None:
             raise StoreError(f"{name}: not labelled yet; run `jostle label`")
         folder = self.path / "labels" / name / f"v{version}"
-        checksums = groups.read_record(folder, LabelsRecord).checksums
-        return EpisodeLabels(
-            *(groups.read_images(folder / key, checksums[key], frames) for key in ("ids", "unsure"))
+        record = groups.read_record(folder, LabelsRecord)
+        ids, unsure = (
+            groups.read_images(folder / key, record.checksums[key], frames)
+            for key in ("ids", "unsure")
         )
+        return EpisodeLabels(ids, unsure, record.instances)
 
 
 def episode_arrays(episode: Episode, truth: Array | None) -> dict[str, Array]:

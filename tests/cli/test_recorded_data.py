@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from jostle.core.episode import Instance
 from jostle.storage.frames_folder import FramesFolder
 from jostle.storage.store import Store
 from tests.helpers import contents, tiny_labels, write_frames_folder
@@ -107,7 +109,8 @@ def test_importing_twice_adds_nothing_but_a_namesake_is_refused(jostle, store, s
 def test_export_keeps_names_and_data_and_overwrites_nothing(jostle, store, source, tmp_path):
     jostle("import", store.path, source)
     assert "no episode is labelled" in jostle("export", store.path, tmp_path / "out")[2]
-    Store(store.path).add_labels(source.name, labels := tiny_labels(), "starter", {})
+    labels = replace(tiny_labels(), instances=(Instance(1, 0.9, "it moved"),))
+    Store(store.path).add_labels(source.name, labels, "starter", {})
     assert jostle("export", store.path, tmp_path / "out", "--format", "frames")[0] == 0
 
     folder = tmp_path / "out" / source.name
@@ -118,6 +121,8 @@ def test_export_keeps_names_and_data_and_overwrites_nothing(jostle, store, sourc
     np.testing.assert_array_equal(
         np.array(Image.open(folder / "unsure/10.png")) > 0, labels.unsure[2]
     )
+    instances = json.loads((folder / "instances.json").read_text())
+    assert instances == [{"id": 1, "confidence": 0.9, "reason": "it moved"}]
     before = contents(folder)
     assert "already there" in jostle("export", store.path, tmp_path / "out")[2]
     assert contents(folder) == before

@@ -3,12 +3,15 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import zarr
 
 from jostle.core.actions import Grasp, Push
+from jostle.core.episode import Instance
 from jostle.core.errors import InputError, StoreError
 from jostle.models.starters import starter_folder
 from jostle.storage.inspection import status, verify
@@ -55,6 +58,23 @@ def test_new_labels_keep_the_old(filled):
     assert filled.add_labels("one", tiny_labels(1), "starter", {}) == 2
     np.testing.assert_array_equal(filled.read_labels("one").ids, tiny_labels(1).ids)
     np.testing.assert_array_equal(filled.read_labels("one", 1).unsure, tiny_labels().unsure)
+
+
+def test_instances_are_kept_with_their_version(filled):
+    instances = (Instance(3, 0.25, "it shows in only one frame"),)
+    filled.add_labels("one", replace(tiny_labels(), instances=instances), "starter", {})
+    assert filled.read_labels("one").instances == instances
+    assert filled.read_labels("one", 1).instances == ()
+
+
+def test_a_store_that_release_0_1_wrote_opens_whole(tmp_path):
+    store = Store(shutil.copytree(Path(__file__).parent / "released/0.1", tmp_path / "store"))
+    episode, labels = store.read_episode("one"), store.read_labels("one")
+    assert episode.actions == ACTIONS[:1]
+    np.testing.assert_array_equal(episode.frames[0].color, tiny_episode(frames=1).frames[0].color)
+    np.testing.assert_array_equal(labels.ids, tiny_labels(frames=1).ids)
+    np.testing.assert_array_equal(labels.unsure, tiny_labels(frames=1).unsure)
+    assert verify(store) == []
 
 
 def flip_a_byte(path):

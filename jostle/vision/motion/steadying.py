@@ -5,7 +5,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 from jostle.core.transforms import apply
 from jostle.vision.flow import optical_flow
@@ -92,9 +91,8 @@ def _tilt(table: Table, before: Frame, after: Frame) -> float:
     """The largest change of the table top's inverse depth, by its median in each of 9 tiles."""
     bare = (before.depth > 0) & (after.depth > 0) & (np.abs(table.points(before)[..., 2]) < 0.008)
     change = 1 / np.maximum(after.depth, 0.01) - 1 / np.maximum(before.depth, 0.01)
-    tiles: Array = np.add.outer(
-        *(k * (np.arange(n) * 3 // n) for k, n in zip((3, 1), bare.shape, strict=True))
-    )
+    rows, columns = (np.arange(side) * 3 // side for side in bare.shape)
+    tiles = 3 * rows[:, None] + columns
     medians = [
         abs(np.median(change[chosen]))
         for tile in range(9)

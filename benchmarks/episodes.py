@@ -1,0 +1,57 @@
+"""The episodes that the labeller is measured on, each with its truth."""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.common import EPISODES, SHARED
+from jostle.collector.collect import Collector
+from jostle.core.arrays import Array
+from jostle.core.episode import Episode
+from jostle.storage.frames_folder import FramesFolder
+from jostle.storage.store import Store
+from jostle.storage.truth import read_truth
+from jostle.workflow.config import load_config
+
+
+@dataclass(frozen=True)
+class Source:
+    """Frames are read when asked for, since all episodes together would not fit in memory."""
+
+    place: Path
+    """A frames folder, or the store that holds `name`."""
+    name: str
+
+    def read(self) -> tuple[Episode, Array]:
+        if self.place.name == self.name:
+            folder = FramesFolder(self.place)
+            episode, truth = folder.episode(), folder.truth()
+        else:
+            store = Store(self.place)
+            episode, truth = store.read_episode(self.name), read_truth(store, self.name)
+        assert truth is not None
+        return episode, truth
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, default=Path("runs/label-benchmark"))
+    parser.add_argument("--episodes", type=int, default=30, help="how many of our own")
+    parser.add_argument("--objects", type=Path, default=SHARED / "data/objects")
+    parser.add_argument("--seed", type=int, default=1)
+
+
+def shared_episodes() -> list[Source]:
+    return [Source(folder, folder.name) for folder in EPISODES]
+
+
+def own_episodes(options: argparse.Namespace, *settings: str) -> list[Source]:
+    """Collected with the default settings but for those given. They are kept for the next run."""
+    name = "-".join([options.objects.name, str(options.seed), *settings])
+    given = [f"seed={options.seed}", f"sim.objects={options.objects}", *settings]
+    config = load_config(None, [f"collector.{each}" for each in given])
+    store = Store.create(options.out / name)
+    if missing := max(options.episodes - len(store.episodes()), 0):
+        with Collector(store, config.collector) as collector:
+            for _ in range(missing):
+                collector.collect()
+    return [Source(store.path, name) for name in store.episodes()[: options.episodes]]

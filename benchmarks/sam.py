@@ -1,0 +1,36 @@
+"""The alternative: a person labels the first frame, and SAM 2.1 carries that through the rest."""
+
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from jostle.core.arrays import Array
+from jostle.core.episode import Episode
+from jostle.labeling.settings import LabelingSettings
+from jostle.models.sam2 import Sam2Propagator
+
+
+def load_sam() -> Sam2Propagator:
+    return Sam2Propagator(LabelingSettings().sam2)
+
+
+def sam_labels(sam: Sam2Propagator, episode: Episode, first: Array, kept: Path) -> Array:
+    """(T, H, W) ids, from the `first` frame's true ones. A copy goes to the folder `kept`."""
+    ids = np.unique(first[first > 0])
+    run = sam.propagate(episode.frames, first == ids[:, None, None], np.eye(4))
+    labels = np.stack([ids[each.argmax(axis=0)] * (each.max(axis=0) > 0.5) for each in run])
+    kept.mkdir(parents=True, exist_ok=True)
+    np.savez_compressed(_file(episode, kept), labels)
+    return labels
+
+
+def kept_sam_labels(episode: Episode, first: Array, kept: Path) -> Array:
+    """The same, but not made twice: SAM takes minutes an episode on a CPU."""
+    if not _file(episode, kept).exists():
+        return sam_labels(load_sam(), episode, first, kept)
+    return np.load(_file(episode, kept))["arr_0"]
+
+
+def _file(episode: Episode, kept: Path) -> Path:
+    return kept / f"{zlib.crc32(np.stack([frame.color for frame in episode.frames])):08x}.npz"
