@@ -1,4 +1,4 @@
-"""Where a group is lost or first found, and where its mask goes in the frame beyond."""
+"""Where a group is lost, or first found."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,18 +7,15 @@ import cv2
 import numpy as np
 
 from jostle.core.arrays import Array, Mask
-from jostle.core.propagator import Propagator
 from jostle.labeling.viewing import Shot
-from jostle.vision.flow import Flow
 from jostle.vision.masks import shrunk
 from jostle.vision.motion.evidence import ramp
 from jostle.vision.motion.grouping import Grouping
-from jostle.vision.points import crop_frame, window_around
+from jostle.vision.points import window_around
 
 _LEFT_OVER = 0.35
 """A group is lost when less than this share of it is seen again."""
 _LEAST_PX = 100
-_REACH_PX = 90
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,44 +63,8 @@ def _colors(color: Array, mask: Mask) -> Array:
     shades = np.column_stack([(red + green + blue) / 3, red - green, (red + green) / 2 - blue])
     low, high = np.array([(2.5, -2, -2), (5.6, 2, 2)])
     bins = ((shades - low) / (high - low)).clip(0, 0.999) * (6, 24, 24)
-    counts = np.zeros((24, 24, 6), np.float32)
+    counts: Array = np.zeros((24, 24, 6), np.float32)
     np.add.at(counts, tuple(bins.astype(int).T[::-1]), 1)
     counts = cv2.GaussianBlur(counts, (3, 3), 0.7)
     counts += 0.3 * (np.roll(counts, 1, axis=2) + np.roll(counts, -1, axis=2))
     return np.sqrt(counts / counts.sum()).ravel()
-
-
-def landings(
-    breaks: Sequence[Break],
-    grouping: Grouping,
-    shots: Sequence[Shot],
-    propagator: Propagator | None,
-    flow: Flow | None,
-) -> list[dict[int, float]]:
-    """For breaks of one step, the share of each one's mask that goes to each group beyond.
-
-    It is the mean of what the propagator and the flow say.
-    """
-    here, there = shots[breaks[0].frame], shots[breaks[0].beyond]
-    labels = grouping.labels(breaks[0].frame)
-    masks = np.stack([labels == each.group for each in breaks])
-    window = window_around(masks.any(axis=0), _REACH_PX)
-    masks = masks[:, *window]
-    frames = [crop_frame(shot.frame, window) for shot in (here, there)]
-    groups, beyond = np.unique(grouping.labels(breaks[0].beyond)[window], return_inverse=True)
-    votes = []
-    if propagator:
-        *_, carried = propagator.propagate(frames, masks, here.table.T_table_camera)
-        votes.append([np.bincount(beyond[each > 0.5], None, len(groups)) for each in carried])
-    if flow:
-        offsets = np.rint(flow(frames[0].color, frames[1].color)).astype(int)
-        rows, columns = np.indices(beyond.shape)
-        landed = beyond[
-            (rows + offsets[..., 1]).clip(0, beyond.shape[0] - 1),
-            (columns + offsets[..., 0]).clip(0, beyond.shape[1] - 1),
-        ]
-        votes.append([np.bincount(landed[mask], None, len(groups)) for mask in masks])
-    counts = np.reshape(votes, (len(votes), len(breaks), len(groups)))
-    least = 0.5 * masks.sum(axis=(1, 2))[:, None]
-    shares = (counts / np.maximum(counts.sum(axis=2, keepdims=True), least)).sum(axis=0)
-    return [dict(zip(groups.tolist(), row / max(len(votes), 1), strict=True)) for row in shares]

@@ -10,7 +10,7 @@ from jostle.vision.masks import shrunk
 from jostle.vision.motion.grouping import Grouping
 
 _BORDER_PX = 4
-_FLOATING_M = 0.04
+_FLOATING_M = 0.08
 _AT_REST = 0.2
 """The cost of staying, below which a group is where it was."""
 

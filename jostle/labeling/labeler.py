@@ -1,19 +1,23 @@
 """Label one episode: look, follow patches, group them, bridge the breaks, paint, and judge."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from jostle.core.actions import Grasp
+from jostle.core.arrays import Array
 from jostle.core.episode import Episode, EpisodeLabels, Instance
 from jostle.core.propagator import Propagator
 from jostle.core.segmenter import Segmenter
 from jostle.labeling.bridging import Bridger
+from jostle.labeling.carrying import Carrier
 from jostle.labeling.intruders import find_intruders, intruding_patches
+from jostle.labeling.orphans import adopt, claim
 from jostle.labeling.painting import paint
+from jostle.labeling.scraps import absorb_scraps, find_noise
 from jostle.labeling.settings import LabelingSettings
-from jostle.labeling.trust import Verdict, find_objects, judge
+from jostle.labeling.trust import Trust, Verdict, judge
 from jostle.labeling.unsure import outside, unsure_pixels
 from jostle.labeling.viewing import Shot, shots
 from jostle.vision.flow import Flow
@@ -51,28 +55,44 @@ class Labeler:
         grasps = {a.before for a in episode.actions if isinstance(a, Grasp) and a.success}
         taken = {frame for frame, shot in enumerate(usable) if shot.index in grasps}
 
-        grouping = Grouping(history)
-        grouping.merge()
-        intruders = find_intruders(grouping, usable)
-        bridger = Bridger(grouping, usable, self.propagator, self.flow, self.settings)
-        bridger.bridge(taken, intruders)
-        objects = find_objects(grouping, intruders)
-        verdicts = judge(grouping, {group: i for i, group in enumerate(objects, 1)}, taken)
-        id_of = np.zeros(history.names, np.uint16)
-        id_of[objects] = np.arange(1, len(objects) + 1)
-        id_of = id_of[grouping.groups] * ~intruding_patches(grouping, intruders)
+        id_of, trust = self._identify(history, usable, taken)
+        in_doubt = np.zeros(history.names, bool)
+        in_doubt[np.concatenate(trust.parts)] = True
 
-        doubted = {i for i, verdict in verdicts.items() if verdict.margin < 0}
-        shown, inside = set(), set()
+        inside: dict[int, bool] = {}
         for frame, shot in enumerate(usable):
             whole = episode.frames[shot.index]
             patches = history.records[frame].patches
             ids[shot.index] = painted = paint(patches, id_of, shot, whole.color)
-            present = set(np.flatnonzero(np.bincount(painted.ravel())).tolist()) - {0}
+            present = (np.flatnonzero(np.bincount(painted.ravel())[1:]) + 1).tolist()
             away = outside(whole, painted, episode.workspace)
+            doubted = [i for i in present if i in away or (i, frame) in trust.doubted]
+            parts = in_doubt[patches.names][patches.image]
             least = self.settings.least_label_px
-            unsure[shot.index] = unsure_pixels(shot, painted, doubted | away, least)
-            shown, inside = shown | present, inside | (present - away)
-        final = {i: verdicts[i] if i in inside else _OUTSIDE for i in sorted(shown)}
+            unsure[shot.index] = unsure_pixels(shot, painted, doubted, parts, least)
+            inside |= {i: inside.get(i) or i not in away for i in present}
+        final = {i: trust.verdicts[i] if inside[i] else _OUTSIDE for i in sorted(inside)}
         instances = (Instance(i, each.confidence, each.reason) for i, each in final.items())
         return EpisodeLabels(ids, unsure, tuple(instances))
+
+    def _identify(
+        self, history: History, usable: Sequence[Shot], taken: Collection[int]
+    ) -> tuple[Array, Trust]:
+        """The id of each patch, by name. Ids count up in the order in which objects appear."""
+        grouping, carrier = Grouping(history), Carrier(self.propagator, self.flow)
+        grouping.merge()
+        intruders = find_intruders(grouping, usable)
+        intruding = intruding_patches(grouping, intruders)
+        ignored = intruders | find_noise(grouping)
+        orphans = Bridger(grouping, usable, carrier, self.settings).bridge(taken, ignored)
+        claimed = claim(grouping, adopt(grouping, orphans, taken), usable, carrier)
+        guessed = absorb_scraps(grouping, intruding)
+
+        kept = set(grouping.groups[~intruding].tolist()) - find_noise(grouping)
+        groups = grouping.seen.group[np.argsort(grouping.seen.frame, kind="stable")].tolist()
+        objects = [group for group in dict.fromkeys(groups) if group in kept]
+        trust = judge(grouping, {group: i for i, group in enumerate(objects, 1)}, taken, claimed)
+        trust.parts.append(np.flatnonzero(guessed | claimed))
+        id_of = np.zeros(history.names, np.uint16)
+        id_of[objects] = np.arange(1, len(objects) + 1)
+        return id_of[grouping.groups] * ~intruding, trust

@@ -1,15 +1,16 @@
-"""Which groups are objects, how far each can be trusted, and why."""
+"""How far each object can be trusted, where, and why."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
-from jostle.vision.motion.doubts import Question, questions
+from jostle.core.arrays import Array, Mask
+from jostle.labeling.scraps import SMALL_PX
+from jostle.vision.motion.doubts import PART, Question, questions
 from jostle.vision.motion.grouping import Grouping
-
-_LEAST_UNDETECTED_PX = 250
 
 
 @dataclass(frozen=True)
@@ -23,50 +24,90 @@ class Verdict:
         return round(float(expit(self.margin)), 3)
 
 
-def find_objects(grouping: Grouping, intruders: Collection[int]) -> list[int]:
-    """Groups that the segmenter saw or that are too large for noise, in the order they appear."""
-    seen, count = grouping.seen, len(grouping.groups)
-    detected = np.bincount(seen.group, seen.area - seen.detections[:, 0], count)
-    real = (detected > 0.3 * grouping.sizes()) | (grouping.peaks() > _LEAST_UNDETECTED_PX)
-    groups, firsts = np.unique(seen.group, return_index=True)
-    groups = groups[np.argsort(seen.frame[firsts], kind="stable")]
-    return [group for group in groups.tolist() if real[group] and group not in intruders]
+@dataclass
+class Trust:
+    verdicts: dict[int, Verdict] = field(default_factory=dict)
+    """For each id, its weakest point."""
+    doubted: set[tuple[int, int]] = field(default_factory=set)
+    """Ids, and the frames in which a doubt bears on their masks."""
+    parts: list[Array] = field(default_factory=list)
+    """The names of patches that may not belong to the id that they have."""
+
+    def note(self, label: int, verdict: Verdict, frames: Array) -> None:
+        known = self.verdicts.setdefault(label, verdict)
+        if verdict.margin < known.margin and len(frames):
+            reason = verdict.reason if verdict.margin < 0 else known.reason
+            self.verdicts[label] = Verdict(verdict.margin, reason)
+        if verdict.margin < 0:
+            self.doubted.update((label, frame) for frame in frames.tolist())
 
 
-def judge(grouping: Grouping, ids: dict[int, int], taken: Collection[int]) -> dict[int, Verdict]:
-    """The verdict on each id is that of its weakest point. `ids` maps groups to them."""
-    verdicts = {group: _on_its_own(grouping, group, taken) for group in ids}
+def judge(grouping: Grouping, ids: dict[int, int], taken: Collection[int], claimed: Mask) -> Trust:
+    """`ids` maps groups to them, and `claimed` patches were given to theirs by looks alone."""
+    trust, seen, areas = Trust(), grouping.seen, _Areas(grouping)
+    members, detected, peaks = grouping.members(), grouping.detected(), grouping.peaks()
+    for group, label in ids.items():
+        verdict = _on_its_own(grouping, group, detected[group], taken)
+        trust.note(label, verdict, seen.frame[seen.rows(group)])
+        guessed = areas.of(members[group][claimed[members[group]]])
+        frames = np.flatnonzero(guessed > PART * areas.of(members[group]))
+        trust.note(label, Verdict(-0.5, "at times only its looks tell it from another"), frames)
     for question in questions(grouping):
-        if set(question.groups) <= ids.keys():
-            for group in question.concerns:
-                verdicts[group] = _weaker(verdicts[group], question, group, ids)
-    return {ids[group]: verdict for group, verdict in verdicts.items()}
+        if not set(question.groups) <= ids.keys():
+            continue
+        sides = [areas.of(side) for side in question.sides]
+        if question.joined:
+            whole = areas.of(members[question.groups[0]])
+            verdict = Verdict(question.margin, "it may be two objects that never moved apart")
+            frames = np.flatnonzero(np.minimum(*sides) > PART * whole)
+            trust.note(ids[question.groups[0]], verdict, frames)
+            if question.margin < 0:
+                trust.parts.append(question.sides[0])
+        else:
+            for note in _as_two(question, sides, peaks, ids):
+                trust.note(*note)
+    return trust
 
 
-def _on_its_own(grouping: Grouping, group: int, taken: Collection[int]) -> Verdict:
+def _as_two(
+    question: Question, sides: list[Array], peaks: Array, ids: dict[int, int]
+) -> Iterator[tuple[int, Verdict, Array]]:
+    """A side is in doubt wherever the other would change it much."""
+    for own, other in ((0, 1), (1, 0)):
+        group, rival = question.groups[own], ids[question.groups[other]]
+        frames = np.flatnonzero((sides[own] > 0) & (sides[other] > PART * sum(sides)))
+        verdict = Verdict(question.margin, f"it may be one object with {rival}: they never parted")
+        if peaks[group] < SMALL_PX and question.margin >= 0:
+            verdict = Verdict(question.margin - 7, f"it is small, and may be a part of {rival}")
+        yield ids[group], verdict, frames
+
+
+def _on_its_own(grouping: Grouping, group: int, detected: float, taken: Collection[int]) -> Verdict:
     seen = grouping.seen
     rows = seen.rows(group)
     frames, areas = seen.frame[rows], seen.area[rows]
     clear = areas > 0.35 * areas.max()
-    moves = int(((seen.shares()[rows, 1, 0] > 0.3) & clear)[:-1].sum())
-    detected = 1 - seen.detections[rows, 0].sum() / areas.sum()
-    if frames[clear][-1] in taken and seen.shares()[rows, 1, 0][clear][-1] > 0.5:
+    staying = (seen.costs[rows, 1, 0] / areas)[clear]
+    if frames[clear][-1] in taken and staying[-1] > 0.5:
         return Verdict(4.0, "a grasp took it away whole")
     if clear.sum() == 1:
         return Verdict(-1.0, "it shows in only one frame")
-    if moves:
-        return Verdict(min(2.0 + moves, 5), f"it moved as one, {moves} of {len(frames) - 1} steps")
+    if moves := int((staying[:-1] > 0.3).sum()):
+        times = {1: "once", 2: "twice"}.get(moves, f"{moves} times")
+        return Verdict(min(2.0 + moves, 5), f"it moved as one {times}")
     if detected < 0.5:
         return Verdict(-1.0, "it never moved, and the segmenter did not see it")
     return Verdict(1.0, "it never moved, but shows no seam and is apart from all else")
 
 
-def _weaker(verdict: Verdict, question: Question, group: int, ids: dict[int, int]) -> Verdict:
-    if question.margin >= verdict.margin:
-        return verdict
-    if question.margin >= 0:
-        return Verdict(question.margin, verdict.reason)
-    if question.joined:
-        return Verdict(question.margin, "it may be two objects that never moved apart")
-    other = ids[sum(question.groups) - group]
-    return Verdict(question.margin, f"it may be one object with {other}: they never moved apart")
+class _Areas:
+    def __init__(self, grouping: Grouping) -> None:
+        records = grouping.history.records
+        names = np.concatenate([record.patches.names for record in records])
+        frames = np.repeat(np.arange(len(records)), [len(record.area) for record in records])
+        areas = np.concatenate([record.area for record in records])
+        self._table = sparse.csr_array((areas, (names, frames)))
+
+    def of(self, names: Array) -> Array:
+        """These patches' area in each frame."""
+        return self._table[names].sum(axis=0)

@@ -25,13 +25,16 @@ def outside(frame: Frame, ids: LabelImage, workspace: Box | None) -> set[int]:
     return set(np.flatnonzero(beyond).tolist()) - {0}
 
 
-def unsure_pixels(shot: Shot, ids: LabelImage, doubted: Collection[int], least_px: int) -> Mask:
-    """Doubted ids, specks, and whatever was found on the table and has no id."""
+def unsure_pixels(
+    shot: Shot, ids: LabelImage, doubted: Collection[int], parts: Mask, least_px: int
+) -> Mask:
+    """Doubted ids and parts, specks, and whatever was found on the table and has no id."""
     scale = area_scale(ids.shape)
     bad = np.bincount(ids.ravel()) < least_px * scale
-    bad[[label for label in doubted if label < len(bad)]] = True
+    bad[list(doubted)] = True
     bad[0] = False
     nameless = (shot.foreground | shot.strange) & (resize_exact(ids, shot.strange.shape) == 0)
     # Snapping moves every edge a little; only what is thicker than that has no id.
     nameless = resize_exact(grown(shrunk(nameless, 2), 6), ids.shape)
-    return bad[ids] | ((grown(bad[ids], round(2 * scale**0.5)) | nameless) & (ids == 0))
+    mask = bad[ids] | resize_exact(grown(parts, 1), ids.shape)
+    return mask | ((grown(mask, round(2 * scale**0.5)) | nameless) & (ids == 0))

@@ -11,8 +11,10 @@ from jostle.vision.motion.grouping import Grouping
 _SURELY_TWO = -3.5
 """A kinship that the segmenter and the shape of a seam cannot reach without motion or a gap."""
 _SURELY_ONE = 1.8
-_PART = 0.2
+PART = 0.2
 """A piece that is a smaller share of a whole than this hardly changes it."""
+_OBJECT_PX = 900
+"""But one this large may be an object that is lost in it."""
 _LEAST_PX = 150
 
 
@@ -33,11 +35,6 @@ class Question:
     def joined(self) -> bool:
         return self.groups[0] == self.groups[1]
 
-    @property
-    def concerns(self) -> tuple[int, ...]:
-        """The groups that the other answer would change much."""
-        return self.groups if self.share > _PART and not self.joined else self.groups[:1]
-
 
 def questions(grouping: Grouping) -> list[Question]:
     """Of every two groups that meet, and of every join that made a group what it is."""
@@ -53,9 +50,9 @@ def questions(grouping: Grouping) -> list[Question]:
             sides = members[small], members[large]
             found.append(Question((small, large), sides, float(margin), share))
     for join in grouping.joins:
-        group = int(grouping.groups[join.sides[0][0]])
+        group, other = (int(np.bincount(grouping.groups[side]).argmax()) for side in join.sides)
         share = join.smaller_px / float(peaks[group])
-        if share > _PART:
+        if group == other and (share > PART or join.smaller_px > _OBJECT_PX):
             found.append(Question((group, group), join.sides, _margin(join.evidence), share))
     return found
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from jostle.core.arrays import Array
@@ -66,6 +67,10 @@ class Sightings:
     def rows(self, group: int) -> slice:
         return slice(*np.searchsorted(self.group, (group, group + 1)))
 
+    def area_of(self, group: int, frame: int) -> float:
+        rows = self.rows(group)
+        return float(self.area[rows][self.frame[rows] == frame].sum())
+
     def shared(self, pairs: Array) -> tuple[Array, Array, Array]:
         """For each frame that shows both of one of the (N, 2) pairs: that pair, and both rows."""
         firsts = np.searchsorted(self.group, pairs)
@@ -120,10 +125,11 @@ class Evidence:
     def kinship(self) -> Array:
         """Roughly the log odds that they are one object."""
         # A motion that was badly fitted cuts through smooth surface. Objects meet at a seam.
+        marked = np.maximum(ramp(self.crease, 0.08, 0.25), ramp(self.contrast, 0.5, 0.8))
         signs = (
             ramp(self.crease, 0.2, 0.7),
             ramp(self.contrast, 0.75, 0.95),
-            ramp(-self.as_one, 0.3, 0.9),
+            ramp(-self.as_one, 0.3, 0.9) * marked,
         )
         apart = np.minimum(self.apart, 3) * (0.2 + 0.8 * np.max(signs, axis=0))
         # A fold with one colour on both sides is often a rim or a handle.
@@ -206,6 +212,6 @@ def _slip(difference: Array, seen: Sightings, a: Array, b: Array) -> Array:
     return np.linalg.norm(difference @ line[:, None], axis=-2)
 
 
-def ramp(values: Array, low: float, high: float) -> Array:
+def ramp(values: ArrayLike, low: float, high: float) -> Array:
     """0 up to `low`, rising to 1 at `high`."""
-    return np.clip((values - low) / (high - low), 0, 1)
+    return np.clip(np.subtract(values, low) / (high - low), 0, 1)

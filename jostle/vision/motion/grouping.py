@@ -1,8 +1,10 @@
 """Merge patches into objects, the surest pairs first."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from jostle.core.arrays import Array, LabelImage
 from jostle.vision.motion.evidence import Evidence, Sightings, weigh
@@ -26,16 +28,19 @@ class Join:
 
 class Grouping:
     def __init__(self, history: History) -> None:
-        records = history.records
         self.history = history
-        self.groups = np.arange(history.names)
-        """The group of each patch, by name. A group is named after one of its patches."""
-        self.seen = Sightings.of(history)
         self.joins: list[Join] = []
-        self._motions = np.stack([record.motions for record in records])
+        self._motions = np.stack([record.motions for record in history.records])
+        self._start(np.arange(history.names))
+
+    def _start(self, groups: Array) -> None:
+        records = self.history.records
+        self.groups = np.arange(len(groups))
+        """The group of each patch, by name. A group is named after one of its patches."""
+        self.seen = Sightings.of(self.history)
         self._pairs = np.concatenate([record.seams for record in records])
         self._seam_sums = np.concatenate([record.seam_sums for record in records])
-        self.unite(self.groups)
+        self.unite(groups)
 
     def labels(self, frame: int) -> LabelImage:
         """(H, W): each pixel's group."""
@@ -58,6 +63,11 @@ class Grouping:
         np.maximum.at(peaks, self.seen.group, self.seen.area)
         return peaks
 
+    def detected(self) -> Array:
+        """The share of each group that the segmenter saw."""
+        missed = np.bincount(self.seen.group, self.seen.detections[:, 0], len(self.groups))
+        return 1 - missed / np.maximum(self.sizes(), 1)
+
     def evidence(self) -> Evidence:
         """About every two groups that ever meet."""
         return weigh(self.seen, self._pairs, self._seam_sums, self._motions)
@@ -79,6 +89,17 @@ class Grouping:
         self._seam_sums = np.column_stack(
             [np.bincount(seam, each, len(keys)) for each in self._seam_sums[kept].T]
         )
+
+    def unite_pairs(self, pairs: Sequence[tuple[int, int]]) -> None:
+        count = len(self.groups)
+        ends = np.reshape(pairs, (-1, 2)).astype(int).T
+        graph = sparse.coo_array((np.ones(len(pairs)), ends), (count, count))
+        self.unite(_named(sparse.csgraph.connected_components(graph, directed=False)[1]))
+
+    def regroup(self, groups: Array) -> None:
+        """Give every patch a group anew. Unlike `unite`, this can take a group apart."""
+        self._start(_named(groups))
+        self._introduce()
 
     def _introduce(self) -> None:
         """Pair groups that share an island without meeting: something may lie across an object."""
@@ -117,3 +138,9 @@ class Grouping:
                         sides = members[small], members[large]
                         self.joins.append(Join(sides, float(smaller), evidence[index]))
             self.unite(into)
+
+
+def _named(parts: Array) -> Array:
+    """Each part is named after its first member."""
+    _, firsts, which = np.unique(parts, return_index=True, return_inverse=True)
+    return firsts[which]

@@ -1,0 +1,85 @@
+"""Objects do not vanish, or come from nowhere. A group that seems to is explained here."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jostle.core.arrays import Array, Mask
+from jostle.labeling.breaks import Break
+from jostle.labeling.carrying import Carrier
+from jostle.labeling.viewing import Shot
+from jostle.vision.motion.evidence import ramp
+from jostle.vision.motion.grouping import Grouping
+
+_LEAST_CLAIM_PX = 400
+
+
+class Orphan(NamedTuple):
+    lost: Break
+    covered: Array
+    """How much of each patch in the frame beyond its mask was carried to."""
+
+
+def share_landed(grouping: Grouping, lost: Break, covered: Array) -> Array:
+    """The share of a carried mask that each group got."""
+    names = grouping.history.records[lost.beyond].patches.names
+    counts = np.bincount(grouping.groups[names], covered, len(grouping.groups))
+    return counts / max(counts.sum(), 0.5 * lost.area)
+
+
+def adopt(grouping: Grouping, orphans: Sequence[Orphan], taken: Collection[int]) -> list[Orphan]:
+    """It may be a part of a neighbour that moved in the same step. Returns those that are not."""
+    evidence, seen = grouping.evidence(), grouping.seen
+    kinship, stays = evidence.kinship, seen.shares()[..., 0]
+    pairs, rest = [], []
+    for lost, covered in orphans:
+        own, side = grouping.groups[lost.group], int(lost.beyond > lost.frame)
+        carried = share_landed(grouping, lost, covered)
+        best, parent = 0.0, None
+        for index in np.flatnonzero((evidence.pairs == own).any(axis=1)):
+            other = int(evidence.pairs[index].sum() - own)
+            rows = seen.rows(other)
+            moved = ramp(stays[rows, side][seen.frame[rows] == lost.frame].sum(), 0.2, 0.45)
+            gone = side and seen.area_of(other, lost.beyond) == 0
+            # The step that lost it may itself have looked like the two moving apart.
+            sure = ramp(carried[other], 0.5, 0.8) * (evidence.apart[index] < 0.8)
+            support = 1.0 + 2.5 * carried[other] + 4 * sure + gone * (1.5 + (lost.frame in taken))
+            odds = kinship[index] + lost.moved * moved * support
+            if odds > best:
+                best, parent = odds, other
+        if parent is None:
+            rest.append(Orphan(lost, covered))
+        else:
+            pairs.append((own, parent))
+    grouping.unite_pairs(pairs)
+    return rest
+
+
+def claim(
+    grouping: Grouping, orphans: Sequence[Orphan], shots: Sequence[Shot], carrier: Carrier
+) -> Mask:
+    """Or it lies, in the frame beyond, inside a mask that holds two objects. It takes its part.
+
+    Returns the patches that changed hands, by name.
+    """
+    groups, records = grouping.groups.copy(), grouping.history.records
+    for lost, covered in orphans:
+        own, carried = grouping.groups[lost.group], share_landed(grouping, lost, covered)
+        host = int(carried[1:].argmax()) + 1
+        hidden = grouping.seen.area_of(own, lost.beyond) < 0.1 * lost.area
+        if carried[host] < 0.4 or lost.area * lost.moved < _LEAST_CLAIM_PX or not hidden:
+            continue
+        labels, beyond = grouping.labels(lost.frame), records[lost.beyond]
+        masks = np.stack([labels == own, labels == host])
+        ours, theirs = carrier.carry(masks, (shots[lost.frame], shots[lost.beyond]), beyond.patches)
+        names = beyond.patches.names
+        # A patch that a rigid motion carried across the step is accounted for.
+        free = (grouping.groups[names] == host) & ~np.isin(names, records[lost.frame].patches.names)
+        won = free & (ours > np.maximum(theirs, 0.3 * beyond.area))
+        if beyond.area[won].sum() > _LEAST_CLAIM_PX:
+            groups[names[won]] = own
+    changed = groups != grouping.groups
+    if changed.any():
+        grouping.regroup(groups)
+    return changed
