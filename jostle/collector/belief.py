@@ -17,8 +17,8 @@ from jostle.vision.motion.steadying import Steadier, working_frame
 from jostle.vision.motion.view import View
 from jostle.vision.points import resize_exact
 
-_SETTLED = 0.5
-"""A margin in log odds. The labeller sees the pile a little differently, so 0 is too close."""
+_SETTLED_AS_ONE, _SETTLED_AS_TWO = 0.5, 1.5
+"""Margins in log odds. The labeller sees the pile a little differently, so 0 is too close."""
 _LEAST_PX = 150
 
 
@@ -77,12 +77,13 @@ def _belief(grouping: Grouping, scene: Scene) -> Belief:
         whole_of[group] = add(groups == group)
     for question in questions(grouping):
         a, b = map(whole_of.get, question.groups)
-        if question.margin >= _SETTLED or a is None or b is None:
+        settled = _SETTLED_AS_ONE if question.joined else _SETTLED_AS_TWO
+        if question.margin >= settled or a is None or b is None:
             continue
         if question.joined:
             a, b = (add(np.isin(names, side), b) for side in question.sides)
         if a is not None and b is not None:
             size = min(len(belief.pieces[side].points) for side in (a, b))
-            weight = expit(_SETTLED - question.margin) * min(0.3 + size / 1500, 1)
+            weight = expit(0.5 - question.margin) * min(0.3 + size / 1500, 1)
             belief.doubts.append(Doubt((a, b), float(weight)))
     return belief

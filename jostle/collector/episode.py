@@ -19,7 +19,7 @@ from jostle.core.segmenter import Segmenter
 from jostle.robot import kinematics
 from jostle.robot.devices import Devices
 
-_PLANS_TRIED = 30
+_PLANS_TRIED = 60
 
 
 class EpisodeRunner:

@@ -55,7 +55,7 @@ def aims_at(
             if met.sum() >= 10 and (lane == 0 or abs(lane) > _FINGER_REACH):
                 first = np.quantile(offsets[met] @ forward, 0.02)
                 contact = target.centre + lane * left + first * forward
-                yield Aim(target, contact, forward, float(np.quantile(points[met, 2], 0.8)))
+                yield Aim(target, contact, forward, float(np.quantile(points[met, 2], 0.95)))
 
 
 def keeps(target: Target, shift: Array, scene: Scene) -> bool:

@@ -49,7 +49,7 @@ class Scene:
         return Target(mask, points[inner]) if enough else None
 
     @cached_property
-    def _points(self) -> tuple[Array, LabelImage, Mask]:
+    def _points(self) -> tuple[Array, Mask]:
         points = world_points(self.frame)
         inside = self.robot.workspace.contains(points) & (points[..., 2] > 0.003)
         return points, inside & (self.frame.depth > 0)

@@ -15,7 +15,7 @@ EPISODES_A_PROCESS = 100
 class CollectorSettings(Settings):
     policy: Literal["doubt", "random"] = "doubt"
     """How pushes are chosen. `random` is the baseline, and makes all its pushes."""
-    pushes: int = Field(8, ge=0, le=200)
+    pushes: int = Field(12, ge=0, le=200)
     """At most. They end sooner when no doubt is left."""
     grasps: int = Field(2, ge=0, le=50)
     push_length: float = Field(0.05, ge=0.01, le=0.15)

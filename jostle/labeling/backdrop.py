@@ -10,7 +10,8 @@ import numpy as np
 from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
 from jostle.core.transforms import apply
-from jostle.vision.masks import grown, shares, shrunk
+from jostle.vision.masks import connected, grown, shares, shrunk, without_small
+from jostle.vision.motion.view import color_distance
 from jostle.vision.table import Table
 
 _SAMPLES = 9
@@ -30,6 +31,9 @@ class Backdrop:
     """The same without any mark or print."""
     unsteady: Mask
     """Where its colour has changed at some time, with nothing raised there."""
+    enclosed: Mask
+    """What only ever shows within an object's outline, and is unlike the table around: it may be
+    a print on the table, or the floor of a bowl."""
 
     @classmethod
     def of(cls, frames: Sequence[Frame], covered: Sequence[Mask], table: Table) -> Self:
@@ -37,21 +41,37 @@ class Backdrop:
         picks = np.unique(np.linspace(0, len(frames) - 1, _SAMPLES).round().astype(int))
         colors = np.stack([_smooth(frames[index].color) for index in picks])
         shown = np.stack([~grown(covered[index], 4) for index in picks])
+        outer = np.stack([~_hulls(covered[index]) for index in picks]) & shown
+        ever_outer = np.logical_or.reduce(outer)
+        shown = np.where(ever_outer, outer, shown)
         brightness = np.where(shown, colors[..., 1].astype(np.int16), 256)
         # The upper median, since a shadow only darkens.
         middle = np.take_along_axis(brightness.argsort(axis=0), shown.sum(axis=0)[None] // 2, 0)
         usual = np.take_along_axis(colors, middle[..., None], 0)[0]
-        usual = _filled(usual, shown.any(axis=0))
+        usual = _filled(usual, np.logical_or.reduce(shown))
+        enclosed = _differs(usual, _filled(usual, ever_outer)) & np.logical_or.reduce(shown)
         height, width = usual.shape[:2]
         plain = cv2.medianBlur(cv2.resize(usual, None, fx=1 / 8, fy=1 / 8), 25)
         unsteady = np.zeros((height, width), bool)
         for color, bare in zip(colors, shown, strict=True):
             unsteady |= bare & (cv2.absdiff(color, usual).max(axis=2) > _UNLIKE)
-        return cls(_top(frames[0], table), usual, cv2.resize(plain, (width, height)), unsteady)
+        plain = cv2.resize(plain, (width, height))
+        return cls(_top(frames[0], table), usual, plain, unsteady, enclosed)
 
     def unlike(self, frame: Frame) -> Mask:
         """Pixels on the table top whose colour is not the table's, even in shadow."""
         return _differs(_smooth(frame.color), self.color) & self.top
+
+    def floors(self, frame: Frame, covered: Mask) -> Mask:
+        """Enclosed places that have the colour of the object around them."""
+        places = grown(shrunk(self.enclosed & ~covered, 2), 2)
+        if not places.any():
+            return places
+        color, weight = _smooth(frame.color), shrunk(covered, 2).astype(np.float32)
+        sums = cv2.blur(np.dstack([color * weight[..., None], weight]), (61, 61))[places]
+        around = sums[:, :3] / (sums[:, 3:] + 1e-6)
+        places[places] = color_distance(color[places].astype(np.float32), around, 2.5) < _UNLIKE
+        return places
 
     def flat(self, frame: Frame, covered: Mask) -> Mask:
         """Marks that have moved at some time: things too thin for depth to show."""
@@ -59,11 +79,27 @@ class Backdrop:
             return np.zeros_like(covered)
         marks = _differs(_smooth(frame.color), self.plain) & self.top & ~grown(covered, 2)
         marks = shrunk(grown(grown(shrunk(marks, 2), 2), 2), 2)
-        regions = cv2.connectedComponents(marks.astype(np.uint8))[1]
-        found = (shares(regions, self.unsteady) > 0.25) & (
-            np.bincount(regions.ravel()) > _LEAST_FLAT_PX
-        )
-        return found[regions] & marks
+        regions = without_small(connected(marks), _LEAST_FLAT_PX)
+        return (shares(regions, self.unsteady) > 0.25)[regions] & (regions > 0)
+
+
+def unchanged_under(holes: Mask, frame: Frame, others: Sequence[Frame]) -> Mask:
+    """Holes in the depth where another frame has depth and the same colours: the sensor's own."""
+    regions, found = connected(holes), np.zeros_like(holes)
+    for other in others if holes.any() else ():
+        same = cv2.absdiff(_smooth(frame.color), _smooth(other.color)).max(axis=2) < _UNLIKE / 2
+        found |= ((shares(regions, same) > 0.9) & (shares(regions, other.depth > 0) > 0.7))[regions]
+    return found & holes
+
+
+def _hulls(mask: Mask) -> Mask:
+    result = np.zeros(mask.shape, np.uint8)
+    outlines, _ = cv2.findContours(
+        mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
+    for outline in outlines:
+        cv2.fillConvexPoly(result, cv2.convexHull(outline), 1)
+    return result > 0
 
 
 def _smooth(color: Array) -> Array:

@@ -40,6 +40,7 @@ class Carrier:
                 (rows + offsets[..., 1]).clip(0, owners.shape[0] - 1),
                 (columns + offsets[..., 0]).clip(0, owners.shape[1] - 1),
             ]
-            covered += [_FLOW_SAY * np.bincount(landed[mask], None, count) for mask in masks]
+            found = masks & (landed > 0)
+            covered += [_FLOW_SAY * np.bincount(landed[each], None, count) for each in found]
             says += _FLOW_SAY
         return covered / (says or 1)

@@ -80,6 +80,11 @@ def claim(
         if beyond.area[won].sum() > _LEAST_CLAIM_PX:
             groups[names[won]] = own
     changed = groups != grouping.groups
+    hosts = grouping.groups
     if changed.any():
         grouping.regroup(groups)
-    return changed
+    # Now that groups are followed across their breaks, motion may show that two are one.
+    grouping.merge()
+    remains = np.zeros_like(hosts)
+    remains[hosts[~changed]] = grouping.groups[~changed]
+    return changed & (grouping.groups != remains[hosts])

@@ -1,6 +1,5 @@
 """From one frame's patches to its label image."""
 
-import numpy as np
 from scipy import ndimage
 
 from jostle.core.arrays import Array, LabelImage

@@ -4,14 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-import cv2
-import numpy as np
-
 from jostle.core.arrays import LabelImage, Mask
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmenter
-from jostle.labeling.backdrop import Backdrop
-from jostle.vision.masks import area_scale, grown, shares, shrunk, without_small
+from jostle.labeling.backdrop import Backdrop, unchanged_under
+from jostle.vision.masks import area_scale, connected, grown, shares, shrunk, without_small
 from jostle.vision.motion.foreground import blind, occupied
 from jostle.vision.motion.steadying import Steadier, working_frame
 from jostle.vision.motion.view import View
@@ -50,25 +47,33 @@ def shots(frames: Sequence[Frame], segmenter: Segmenter, least_px: int) -> Itera
         ]
         least = least_px * area_scale(smalls[0].depth.shape)
         detections = [without_small(labels, least) for labels in detections]
-        covered = [
-            occupied(frame, table, labels) for frame, labels in zip(smalls, detections, strict=True)
-        ]
-        backdrop = Backdrop.of(smalls, covered, table)
-        unseen = [
-            blind(frame, backdrop.top) | backdrop.flat(frame, mask)
-            for frame, mask in zip(smalls, covered, strict=True)
-        ]
-        if any(mask.any() for mask in unseen):
-            covered = [a | b for a, b in zip(covered, unseen, strict=True)]
-            backdrop = Backdrop.of(smalls, covered, table)
-        for index, frame, labels, mask in zip(indices, smalls, detections, covered, strict=True):
-            unlike = backdrop.unlike(frame)
-            foreground = _with_attached(mask, unlike)
-            strange = grown(shrunk(unlike & ~foreground, 2), 2)
-            yield Shot(index, frame, table, labels, foreground, strange)
+        masks = _foregrounds(smalls, table, detections)
+        for index, frame, labels, each in zip(indices, smalls, detections, masks, strict=True):
+            yield Shot(index, frame, table, labels, *each)
+
+
+def _foregrounds(
+    frames: Sequence[Frame], table: Table, detections: Sequence[LabelImage]
+) -> Iterator[tuple[Mask, Mask]]:
+    """For each frame of one camera pose, its foreground and what is strange in it."""
+    covered = [occupied(frame, table, each) for frame, each in zip(frames, detections, strict=True)]
+    backdrop, flickers, more = Backdrop.of(frames, covered, table), [], False
+    for index, frame in enumerate(frames):
+        holes = blind(frame, backdrop.top)
+        flickers.append(unchanged_under(holes, frame, frames[max(index - 1, 0) : index + 2]))
+        unseen = (holes & ~flickers[-1]) | backdrop.flat(frame, covered[index])
+        unseen |= backdrop.floors(frame, covered[index])
+        covered[index] |= unseen
+        more |= bool(unseen.any())
+    if more:
+        backdrop = Backdrop.of(frames, covered, table)
+    for frame, mask, flicker in zip(frames, covered, flickers, strict=True):
+        unlike = backdrop.unlike(frame)
+        foreground = _with_attached(mask, unlike)
+        yield foreground, grown(shrunk((unlike | flicker | backdrop.enclosed) & ~foreground, 2), 2)
 
 
 def _with_attached(covered: Mask, unlike: Mask) -> Mask:
     """With the rims and thin parts that only colour shows, and without specks."""
-    regions = cv2.connectedComponents((covered | unlike).astype(np.uint8))[1]
+    regions = connected(covered | unlike)
     return without_small(regions * (shares(regions, covered) > 0.4)[regions], 40) > 0

@@ -13,6 +13,11 @@ def renumbered(labels: LabelImage) -> LabelImage:
     return (np.cumsum(present) * present).astype(np.uint16)[labels]
 
 
+def connected(mask: Mask) -> LabelImage:
+    """An id for each connected part."""
+    return cv2.connectedComponents(mask.astype(np.uint8))[1]
+
+
 def overlaps(a: LabelImage, b: LabelImage) -> Array:
     """`[i, j]` counts the pixels that are i in `a` and j in `b`, background included."""
     rows, columns = int(a.max()) + 1, int(b.max()) + 1

@@ -60,5 +60,5 @@ def questions(grouping: Grouping) -> list[Question]:
 def _margin(evidence: Evidence) -> float:
     """Where a fold and a change of colour fall together, only motion can vouch for a join."""
     sharp = ramp(evidence.crease, 0.2, 0.4) * ramp(evidence.contrast, 0.7, 0.95)
-    proof = np.minimum(evidence.together, 3) * (1 - ramp(evidence.apart, 0.1, 0.4))
+    proof = np.minimum(evidence.together, 3) * (1 - ramp(evidence.slips, 0.1, 0.4))
     return float(evidence.kinship - _SURELY_ONE - 1.2 * sharp + proof)

@@ -122,6 +122,12 @@ class Evidence:
         return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
 
     @property
+    def slips(self) -> Array:
+        """`apart`, but one such step among many together was more likely fitted badly."""
+        outweighed = ramp(self.together, 2.2, 3.2) * (1 - ramp(self.apart, 1.0, 1.4))
+        return np.minimum(self.apart, 3) * (1 - 0.75 * outweighed)
+
+    @property
     def kinship(self) -> Array:
         """Roughly the log odds that they are one object."""
         # A motion that was badly fitted cuts through smooth surface. Objects meet at a seam.
@@ -131,7 +137,7 @@ class Evidence:
             ramp(self.contrast, 0.75, 0.95),
             ramp(-self.as_one, 0.3, 0.9) * marked,
         )
-        apart = np.minimum(self.apart, 3) * (0.2 + 0.8 * np.max(signs, axis=0))
+        apart = self.slips * (0.2 + 0.8 * np.max(signs, axis=0))
         # A fold with one colour on both sides is often a rim or a handle.
         fold = self.crease * (0.6 + 0.4 * ramp(self.contrast, 0.5, 0.85))
         # What lies on another thing rides along with it, until it slips once.

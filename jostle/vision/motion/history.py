@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from jostle.core.actions import Action, Push
@@ -10,7 +9,7 @@ from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 from jostle.core.transforms import apply
 from jostle.vision.flow import Flow
-from jostle.vision.masks import grown
+from jostle.vision.masks import connected, grown
 from jostle.vision.motion.patches import Patches, carry, cut
 from jostle.vision.motion.step import MOST_MOTIONS, explain
 from jostle.vision.motion.view import View
@@ -72,7 +71,7 @@ class History:
         pixels, count = np.flatnonzero(patches.image), len(patches.names)
         owners = patches.image.ravel()[pixels]
         area = np.bincount(owners, minlength=count)
-        islands = cv2.connectedComponents(grown(view.foreground, 1).astype(np.uint8))[1]
+        islands = connected(grown(view.foreground, 1))
         detection, island = np.zeros((2, count), int)
         detection[owners], island[owners] = view.detections.ravel()[pixels], islands.ravel()[pixels]
         centre = patches.sums(pixels, view.at(pixels).points.T) / np.maximum(area, 1)[:, None]

@@ -103,7 +103,9 @@ def cut(view: View, carried: Array, earlier: Array, next_name: int) -> Patches:
     markers = np.where(homes[carried] == detections, carried, 0).astype(np.int32)
     markers[np.bincount(markers.ravel())[markers] < _LEAST_PX] = 0
     rows, columns = np.nonzero(inside & ~grown(markers > 0, 1))
-    cells = (rows // _SIDE_PX * image.shape[1] + columns // _SIDE_PX) * (int(detections.max()) + 1)
+    cells = (rows // _SIDE_PX * view.depth.shape[1] + columns // _SIDE_PX) * (
+        int(detections.max()) + 1
+    )
     cells += detections[rows, columns]
     middle = np.hypot(rows % _SIDE_PX - _SIDE_PX / 2, columns % _SIDE_PX - _SIDE_PX / 2)
     order = np.lexsort((relief[rows, columns] + 0.05 * middle, cells))

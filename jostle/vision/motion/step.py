@@ -8,7 +8,7 @@ import numpy as np
 
 from jostle.core.arrays import Array, Mask
 from jostle.vision.flow import Flow
-from jostle.vision.masks import grown, shrunk
+from jostle.vision.masks import connected, grown, shrunk
 from jostle.vision.motion.fitting import Aligner, consensus, moved, slides
 from jostle.vision.motion.view import MATCH, WRONG, Surface, View
 from jostle.vision.points import window_around
@@ -83,7 +83,7 @@ def _pieces(view: View, changed: Mask) -> Iterator[Array]:
     """Guesses at what moved, as masks over the surface: detections, then changed regions."""
     pixels = view.surface.pixels
     inside, detected = changed.ravel()[pixels], view.detections.ravel()[pixels]
-    regions = cv2.connectedComponents(grown(changed, 2).astype(np.uint8))[1].ravel()[pixels]
+    regions = connected(grown(changed, 2)).ravel()[pixels]
     given: list[Array] = []
     for labels, whole in ((detected, True), (regions, False)):
         counts = np.bincount(labels[inside], minlength=1)

@@ -107,9 +107,8 @@ class View:
         """From 0 to 1: how surely the surface folds inwards or steps here, as between objects."""
         weight = (self.foreground & (self.frame.depth > 0)).astype(np.float32)
         # Inverse depth is linear across a plane, so a plane's second difference is 0.
-        inverse = cv2.GaussianBlur(weight / self.depth, (0, 0), 1.0)
         support = cv2.GaussianBlur(weight, (0, 0), 1.0)
-        inverse /= support + 1e-6
+        inverse: Array = cv2.GaussianBlur(weight / self.depth, (0, 0), 1.0) / (support + 1e-6)
         inverse[(support < 0.2) | ~self.foreground] = np.nan
         padded, fold = np.pad(inverse, 4, constant_values=np.nan), np.zeros_like(inverse)
         height, width = inverse.shape
