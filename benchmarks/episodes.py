@@ -1,13 +1,17 @@
 """The episodes that the labeller is measured on, each with its truth."""
 
 import argparse
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
-from benchmarks.common import EPISODES, SHARED
+from benchmarks.common import EPISODES, SHARED, one_thread
 from jostle.collector.collect import Collector
 from jostle.core.arrays import Array
 from jostle.core.episode import Episode
+from jostle.core.frame import Frame
+from jostle.core.segmenter import Segmentation, Segmenter
 from jostle.storage.frames_folder import FramesFolder
 from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
@@ -33,6 +37,19 @@ class Source:
         return episode, truth
 
 
+class Remembering:
+    """A segmenter that looks at each frame once, however many ways the episode is labelled."""
+
+    def __init__(self, segmenter: Segmenter) -> None:
+        self.segment: Callable[[Frame], Segmentation] = cache(segmenter.segment)
+
+
+def first_frames(episode: Episode, count: int) -> Episode:
+    actions = tuple(action for action in episode.actions if action.before < count - 1)
+    frames, names = episode.frames[:count], episode.frame_names[:count]
+    return replace(episode, frames=frames, frame_names=names, actions=actions)
+
+
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/label-benchmark"))
     parser.add_argument("--episodes", type=int, default=30, help="how many of our own")
@@ -51,6 +68,7 @@ def own_episodes(options: argparse.Namespace, *settings: str) -> list[Source]:
     config = load_config(None, [f"collector.{each}" for each in given])
     store = Store.create(options.out / name)
     if missing := max(options.episodes - len(store.episodes()), 0):
+        one_thread()
         with Collector(store, config.collector) as collector:
             for _ in range(missing):
                 collector.collect()

@@ -1,49 +1,34 @@
-"""The labeller against the truth: on the shared episodes, or on the labels in given stores."""
+"""The labels against the truth, and how far trusted ones can be trusted."""
 
 import argparse
-import tempfile
-import time
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
-
-from benchmarks.common import EPISODES, triple
-from jostle.labeling.job import label_stored
+from benchmarks.common import in_parallel
+from benchmarks.episodes import Remembering, Source, add_options, own_episodes, shared_episodes
+from benchmarks.quality import Quality
+from jostle.labeling.parts import load_labeler
 from jostle.labeling.settings import LabelingSettings
-from jostle.storage.importing import import_sources
-from jostle.storage.store import Store
-from jostle.storage.truth import read_truth
-from jostle.vision.masks import with_mostly_covered
-from jostle.vision.measures import mean_scores, score
+from jostle.storage.model_choice import load_segmenter
 
 
-def report(stores: list[Store]) -> None:
-    every, sure, unsure = [], [], []
-    for store in stores:
-        for name in store.labeled():
-            labels, truth = store.read_labels(name), read_truth(store, name)
-            every += map(score, labels.ids, truth)
-            kept = ~np.stack(list(map(with_mostly_covered, labels.unsure, truth)))
-            sure += map(score, labels.ids * kept, truth * kept)
-            unsure.append(labels.unsure[truth > 0].mean())
-    print(f"{len(unsure)} episodes, {len(every)} frames")
-    print(f"all pixels: {triple(mean_scores(every))}")
-    print(f"sure pixels: {triple(mean_scores(sure))}")
-    print(f"objects' pixels that are unsure: {np.mean(unsure):.0%}")
+def measure(detector: str, source: Source) -> tuple[Quality, Quality]:
+    """With the episode's actions, and without."""
+    episode, truth = source.read()
+    labeler = load_labeler(Remembering(load_segmenter(detector)), LabelingSettings())
+    told, untold = map(labeler.label, (episode, replace(episode, actions=())))
+    return Quality.of(told.ids, truth, told.unsure), Quality.of(untold.ids, truth, untold.unsure)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("stores", nargs="*", type=Path)
-    if stores := parser.parse_args().stores:
-        report([Store(path) for path in stores])
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        names = import_sources(Path(folder), EPISODES)
-        store, began = Store(Path(folder)), time.monotonic()
-        label_stored(store, names, LabelingSettings())
-        print(f"{(time.monotonic() - began) / len(names):.0f} s an episode")
-        report([store])
+    parser.add_argument("--detector", default="msmformer", help="as `jostle segment --model`")
+    add_options(parser)
+    options = parser.parse_args()
+    for name, sources in (("shared", shared_episodes()), ("own", own_episodes(options))):
+        told, untold = zip(*in_parallel(partial(measure, options.detector), sources), strict=True)
+        print(f"{len(sources)} {name} episodes: {sum(told, Quality()).details()}")
+        print(f"    without actions: {sum(untold, Quality()).details()}", flush=True)
 
 
 if __name__ == "__main__":

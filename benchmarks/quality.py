@@ -1,6 +1,7 @@
 """How good labels are, and how well they know it."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
@@ -14,7 +15,7 @@ _MATCH = 0.75
 
 @dataclass
 class Quality:
-    """Over the frames of the episodes added. An instance is one id in one frame."""
+    """Over the frames of some episodes. An instance is one id in one frame."""
 
     frames: list[Scores] = field(default_factory=list)
     objects: int = 0
@@ -26,17 +27,30 @@ class Quality:
     kept_tracks: int = 0
     """Those that one id matches over the whole episode."""
 
-    def add(self, ids: Array, truth: Array, unsure: Array | None = None) -> None:
-        """All are (T, H, W)."""
-        self.frames += map(score, ids, truth)
+    @classmethod
+    def of(cls, ids: Array, truth: Array, unsure: Array | None = None) -> Self:
+        """Of one episode. All are (T, H, W)."""
+        result = cls(list(map(score, ids, truth)))
         masks = np.zeros(ids.shape, bool) if unsure is None else unsure
         for ours, true, mask in zip(ids, truth, masks, strict=True):
             trusted = ((shares(ours, mask) < 0.5) & (np.bincount(ours.ravel()) > 0))[1:]
-            self.objects += np.count_nonzero(np.unique(true))
-            self.trusted += trusted.sum()
-            self.trusted_matches += matches(ours, true)[trusted].sum()
-        self.tracks += np.count_nonzero(np.unique(truth))
-        self.kept_tracks += matches(ids, truth).sum()
+            result.objects += np.count_nonzero(np.unique(true))
+            result.trusted += trusted.sum()
+            result.trusted_matches += matches(ours, true)[trusted].sum()
+        result.tracks = np.count_nonzero(np.unique(truth))
+        result.kept_tracks = matches(ids, truth).sum()
+        return result
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(value + vars(other)[name] for name, value in vars(self).items()))
+
+    @property
+    def precision(self) -> float:
+        return 100 * self.trusted_matches / max(self.trusted, 1)
+
+    @property
+    def cover(self) -> float:
+        return 100 * self.trusted_matches / self.objects
 
     @property
     def scores(self) -> Scores:
@@ -48,8 +62,8 @@ class Quality:
     def details(self) -> str:
         return (
             f"{self} over {len(self.frames)} frames; "
-            f"{self.trusted_matches / max(self.trusted, 1):.1%} of trusted instances are right, "
-            f"and they cover {self.trusted_matches / self.objects:.1%} of the objects; "
+            f"{self.precision:.1f}% of trusted instances are right, "
+            f"and they cover {self.cover:.1f}% of the objects; "
             f"one id holds for {self.kept_tracks} of {self.tracks} objects"
         )
 

@@ -28,7 +28,7 @@ class Instance:
 
     id: int
     confidence: float
-    """From 0 to 1. Below a half, all its pixels are unsure."""
+    """From 0 to 1, at its weakest point. Below a half, it is unsure in some or all frames."""
     reason: str
 
 

@@ -36,8 +36,11 @@ class Labeler:
 
     def label(self, episode: Episode) -> EpisodeLabels:
         """Needs neither actions nor the camera's pose. The same episode gives the same labels."""
-        usable = list(shots(episode.frames, self.segmenter, self.settings.least_detection_px))
+        usable = self.look(episode)
         return self.conclude(episode, usable, self.follow(episode, usable))
+
+    def look(self, episode: Episode) -> list[Shot]:
+        return list(shots(episode.frames, self.segmenter, self.settings.least_detection_px))
 
     def follow(self, episode: Episode, usable: Sequence[Shot]) -> History:
         history, stroke = History(self.flow), None

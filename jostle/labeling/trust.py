@@ -34,9 +34,11 @@ class Trust:
     """The names of patches that may not belong to the id that they have."""
 
     def note(self, label: int, verdict: Verdict, frames: Array) -> None:
+        """`frames` are those that the verdict bears on."""
         known = self.verdicts.setdefault(label, verdict)
         if verdict.margin < known.margin and len(frames):
-            reason = verdict.reason if verdict.margin < 0 else known.reason
+            doubt = f"in {len(frames)} frame{'s' * (len(frames) > 1)}, {verdict.reason}"
+            reason = doubt if verdict.margin < 0 else known.reason
             self.verdicts[label] = Verdict(verdict.margin, reason)
         if verdict.margin < 0:
             self.doubted.update((label, frame) for frame in frames.tolist())
@@ -51,7 +53,7 @@ def judge(grouping: Grouping, ids: dict[int, int], taken: Collection[int], claim
         trust.note(label, verdict, seen.frame[seen.rows(group)])
         guessed = areas.of(members[group][claimed[members[group]]])
         frames = np.flatnonzero(guessed > PART * areas.of(members[group]))
-        trust.note(label, Verdict(-0.5, "at times only its looks tell it from another"), frames)
+        trust.note(label, Verdict(-0.5, "only its looks tell it from another"), frames)
     for question in questions(grouping):
         if not set(question.groups) <= ids.keys():
             continue

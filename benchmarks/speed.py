@@ -1,0 +1,71 @@
+"""The labeller's time beside SAM 2.1's, and its time and memory on a long episode."""
+
+import argparse
+import re
+import time
+from functools import partial
+from pathlib import Path
+
+from benchmarks.common import in_parallel
+from benchmarks.episodes import Source, add_options, first_frames, own_episodes, shared_episodes
+from benchmarks.quality import Quality
+from benchmarks.sam import load_sam, sam_labels
+from jostle.labeling.parts import load_labeler
+from jostle.labeling.settings import LabelingSettings
+from jostle.storage.model_choice import load_segmenter
+
+_SHORT, _LONG = 20, 200
+
+
+def beside_sam(options: argparse.Namespace) -> None:
+    """In turn, in one process, each with all cores. Neither's loading is timed."""
+    labeler, sam = load_labeler(load_segmenter("msmformer"), LabelingSettings()), load_sam()
+    ours, theirs, frames = 0.0, 0.0, 0
+    for source in shared_episodes()[:2]:
+        episode, truth = source.read()
+        began = time.perf_counter()
+        labeler.label(episode)
+        between = time.perf_counter()
+        sam_labels(sam, episode, truth[0], options.out / "sam")
+        ours, theirs = ours + between - began, theirs + time.perf_counter() - between
+        frames += len(truth)
+    print(f"ours {ours / frames:.2f} s a frame, SAM 2.1 {theirs / frames:.1f} s")
+    print(f"{theirs / ours:.0f} times as fast")
+
+
+def label_first(source: Source, count: int) -> tuple[int, float, float, Quality]:
+    """Frames, seconds, and the process's peak memory in GB, the episode itself included."""
+    episode, truth = source.read()
+    episode = first_frames(episode, count)
+    labeler = load_labeler(load_segmenter("msmformer"), LabelingSettings())
+    labeler.label(first_frames(episode, 2))
+    began = time.perf_counter()
+    labels = labeler.label(episode)
+    seconds = time.perf_counter() - began
+    # Unlike getrusage's, this peak is not handed down from the parent process.
+    peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e9
+    return len(labels.ids), seconds, peak, Quality.of(labels.ids, truth[:count], labels.unsure)
+
+
+def long_episode(options: argparse.Namespace) -> None:
+    options.episodes = 1
+    (source,) = own_episodes(options, "policy=random", f"pushes={_LONG - 1}", "grasps=0")
+    runs = [in_parallel(partial(label_first, source), [count])[0] for count in (_SHORT, _LONG)]
+    for frames, seconds, peak, quality in runs:
+        print(f"{frames} frames: {seconds:.1f} s, {peak:.1f} GB; {quality.details()}")
+    print(f"{runs[1][1] / runs[0][1]:.1f} times as long", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["sam", "long"])
+    add_options(parser)
+    options = parser.parse_args()
+    # Collecting the long episode leaves this process with one thread, so it comes last.
+    for name, part in (("sam", beside_sam), ("long", long_episode)):
+        if options.only in (None, name):
+            part(options)
+
+
+if __name__ == "__main__":
+    main()
