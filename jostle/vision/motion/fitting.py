@@ -25,13 +25,15 @@ class Aligner:
     def best_motion(self, piece: Surface, starts: Array) -> tuple[Array, float]:
         """The best 4x4 motion near any of the (K, 4, 4) starts, and its mean cost."""
         some = piece.thinned(250)
+        tilted = starts[starts[:, 2, 2] < 1]
         motions = self._refine(some[:50], starts, 4, planar=True)
         motions = motions[np.argsort(self._costs(some, motions))[:3]]
         slides = self._refine(some[:120], motions, 8, planar=True)
         costs = self._costs(some, slides)
         motions = slides[[costs.argmin()]]
         if costs.min() > 0.15:
-            motions = np.concatenate([motions, self._refine(some[:120], slides, 10, planar=False)])
+            free = self._refine(some[:120], np.concatenate([slides, tilted]), 10, planar=False)
+            motions = np.concatenate([motions, free])
         best = int(np.argmin(self._costs(some, motions) + _TILT_COST * (motions[:, 2, 2] < 1)))
         motion = self._refine(some, motions[[best]], 6, planar=best == 0)
         return motion[0], float(self._view.test(moved(motion, some), some.colors)[0].mean())

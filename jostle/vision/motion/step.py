@@ -120,7 +120,7 @@ def _starts(
     starts = [known]
     if drift is not None:
         some = piece.thinned(200)
-        starts.append(consensus(some.points, drift[some.pixels], planar=True)[None])
+        starts += [consensus(some.points, drift[some.pixels], flat)[None] for flat in (True, False)]
     if stroke is not None:
         ends = centre + np.outer((0.3, 0.6, 0.6, 0.6), stroke[1] - stroke[0])
         starts.append(slides(centre, ends, _YAWS[[0, 0, 1, 2]]))
