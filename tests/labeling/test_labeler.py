@@ -4,15 +4,12 @@ import numpy as np
 import pytest
 
 from jostle.core.box import Box
-from jostle.core.segmenter import Segmentation
-from jostle.labeling.labeler import Labeler
+from jostle.labeling.parts import load_labeler
 from jostle.labeling.settings import LabelingSettings
-from jostle.models.starters import starter_folder
-from jostle.models.xmem.propagator import load_xmem
 from jostle.storage.model_choice import load_segmenter
-from jostle.vision.masks import renumbered
 from jostle.vision.measures import score
 from tests.helpers import episode_of, render_boxes
+from tests.labeling.scenes import Scripted
 
 HEAD, HANDLE, CUBE = (0.03, 0.08, 0.04), (0.1, 0.03, 0.025), (0.05, 0.05, 0.05)
 
@@ -21,20 +18,8 @@ def hammer(x, y, yaw):
     return [(HEAD, x, y, yaw), (HANDLE, x + 0.065 * np.cos(yaw), y + 0.065 * np.sin(yaw), yaw)]
 
 
-class Scripted:
-    """A segmenter that gives set answers."""
-
-    def __init__(self, frames, labels):
-        self.answers = dict(zip(frames, labels, strict=True))
-
-    def segment(self, frame):
-        labels = renumbered(self.answers[frame])
-        return Segmentation(labels, np.ones(labels.max()))
-
-
 def label(segmenter, frames, **fields):
-    labeler = Labeler(segmenter, load_xmem(starter_folder("xmem")), LabelingSettings())
-    return labeler.label(episode_of(frames, **fields))
+    return load_labeler(segmenter, LabelingSettings()).label(episode_of(frames, **fields))
 
 
 def rendered(scenes):

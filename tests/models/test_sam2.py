@@ -101,5 +101,5 @@ def test_a_damaged_folder_is_refused_in_one_line(folder, name, damage):
 
 def test_the_missing_extra_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(InputError, match=r"pip install 'jostle\[sam2\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[sam2\]'"):
         Sam2Propagator(str(tmp_path))
