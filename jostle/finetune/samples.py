@@ -11,7 +11,7 @@ from torch import Tensor
 from jostle.core.arrays import Array, LabelImage
 from jostle.core.frame import Frame
 from jostle.core.transforms import transform
-from jostle.models.inputs import XYZ, rgbd_channels
+from jostle.models.inputs import CHANNELS, XYZ, rgbd_channels
 from jostle.sim.noise import SensorNoise
 from jostle.vision.points import Window, crop_frame, resize_exact, resize_frame
 
@@ -42,7 +42,7 @@ def random_crop(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Tensor
     # A fitted table is a little off, and its origin lies wherever the objects happen to be.
     tilt = Rotation.from_rotvec(rng.normal(0, (0.003, 0.003, 0.1))).as_matrix()
     T_table_camera = transform(tilt, rng.normal(0, (0.06, 0.06, 0.001))) @ clip.T_table_camera
-    channels = np.zeros((len(clip.frames), size, size, 11), np.float32).transpose(0, 3, 1, 2)
+    channels = np.zeros((len(clip.frames), size, size, CHANNELS), np.float32).transpose(0, 3, 1, 2)
     ids = np.full((len(clip.frames), size, size), IGNORE, np.int64)
     for index, (frame, labels) in enumerate(zip(clip.frames, clip.ids, strict=True)):
         frame = resize_frame(crop_frame(frame, window), size / side)

@@ -12,7 +12,7 @@ from jostle.storage.store import Store
 from jostle.vision.points import camera_points
 
 
-def test_labels_beat_depth_clustering_and_never_use_the_truth(jostle, shared, tmp_path):
+def test_labels_reach_their_targets_and_never_use_the_truth(jostle, shared, tmp_path):
     sources = sorted((shared / "data/episodes").iterdir())
     blind = shutil.copytree(sources[0], tmp_path / "blind", ignore=shutil.ignore_patterns("label"))
     store, out = tmp_path / "store", tmp_path / "out"
@@ -21,7 +21,7 @@ def test_labels_beat_depth_clustering_and_never_use_the_truth(jostle, shared, tm
     assert jostle("export", store, out, "--format", "frames")[0] == 0
 
     scores = [json.loads(jostle("evaluate", out / s.name, s, "--json")[1]) for s in sources]
-    for key, baseline in {"overlap_f": 87.9, "boundary_f": 85.2, "pct75": 80.3}.items():
+    for key, baseline in {"overlap_f": 97, "boundary_f": 95, "pct75": 95}.items():
         assert np.mean([each[key] for each in scores]) > baseline
     seeing, unseeing = (Store(store).read_labels(name) for name in (sources[0].name, "blind"))
     np.testing.assert_array_equal(seeing.ids, unseeing.ids)

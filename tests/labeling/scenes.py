@@ -7,6 +7,7 @@ import numpy as np
 from jostle.core.actions import Grasp
 from jostle.core.segmenter import Segmentation
 from jostle.core.transforms import look_at
+from jostle.robot.obstacles import world_points
 from jostle.sim.meshes import box, cylinder, moved, rounded, vessel
 from jostle.vision.masks import renumbered
 from tests.labeling import staging
@@ -308,3 +309,47 @@ def _pushed_beside_a_can(stage, index):
 def _merged(ids):
     """Objects 1 and 2 as one, and 3 as the second."""
     return np.array([0, 1, 1, 2], np.uint16)[ids]
+
+
+def unstack():
+    """A carton (2) stands on a block (1), seen as one with it, and is knocked off onto its side."""
+    with Stage(21) as stage:
+        stage.put(plain(box((0.08, 0.08, 0.03)), 0.15, 0.35, 0.8), 0.5, 0)
+        carton = stage.put(plain(box((0.05, 0.03, 0.09)), 0.85, 0.2, 0.1), 0.49, 0.01, on=0.03)
+        stage.shoot()
+        stage.move(carton, (0, 0.095), (-np.pi / 2, 0, 0))
+        stage.shoot()
+        stage.push(carton, (0.04, 0.02), 0.2)
+        stage.shoot()
+        scene = stage.scene()
+    return replace(scene, mistaken=np.stack([_merged(scene.truth)[0], *scene.truth[1:]]))
+
+
+def dish():
+    """A dish (1) whose floor is too low for depth never moves, and only its wall is detected."""
+    with Stage(22) as stage:
+        stage.put(plain(vessel(0.05, 0.07, 0.03), 0.7, 0.1, 0.1), 0.5, -0.1)
+        lemon = stage.put(LEMON, 0.5, 0.1)
+        for _ in range(2):
+            frame, ids = stage.view()
+            floor = (ids == 1) & (world_points(frame)[..., 2] < 0.012)
+            table, _ = stage.view(without=1)
+            stage.shoot(replace(frame, depth=np.where(floor, table.depth, frame.depth)), ids)
+            stage.move(lemon, (0.04, 0.02))
+        scene = stage.scene()
+    return replace(scene, mistaken=scene.truth * ~floor)
+
+
+def dropout():
+    """In the second frame the sensor loses a disc of the table, right beside a block (1)."""
+    with Stage(23) as stage:
+        stage.put(BLOCK, 0.5, 0)
+        stage.shoot()
+        frame, ids = stage.view()
+        rows, columns = np.nonzero(ids)
+        down, across = np.indices(ids.shape)
+        disc = np.hypot(down - rows.mean(), across - columns.max() - 16) < 18
+        stage.shoot(staging.without_depth(frame, disc & (ids == 0)), ids)
+        stage.shoot()
+        scene = stage.scene()
+    return replace(scene, mistaken=scene.truth)

@@ -58,6 +58,8 @@ class Stage:
         self._frames, self._truth, self._masks, self._actions = [], [], [], []
         self.camera = CAMERA
         """Where the camera really is. Frames always claim `CAMERA`."""
+        self.zoom = 1
+        """Frames have this many times 640x480 pixels each way."""
         streaks = sum(
             strength * cv2.resize(self._rng.standard_normal(cells), (512, 512))
             for strength, cells in ((0.04, (96, 6)), (0.02, (256, 64)), (0.03, (5, 5)))
@@ -151,15 +153,19 @@ class Stage:
         if without:
             self.take_away(without)
         bodies = [each.body for each in self._objects.values()]
+        zoom = self.zoom
         frame, ids = self._world.render(
-            self.camera, (640, 480), Light(_LAMP, 0.65, 0.4), bodies + self._intruders + passers
+            self.camera.scaled(zoom, zoom),
+            (640 * zoom, 480 * zoom),
+            Light(_LAMP, 0.65, 0.4),
+            bodies + self._intruders + passers,
         )
         if without:
             self._rest(without)
         for body in passers:
             self._world.remove(body)
         ids[ids > len(bodies)] = _INTRUDER
-        return replace(frame, calibration=CAMERA), ids
+        return replace(frame, calibration=CAMERA.scaled(zoom, zoom)), ids
 
     def shoot(self, frame=None, ids=None):
         """Add a frame to the episode: the present view, or a retouched one."""

@@ -216,3 +216,21 @@ def test_an_object_cut_in_every_frame_is_joined_once_it_is_pushed(label):
     for piece in (1, 2):
         joined = (labels.ids[scene.mistaken == piece] == id_of(labels, scene, 1)).mean()
         assert joined > 0.8, f"only {joined:.0%} of piece {piece} has the object's id"
+
+
+def test_an_object_that_falls_out_of_a_merged_mask_is_traced_back_into_it(label):
+    labels = label(scene := scenes.unstack())
+    assert_tracked(labels, scene)
+    assert_trusted(labels, scene, [1, 2], frames=[1, 2])
+
+
+def test_the_low_floor_of_a_dish_is_part_of_it(label):
+    labels = label(scene := scenes.dish())
+    floor = (scene.truth == 1) & (scene.mistaken == 0)
+    assert floor.sum() > 0.3 * (scene.truth == 1).sum()
+    assert (labels.ids[floor] == id_of(labels, scene, 1)).mean() > 0.9
+
+
+def test_a_passing_hole_in_the_depth_is_no_object(label):
+    labels = label(scene := scenes.dropout())
+    assert ((labels.ids[1] > 0) & (scene.truth[1] == 0)).sum() < STRAY_PX

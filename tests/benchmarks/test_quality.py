@@ -1,0 +1,15 @@
+import numpy as np
+
+from benchmarks.quality import Quality
+
+
+def test_trust_and_lasting_ids_are_counted():
+    truth = np.tile(np.repeat([1, 2, 3, 0], 10), (2, 8, 1))
+    ids = truth.copy()
+    ids[0][ids[0] == 2] = 1  # Merged, and trusted.
+    ids[1][ids[1] == 3] = 4  # Right, but under a new id and unsure.
+    quality = Quality.of(ids, truth, ids == 4)
+    assert (quality.objects, quality.trusted, quality.trusted_matches) == (6, 4, 3)
+    assert (quality.tracks, quality.kept_tracks) == (3, 1)
+    both = quality + quality
+    assert (len(both.frames), both.precision, both.cover) == (4, 75, 50)

@@ -1,0 +1,71 @@
+"""The choice of pushes, on staged scenes."""
+
+import numpy as np
+import pytest
+
+from jostle.collector.policies import DoubtPolicy, RandomPolicy
+from jostle.collector.scene import Scene
+from jostle.robot import kinematics
+from jostle.robot.obstacles import Obstacles
+from jostle.vision.masks import renumbered
+from tests.labeling import scenes
+from tests.labeling.staging import ROBOT, Stage
+
+LENGTH = 0.05
+PARK = np.array(ROBOT.park)
+
+
+def seen(frame, detections):
+    joints = kinematics.top_down_joints(PARK, kinematics.nearest_yaw(PARK, 0.0))
+    return Scene(frame, renumbered(detections), Obstacles(frame, joints, 0, ROBOT.workspace), ROBOT)
+
+
+def direction(plan):
+    stroke = (plan.end - plan.start)[:2]
+    return stroke / np.linalg.norm(stroke)
+
+
+@pytest.fixture(scope="module")
+def pair():
+    """A carton (1) and a block (2) touch side by side along y; a lemon (3) lies alone. The
+    second frame follows a push that parts the two."""
+    with Stage(8) as stage:
+        stage.put(stage.printed(scenes.CARTON, 51), 0.48, -0.08)
+        block = stage.put(scenes.BLOCK, 0.49, -0.005)
+        stage.put(scenes.LEMON, 0.52, 0.17)
+        stage.shoot()
+        stage.push(block, (0.07, 0.02), 0.2)
+        stage.shoot()
+        return stage.scene()
+
+
+@pytest.mark.parametrize("seen_as_one", [False, True])
+def test_the_first_push_slides_one_of_a_doubtful_pair_past_the_other(pair, seen_as_one):
+    ids = pair.truth[0]
+    scene = seen(pair.episode.frames[0], np.where(seen_as_one & (ids == 2), 1, ids))
+    plan = next(DoubtPolicy(LENGTH, np.random.default_rng(0)).plans(scene, []))
+    assert plan.end[1] < 0.08, "it pushes the lemon"
+    assert abs(direction(plan)[0]) > 0.5, "it drives one into the other"
+
+
+@pytest.mark.parametrize(("frame", "settled"), [(1, True), (0, False)])
+def test_pushing_ends_once_the_pair_has_parted_and_not_before(pair, frame, settled):
+    policy = DoubtPolicy(LENGTH, np.random.default_rng(0))
+    first, second = (seen(pair.episode.frames[i], pair.truth[i]) for i in (0, frame))
+    next(policy.plans(first, []))
+    assert (next(policy.plans(second, pair.episode.actions), None) is None) == settled
+
+
+def test_random_pushes_go_on_without_doubt_and_in_all_directions(pair):
+    scene = seen(pair.episode.frames[1], pair.truth[1])
+    plans = list(RandomPolicy(LENGTH, np.random.default_rng(0)).plans(scene, pair.episode.actions))
+    assert len({tuple(np.sign(direction(plan))) for plan in plans}) == 4
+
+
+@pytest.mark.parametrize("policy", [DoubtPolicy, RandomPolicy])
+def test_an_object_near_the_edge_of_reach_is_never_pushed_outwards(policy):
+    with Stage(1) as stage:
+        stage.put(scenes.BLOCK, 0.5, 0.2)
+        frame, ids = stage.view()
+    plans = list(policy(LENGTH, np.random.default_rng(0)).plans(seen(frame, ids), []))
+    assert plans and max(0.2 + LENGTH * direction(plan)[1] for plan in plans) < 0.22
