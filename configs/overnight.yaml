@@ -2,7 +2,7 @@
 run:
   finetune_every: 100
 collector:
-  pushes: 10
+  pushes: 16
   grasps: 3
   sim:
     objects: null  # A folder of your own URDFs or meshes, in metres.

@@ -312,12 +312,13 @@ def _merged(ids):
 
 
 def unstack():
-    """A carton (2) stands on a block (1), seen as one with it, and is knocked off onto its side."""
+    """A carton (2) stands on a block (1), seen as one with it, and falls off when that is pushed."""
     with Stage(21) as stage:
-        stage.put(plain(box((0.08, 0.08, 0.03)), 0.15, 0.35, 0.8), 0.5, 0)
+        block = stage.put(plain(box((0.08, 0.08, 0.03)), 0.15, 0.35, 0.8), 0.5, 0)
         carton = stage.put(plain(box((0.05, 0.03, 0.09)), 0.85, 0.2, 0.1), 0.49, 0.01, on=0.03)
         stage.shoot()
-        stage.move(carton, (0, 0.095), (-np.pi / 2, 0, 0))
+        stage.push(block, (0.01, -0.04), 0.2)
+        stage.move(carton, (0, 0.075), (-np.pi / 2, 0, 0))
         stage.shoot()
         stage.push(carton, (0.04, 0.02), 0.2)
         stage.shoot()
