@@ -62,7 +62,10 @@ def shared_episodes() -> list[Source]:
 
 
 def own_episodes(options: argparse.Namespace, *settings: str) -> list[Source]:
-    """Collected with the default settings but for those given. They are kept for the next run."""
+    """Collected with the default settings but for those given.
+
+    They are kept for the next run, so delete `--out` after changing the collector.
+    """
     name = "-".join([options.objects.name, str(options.seed), *settings])
     given = [f"seed={options.seed}", f"sim.objects={options.objects}", *settings]
     config = load_config(None, [f"collector.{each}" for each in given])

@@ -53,7 +53,8 @@ def without_depth(labeler: Labeler, episode: Episode, shots: list[Shot]) -> Epis
             return labeler.segmenter.segment(flat[frame])
 
     blind = replace(labeler, segmenter=Seeing()).look(replace(episode, frames=tuple(flat)))
-    whole = [replace(shot, frame=shots[shot.index].frame) for shot in blind]
+    assert len(blind) == len(episode.frames)
+    whole = [replace(shot, frame=real.frame) for shot, real in zip(blind, shots, strict=True)]
     return labeler.conclude(episode, whole, labeler.follow(episode, blind))
 
 
@@ -65,7 +66,7 @@ def measure_sam(kept: Path, source: Source) -> Quality:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--detector", default="msmformer", help="as `jostle segment --model`")
-    parser.add_argument("--sam-episodes", type=int, default=6, help="how many of our own")
+    parser.add_argument("--sam-episodes", type=int, default=2, help="how many of our own")
     add_options(parser)
     options = parser.parse_args()
     shared, own = shared_episodes(), own_episodes(options)

@@ -51,6 +51,7 @@ def long_episode(options: argparse.Namespace) -> None:
     options.episodes = 1
     (source,) = own_episodes(options, "policy=random", f"pushes={_LONG - 1}", "grasps=0")
     runs = [in_parallel(partial(label_first, source), [count])[0] for count in (_SHORT, _LONG)]
+    assert runs[1][0] == _LONG, "the robot ran out of pushes: try another seed"
     for frames, seconds, peak, quality in runs:
         print(f"{frames} frames: {seconds:.1f} s, {peak:.1f} GB; {quality.details()}")
     print(f"{runs[1][1] / runs[0][1]:.1f} times as long", flush=True)

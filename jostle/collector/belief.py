@@ -20,12 +20,14 @@ from jostle.vision.points import resize_exact
 _SETTLED_AS_ONE, _SETTLED_AS_TWO = 0.5, 1.5
 """Margins in log odds. The labeller sees the pile a little differently, so 0 is too close."""
 _LEAST_PX = 150
+_UNMOVED = 0.3
+"""The doubt about what shows no seam: two like boxes can stand flush."""
 
 
 @dataclass(frozen=True, eq=False)
 class Doubt:
     sides: tuple[int, int]
-    """Two pieces that may be one object or two."""
+    """Two pieces that may be one object or two. The same piece twice has never been moved."""
     weight: float
 
 
@@ -73,8 +75,12 @@ def _belief(grouping: Grouping, scene: Scene) -> Belief:
         belief.pieces.append(target)
         return len(belief.pieces) - 1
 
+    staying = grouping.seen.shares()[..., 0]
     for group in np.unique(groups[1:]).tolist():
-        whole_of[group] = add(groups == group)
+        whole_of[group] = piece = add(groups == group)
+        rows = grouping.seen.rows(group)
+        if piece is not None and staying[rows].max() < 0.3:
+            belief.doubts.append(Doubt((piece, piece), _UNMOVED))
     for question in questions(grouping):
         a, b = map(whole_of.get, question.groups)
         settled = _SETTLED_AS_ONE if question.joined else _SETTLED_AS_TWO

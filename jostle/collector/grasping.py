@@ -34,6 +34,7 @@ def grasp_plans(scene: Scene, earlier: Sequence[Grasp]) -> list[GraspPlan]:
         for target in scene.targets
         for quality, plan in _grasps_of(target, scene)
         if not (np.linalg.norm(failed - plan.position, axis=1) < 0.025).any()
+        and scene.may_touch(plan.position[None])
     ]
     return [plan for _, plan in sorted(ranked, key=lambda item: -item[0])]
 

@@ -18,6 +18,7 @@ _TOUCH_M = 0.005
 _BOTH_MOVE = 0.3
 """What a push tells if one side drives the other ahead, as a share of what it tells otherwise."""
 _MAKES_ROOM = 0.1
+_LEAST_GAIN = 0.02
 _COST_A_METRE_UP = 6.0
 """A high push topples what a low one slides, and a slide is easier to follow."""
 
@@ -49,14 +50,13 @@ class DoubtPolicy:
 
     def plans(self, scene: Scene, earlier: Sequence[Push]) -> Iterator[PushPlan]:
         belief = self._observer.see(scene, earlier[-1] if earlier else None)
-        if not belief.doubts and earlier:
+        if not belief.doubts:
             return
         forecast, rated = Forecast(belief, scene, self._length), []
         for index, piece in enumerate(belief.pieces):
             for aim in aims_at(piece, scene, self._length, (0, -1.1, 1.1), self._rng):
                 gain = forecast.gain(index, aim) * _novelty(aim, earlier)
-                # Until something has moved, nothing about the pile has been tested.
-                if gain > 0 or not earlier:
+                if gain > _LEAST_GAIN:
                     rated.append((gain * self._rng.uniform(0.9, 1), aim))
         rated.sort(key=lambda item: -item[0])
         feasible = (
@@ -86,7 +86,9 @@ class Forecast:
         gain = 0.0
         for doubt in belief.doubts:
             a, b = doubt.sides
-            if pushed in doubt.sides:
+            if a == b:
+                tells = _BOTH_MOVE * moves[a]
+            elif pushed in doubt.sides:
                 tells = 1 - (1 - _BOTH_MOVE) * shoved[a + b - pushed]
             elif moves[a] and moves[b]:
                 tells = _BOTH_MOVE

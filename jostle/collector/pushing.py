@@ -83,6 +83,8 @@ def plans_for(aim: Aim, scene: Scene, length: float) -> list[PushPlan]:
     end = aim.contact + (length - _FINGER_REACH) * aim.forward
     starts = aim.contact - _RUN_UPS[:, None] * aim.forward
     lane = np.linspace(starts[-1], end, 40)
+    if not scene.may_touch(lane[::5]):
+        return []
     angle, plans = float(np.arctan2(aim.forward[1], aim.forward[0])), []
     for yaw in (angle + np.pi / 2, angle):
         by_fingers = scene.lowest_heights(starts, yaw, 0.0)[0]

@@ -12,9 +12,11 @@ from jostle.robot.body import hand_spheres
 from jostle.robot.devices import Devices
 from jostle.robot.obstacles import Obstacles, world_points
 from jostle.robot.settings import RobotSettings
-from jostle.vision.masks import shrunk
+from jostle.vision.masks import connected, grown, shrunk
 
 _LEAST_POINTS = 40
+_KEEP_AWAY_M = 0.1
+_BORDER_PX = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +50,26 @@ class Scene:
         enough = inner.sum() >= max(_LEAST_POINTS, 0.25 * mask.sum())
         return Target(mask, points[inner]) if enough else None
 
+    def may_touch(self, spots: Array) -> bool:
+        """Are these (N, 3) spots well away from whatever reaches in, which may be a hand?"""
+        gaps = np.linalg.norm(self._reaching_in[:, None, :2] - spots[:, :2], axis=-1)
+        return bool((gaps > _KEEP_AWAY_M).all())
+
     @cached_property
     def _points(self) -> tuple[Array, Mask]:
         points = world_points(self.frame)
         inside = self.robot.workspace.contains(points) & (points[..., 2] > 0.003)
         return points, inside & (self.frame.depth > 0)
+
+    @cached_property
+    def _reaching_in(self) -> Array:
+        """(N, 3): points in the workspace of all that leads out of the image, or touches that."""
+        points, usable = self._points
+        raised = shrunk((points[..., 2] > 0.01) & (self.frame.depth > 0), 1)
+        islands = connected(grown(raised, 3))
+        border = islands.copy()
+        border[_BORDER_PX:-_BORDER_PX, _BORDER_PX:-_BORDER_PX] = 0
+        return points[np.isin(islands, border[border > 0]) & raised & usable][::10]
 
     def lowest_heights(
         self, spots: Array, yaw: Array | float, opening: float, margin: float = 0.0

@@ -68,7 +68,7 @@ class Labeler:
             patches = history.records[frame].patches
             ids[shot.index] = painted = paint(patches, id_of, shot, whole.color)
             present = (np.flatnonzero(np.bincount(painted.ravel())[1:]) + 1).tolist()
-            away = outside(whole, painted, episode.workspace)
+            away = outside(shot.frame, painted, episode.workspace)
             doubted = [i for i in present if i in away or (i, frame) in trust.doubted]
             parts = in_doubt[patches.names][patches.image]
             least = self.settings.least_label_px

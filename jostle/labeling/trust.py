@@ -94,11 +94,15 @@ def _on_its_own(grouping: Grouping, group: int, detected: float, taken: Collecti
         return Verdict(4.0, "a grasp took it away whole")
     if clear.sum() == 1:
         return Verdict(-1.0, "it shows in only one frame")
-    if moves := int((staying[:-1] > 0.3).sum()):
+    left = staying[:-1] > 0.3
+    fitted = (seen.costs[rows, 1, 1:].min(axis=1) / areas)[clear][:-1] < 0.35
+    if moves := int((left & fitted).sum()):
         times = {1: "once", 2: "twice"}.get(moves, f"{moves} times")
         return Verdict(min(2.0 + moves, 5), f"it moved as one {times}")
     if detected < 0.5:
-        return Verdict(-1.0, "it never moved, and the segmenter did not see it")
+        return Verdict(-1.0, "no rigid motion fits it, and the segmenter did not see it")
+    if left.any():
+        return Verdict(0.7, "it was followed by its looks, but no rigid motion fits it")
     return Verdict(1.0, "it never moved, but shows no seam and is apart from all else")
 
 

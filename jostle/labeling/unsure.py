@@ -16,6 +16,7 @@ _WORKSPACE_MARGIN_M = 0.01
 
 def outside(frame: Frame, ids: LabelImage, workspace: Box | None) -> set[int]:
     """The ids that are mostly outside the workspace, if that and the camera's pose are known."""
+    ids = resize_exact(ids, frame.depth.shape)
     T_world_camera = frame.calibration.T_world_camera
     if workspace is None or T_world_camera is None:
         return set()
@@ -28,13 +29,15 @@ def outside(frame: Frame, ids: LabelImage, workspace: Box | None) -> set[int]:
 def unsure_pixels(
     shot: Shot, ids: LabelImage, doubted: Collection[int], parts: Mask, least_px: int
 ) -> Mask:
-    """Doubted ids and parts, specks, and whatever was found on the table and has no id."""
+    """Doubted ids and parts, specks, voids and what they cut, and whatever has no id."""
     scale = area_scale(ids.shape)
     bad = np.bincount(ids.ravel()) < least_px * scale
     bad[list(doubted)] = True
+    void = resize_exact(shot.void(), ids.shape)
+    bad[ids[void]] = True
     bad[0] = False
     nameless = (shot.foreground | shot.strange) & (resize_exact(ids, shot.strange.shape) == 0)
     # Snapping moves every edge a little; only what is thicker than that has no id.
     nameless = resize_exact(grown(shrunk(nameless, 2), 6), ids.shape)
-    mask = bad[ids] | resize_exact(grown(parts, 1), ids.shape)
+    mask = bad[ids] | void | resize_exact(grown(parts, 1), ids.shape)
     return mask | ((grown(mask, round(2 * scale**0.5)) | nameless) & (ids == 0))

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+import numpy as np
+
 from jostle.core.arrays import LabelImage, Mask
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmenter
@@ -14,6 +16,9 @@ from jostle.vision.motion.steadying import Steadier, working_frame
 from jostle.vision.motion.view import View
 from jostle.vision.points import resize_exact
 from jostle.vision.table import Table
+
+_COVERING = 0.93
+_VOID_PX = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +34,23 @@ class Shot:
     strange: Mask
     """Where the table does not look as it usually does, though nothing was found there."""
 
+    def void(self) -> Mask:
+        """Holes in the depth that are so wide that an object could lie in them unnoticed."""
+        holes = self.frame.depth == 0
+        wide = connected(grown(shrunk(holes, _VOID_PX), _VOID_PX + 3))
+        return np.isin(wide, wide[shrunk(holes & ~self.foreground, _VOID_PX)])
+
     def view(self) -> View:
         return View.of(self.frame, self.table, self.detections, self.foreground)
 
 
 def shots(frames: Sequence[Frame], segmenter: Segmenter, least_px: int) -> Iterator[Shot]:
     """Detections of under `least_px` at 640x480 are ignored."""
-    steadier, steadied = Steadier(), []
-    for index, frame in enumerate(frames):
-        if found := steadier.steady(working_frame(frame)):
+    clear = _uncovered(frames)
+    by_brightness = sorted(clear, key=lambda index: frames[index].color[::8, ::8].mean())
+    steadier, steadied = Steadier(working_frame(frames[by_brightness[len(clear) // 2]])), []
+    for index in clear:
+        if found := steadier.steady(working_frame(frames[index])):
             steadied.append((index, *found))
     for table, same_pose in groupby(steadied, key=lambda each: each[2]):
         indices, smalls, _ = zip(*same_pose, strict=True)
@@ -50,6 +63,14 @@ def shots(frames: Sequence[Frame], segmenter: Segmenter, least_px: int) -> Itera
         masks = _foregrounds(smalls, table, detections)
         for index, frame, labels, each in zip(indices, smalls, detections, masks, strict=True):
             yield Shot(index, frame, table, labels, *each)
+
+
+def _uncovered(frames: Sequence[Frame]) -> list[int]:
+    """All but the frames in which most of the view is far nearer than it usually is."""
+    depths = np.ma.masked_equal([frame.depth[::8, ::8] for frame in frames], 0)
+    usual = np.quantile(depths.filled(0), 0.5, axis=0, method="higher")
+    nearer = (depths < _COVERING * usual).mean(axis=(1, 2)).filled(0)
+    return [i for i, share in enumerate(nearer) if share < 0.6 or share == nearer.min()]
 
 
 def _foregrounds(

@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
-from jostle.collector.policies import DoubtPolicy, RandomPolicy
+from jostle.collector.grasping import grasp_plans
+from jostle.collector.policies import POLICIES, DoubtPolicy, RandomPolicy
 from jostle.collector.scene import Scene
 from jostle.robot import kinematics
 from jostle.robot.obstacles import Obstacles
 from jostle.vision.masks import renumbered
 from tests.labeling import scenes
-from tests.labeling.staging import ROBOT, Stage
+from tests.labeling.staging import ROBOT, Stage, hand
 
 LENGTH = 0.05
 PARK = np.array(ROBOT.park)
@@ -28,13 +29,16 @@ def direction(plan):
 @pytest.fixture(scope="module")
 def pair():
     """A carton (1) and a block (2) touch side by side along y; a lemon (3) lies alone. The
-    second frame follows a push that parts the two."""
+    second frame follows a push that parts the two, and by the third all have moved."""
     with Stage(8) as stage:
         stage.put(stage.printed(scenes.CARTON, 51), 0.48, -0.08)
         block = stage.put(scenes.BLOCK, 0.49, -0.005)
         stage.put(scenes.LEMON, 0.52, 0.17)
         stage.shoot()
         stage.push(block, (0.07, 0.02), 0.2)
+        stage.shoot()
+        stage.move(1, (-0.03, -0.04), (0, 0, 0.3))
+        stage.move(3, (-0.04, -0.01), (0, 0, 0.4))
         stage.shoot()
         return stage.scene()
 
@@ -48,12 +52,24 @@ def test_the_first_push_slides_one_of_a_doubtful_pair_past_the_other(pair, seen_
     assert abs(direction(plan)[0]) > 0.5, "it drives one into the other"
 
 
-@pytest.mark.parametrize(("frame", "settled"), [(1, True), (0, False)])
-def test_pushing_ends_once_the_pair_has_parted_and_not_before(pair, frame, settled):
-    policy = DoubtPolicy(LENGTH, np.random.default_rng(0))
-    first, second = (seen(pair.episode.frames[i], pair.truth[i]) for i in (0, frame))
-    next(policy.plans(first, []))
-    assert (next(policy.plans(second, pair.episode.actions), None) is None) == settled
+def test_pushing_ends_once_the_pair_has_parted_and_all_have_moved(pair):
+    policy, going = DoubtPolicy(LENGTH, np.random.default_rng(0)), []
+    for index in (0, 0, 1, 2):
+        scene = seen(pair.episode.frames[index], pair.truth[index])
+        going.append(next(policy.plans(scene, []), None) is not None)
+    assert going == [True, True, True, False]
+
+
+def test_nothing_is_pushed_or_grasped_near_a_hand():
+    with Stage(2) as stage:
+        stage.put(scenes.BLOCK, 0.5, 0.07)
+        stage.put(scenes.BLOCK, 0.45, -0.17)
+        frame, ids = stage.view(passing=hand(0.5, 0.23, 0.02))
+    scene, rng = seen(frame, ids), np.random.default_rng(0)
+    pushes = [p for policy in POLICIES.values() for p in policy(LENGTH, rng).plans(scene, [])]
+    grasps = grasp_plans(scene, [])
+    assert pushes and grasps
+    assert max(*(p.end[1] for p in pushes), *(p.position[1] for p in grasps)) < 0.02
 
 
 def test_random_pushes_go_on_without_doubt_and_in_all_directions(pair):

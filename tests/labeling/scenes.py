@@ -354,3 +354,29 @@ def dropout():
         stage.shoot()
         scene = stage.scene()
     return replace(scene, mistaken=scene.truth)
+
+
+def pan():
+    """Nothing is pushed, but the camera turns sideways, which changes no depth. A carton (1) and a
+    block (2) touch, and a lemon (3) is just outside the workspace."""
+    with Stage(24) as stage:
+        stage.put(stage.printed(CARTON, 51), 0.48, -0.08)
+        stage.put(BLOCK, 0.49, -0.005)
+        stage.put(LEMON, 0.5, 0.32)
+        stage.shoot()
+        pose = look_at((0.87, 0, 0.68), (0.5, 0.05, 0))
+        stage.camera = replace(stage.camera, T_world_camera=pose)
+        stage.shoot()
+        scene = stage.scene()
+    return replace(scene, mistaken=scene.truth)
+
+
+def blinded(covered):
+    """In the middle frame a sheet covers the view, or the left half has no depth."""
+    with Stage(25) as stage:
+        for index in _two_pushes(stage):
+            sheet = [plain(moved(box((1, 1.2, 0.002)), (0.55, 0, 0.25)), 0.9, 0.9, 0.9)]
+            frame, ids = stage.view(passing=sheet if covered and index == 1 else None)
+            half = (np.indices(ids.shape)[1] < 330) & (not covered and index == 1)
+            stage.shoot(staging.without_depth(frame, half), ids)
+        return stage.scene()

@@ -234,3 +234,16 @@ def test_the_low_floor_of_a_dish_is_part_of_it(label):
 def test_a_passing_hole_in_the_depth_is_no_object(label):
     labels = label(scene := scenes.dropout())
     assert ((labels.ids[1] > 0) & (scene.truth[1] == 0)).sum() < STRAY_PX
+
+
+def test_a_turn_of_the_camera_is_no_motion_and_does_not_move_the_workspace(label):
+    labels = label(scene := scenes.pan())
+    assert_tracked(labels, scene)
+    assert_unsure(labels, scene, [1, 2, 3])
+
+
+@pytest.mark.parametrize("covered", [True, False], ids=["covered", "no depth"])
+def test_what_a_frame_cannot_show_is_unsure(label, covered):
+    labels = label(scene := scenes.blinded(covered))
+    assert ((labels.ids[1] > 0) | labels.unsure[1])[:, :325].all()
+    assert_trusted(labels, scene, [1, 2], frames=[0, 2])

@@ -5,16 +5,18 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
 from jostle.core.transforms import apply
 from jostle.vision.flow import optical_flow
-from jostle.vision.masks import area_scale
+from jostle.vision.masks import area_scale, grown, shrunk
 from jostle.vision.motion.fitting import consensus
 from jostle.vision.points import resize_frame
 from jostle.vision.table import Table, find_table
 
 _LEAST_DEPTH_SHARE = 0.05
 _LEAST_BRIGHTNESS = 6
+_BETTER_FIT = 0.4
 _TILT = 0.005
 """A change in the table's inverse depth, in 1/m, that noise does not make: 3 mm at 0.8 m."""
 
@@ -26,9 +28,11 @@ def working_frame(frame: Frame) -> Frame:
 
 
 class Steadier:
-    """Gives each frame the first one's exposure, and a table whose frame is the first one's."""
+    """Gives all frames one exposure, and tables whose frame is the first one's."""
 
-    def __init__(self) -> None:
+    def __init__(self, exposure: Frame | None = None) -> None:
+        """The exposure is that of this frame, or else the first's."""
+        self._exposure = exposure
         self._last: Frame | None = None
         self._table: Table | None = None
 
@@ -37,15 +41,27 @@ class Steadier:
         if (frame.depth > 0).mean() < _LEAST_DEPTH_SHARE or frame.color.mean() < _LEAST_BRIGHTNESS:
             return None
         last, table = self._last, self._table
+        if reference := last or self._exposure:
+            frame = _exposed_like(frame, reference)
         if last is None or table is None:
             table = find_table(frame)
+        elif (followed := _followed(table, last, frame)) is None:
+            return None
         else:
-            frame = _exposed_like(frame, last)
-            table = _followed(table, last, frame)
+            frame, table = _posed(frame, followed, last, table), followed
         if table is None:
             return None
         self._last, self._table = frame, table
         return frame, table
+
+
+def _posed(frame: Frame, table: Table, last: Frame, last_table: Table) -> Frame:
+    """With the pose that the camera now has, which after a knock is not the calibrated one."""
+    if last.calibration.T_world_camera is None:
+        return frame
+    T_world_table = last.calibration.T_world_camera @ np.linalg.inv(last_table.T_table_camera)
+    calibration = replace(frame.calibration, T_world_camera=T_world_table @ table.T_table_camera)
+    return replace(frame, calibration=calibration)
 
 
 def _exposed_like(frame: Frame, other: Frame) -> Frame:
@@ -64,27 +80,46 @@ def _followed(table: Table, before: Frame, after: Frame) -> Table | None:
     scale = min(320 / before.depth.shape[1], 1)
     first, second = resize_frame(before, scale), resize_frame(after, scale)
     tilted = _tilt(table, first, second) > _TILT
-    grey = cv2.GaussianBlur(cv2.cvtColor(first.color, cv2.COLOR_RGB2GRAY), (0, 0), 1)
-    corners = cv2.goodFeaturesToTrack(grey, 300, 0.01, 5, mask=(first.depth > 0).astype(np.uint8))
-    columns, rows = np.reshape([] if corners is None else corners, (-1, 2)).astype(int).T
-    start = table.points(first)[rows, columns]
-    offsets = optical_flow(first.color, second.color)[rows, columns]
-    moving, low = np.linalg.norm(offsets, axis=1) > 0.7, start[:, 2] < 0.005
+    points, known = table.points(first), first.depth > 0
+    bare = known & ~grown(shrunk(known & (points[..., 2] > 0.005), 1), 5)
+    flow = optical_flow(first.color, second.color)
+    # Sought apart, since the objects' strong corners would crowd out the table's faint ones.
+    starts, ends, gains = _matches(first, second, flow, bare)
     # A pushed object takes its corners along. Only the camera moves those of the table too.
-    if not tilted and not (moving.sum() > 0.7 * len(moving) and (moving & low).sum() > 40):
+    moved = gains > _BETTER_FIT
+    if not tilted and moved.sum() <= max(0.4 * len(moved), 15):
         return table
     if (found := find_table(after)) is None:
         return None
-    to_rows = np.rint(rows + offsets[:, 1]).astype(int).clip(0, grey.shape[0] - 1)
-    to_columns = np.rint(columns + offsets[:, 0]).astype(int).clip(0, grey.shape[1] - 1)
-    seen = second.depth[to_rows, to_columns] > 0
+    others = _matches(first, second, flow, known & ~bare)
+    starts, ends = np.vstack([starts[moved], others[0]]), np.vstack([ends[moved], others[1]])
+    seen = second.depth[*ends.T] > 0
     if seen.sum() >= 8:
-        end = found.points(second)[to_rows, to_columns]
-        T_old_new = consensus(end[seen], start[seen], planar=True)
+        end = found.points(second)[*ends[seen].T]
+        T_old_new = consensus(end, points[*starts[seen].T], planar=True)
     else:
         T_old_new = np.eye(4)
     outline = apply(T_old_new, np.pad(found.outline, ((0, 0), (0, 1))))[:, :2]
     return Table(T_old_new @ found.T_table_camera, outline.astype(np.float32))
+
+
+def _matches(first: Frame, second: Frame, flow: Array, mask: Mask) -> tuple[Array, Array, Array]:
+    """The (N, 2) rows and columns of corners in the mask, and of where the flow takes them; and
+    by how many grey levels that fits better than staying. On a plain table, flow is noise."""
+    here, there = (
+        cv2.GaussianBlur(cv2.cvtColor(each.color, cv2.COLOR_RGB2GRAY).astype(np.float32), (0, 0), 1)
+        for each in (first, second)
+    )
+    corners = cv2.goodFeaturesToTrack(here, 200, 0.01, 8, mask=mask.astype(np.uint8))
+    starts = np.reshape([] if corners is None else corners, (-1, 2)).astype(int)[:, ::-1]
+    last = np.subtract(here.shape, 1)
+    ends = np.rint(starts + flow[*starts.T][:, ::-1]).astype(int).clip(0, last)
+    around = np.mgrid[-3:4, -3:4].reshape(2, -1).T[:, None]
+    ours, stayed, went = (
+        image[*(spots + around).clip(0, last).T]
+        for image, spots in ((here, starts), (there, starts), (there, ends))
+    )
+    return starts, ends, (np.abs(ours - stayed) - np.abs(ours - went)).mean(axis=1)
 
 
 def _tilt(table: Table, before: Frame, after: Frame) -> float:
