@@ -54,7 +54,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/label-benchmark"))
     parser.add_argument("--episodes", type=int, default=30, help="how many of our own")
     parser.add_argument("--objects", type=Path, default=SHARED / "data/objects")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
 
 
 def shared_episodes() -> list[Source]:

@@ -66,7 +66,7 @@ def measure_sam(kept: Path, source: Source) -> Quality:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--detector", default="msmformer", help="as `jostle segment --model`")
-    parser.add_argument("--sam-episodes", type=int, default=2, help="how many of our own")
+    parser.add_argument("--sam-episodes", type=int, default=0, help="how many of our own")
     add_options(parser)
     options = parser.parse_args()
     shared, own = shared_episodes(), own_episodes(options)
@@ -83,7 +83,7 @@ def main() -> None:
         print(f"{len(some)} {name} episodes")
         for method in rows[0]:
             print(f"  {method}: {sum((results[s][method] for s in some), Quality()).details()}")
-        if with_sam and options.sam_episodes:
+        if with_sam:
             each = in_parallel(partial(measure_sam, options.out / "sam"), some)
             print(f"  SAM 2.1 from one true frame: {sum(each, Quality()).details()}", flush=True)
 

@@ -17,7 +17,7 @@ from jostle.labeling.parts import load_labeler
 from jostle.labeling.settings import LabelingSettings
 from jostle.storage.model_choice import load_segmenter
 
-BUDGETS = (0, 1, 2, 3, 4, 5, 6, 8, 12, 16)
+BUDGETS = (0, 1, 2, 3, 4, 6, 8, 12)
 MEASURES = {
     "Overlap F": (lambda quality: quality.scores.overlap_f, 97),
     "Boundary F": (lambda quality: quality.scores.boundary_f, 95),

@@ -17,18 +17,20 @@ from jostle.storage.model_choice import load_segmenter
 _SHORT, _LONG = 20, 200
 
 
-def beside_sam(options: argparse.Namespace) -> None:
-    """In turn, in one process, each with all cores. Neither's loading is timed."""
+def time_both(kept: Path, source: Source) -> tuple[float, float, int]:
+    """Our seconds, SAM's, and the frames. In turn, in one process; loading is not timed."""
     labeler, sam = load_labeler(load_segmenter("msmformer"), LabelingSettings()), load_sam()
-    ours, theirs, frames = 0.0, 0.0, 0
-    for source in shared_episodes()[:2]:
-        episode, truth = source.read()
-        began = time.perf_counter()
-        labeler.label(episode)
-        between = time.perf_counter()
-        sam_labels(sam, episode, truth[0], options.out / "sam")
-        ours, theirs = ours + between - began, theirs + time.perf_counter() - between
-        frames += len(truth)
+    episode, truth = source.read()
+    began = time.perf_counter()
+    labeler.label(episode)
+    between = time.perf_counter()
+    sam_labels(sam, episode, truth[0], kept)
+    return between - began, time.perf_counter() - between, len(truth)
+
+
+def beside_sam(options: argparse.Namespace) -> None:
+    times = in_parallel(partial(time_both, options.out / "sam"), shared_episodes()[:2])
+    ours, theirs, frames = map(sum, zip(*times, strict=True))
     print(f"ours {ours / frames:.2f} s a frame, SAM 2.1 {theirs / frames:.1f} s")
     print(f"{theirs / ours:.0f} times as fast")
 
@@ -61,8 +63,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["sam", "long"])
     add_options(parser)
+    parser.set_defaults(seed=1)
     options = parser.parse_args()
-    # Collecting the long episode leaves this process with one thread, so it comes last.
     for name, part in (("sam", beside_sam), ("long", long_episode)):
         if options.only in (None, name):
             part(options)

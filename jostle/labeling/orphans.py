@@ -77,7 +77,12 @@ def claim(
         # A patch that a rigid motion carried across the step is accounted for.
         free = (grouping.groups[names] == host) & ~np.isin(names, records[lost.frame].patches.names)
         won = free & (ours > np.maximum(theirs, 0.3 * beyond.area))
-        if beyond.area[won].sum() > _LEAST_CLAIM_PX:
+        # What was merely hidden behind the host would cut through its smooth surface.
+        taken, kept = np.isin(beyond.seams, names[won]), grouping.groups[beyond.seams] == host
+        length, crease, _ = beyond.seam_sums[(taken.sum(axis=1) == 1) & kept.all(axis=1)].sum(
+            axis=0
+        )
+        if beyond.area[won].sum() > _LEAST_CLAIM_PX and crease >= 0.4 * length:
             groups[names[won]] = own
     changed = groups != grouping.groups
     hosts = grouping.groups

@@ -312,7 +312,7 @@ def _merged(ids):
 
 
 def unstack():
-    """A carton (2) stands on a block (1), seen as one with it, and falls off when that is pushed."""
+    """A carton (2) stands on a block (1), seen as one with it, and falls when that is pushed."""
     with Stage(21) as stage:
         block = stage.put(plain(box((0.08, 0.08, 0.03)), 0.15, 0.35, 0.8), 0.5, 0)
         carton = stage.put(plain(box((0.05, 0.03, 0.09)), 0.85, 0.2, 0.1), 0.49, 0.01, on=0.03)

@@ -11,6 +11,7 @@ from jostle.vision.motion.grouping import Grouping
 _SURELY_TWO = -3.5
 """A kinship that the segmenter and the shape of a seam cannot reach without motion or a gap."""
 _SURELY_ONE = 1.8
+_MIXED = -0.5
 PART = 0.2
 """A piece that is a smaller share of a whole than this hardly changes it."""
 _OBJECT_PX = 900
@@ -42,6 +43,9 @@ def questions(grouping: Grouping) -> list[Question]:
     members = grouping.members()
     # Two things that only touch the same third are seldom one.
     margins = _SURELY_TWO - evidence.kinship + 1.5 * (evidence.seam < 2)
+    # One step apart proves little about two that also moved together and never parted.
+    mixed = (evidence.together > 0.9) & (evidence.apart < 1.4) & (evidence.parted < 0.1)
+    margins = np.where(mixed, np.minimum(margins, _MIXED), margins)
     found = []
     for pair, margin in zip(evidence.pairs, margins, strict=True):
         small, large = map(int, pair[np.argsort(peaks[pair], kind="stable")])
@@ -61,4 +65,6 @@ def _margin(evidence: Evidence) -> float:
     """Where a fold and a change of colour fall together, only motion can vouch for a join."""
     sharp = ramp(evidence.crease, 0.2, 0.4) * ramp(evidence.contrast, 0.7, 0.95)
     proof = np.minimum(evidence.together, 3) * (1 - ramp(evidence.slips, 0.1, 0.4))
-    return float(evidence.kinship - _SURELY_ONE - 1.2 * sharp + proof)
+    margin = float(evidence.kinship - _SURELY_ONE - 1.2 * sharp + proof)
+    # A ball in a bowl goes wherever the bowl goes, and may slip only once.
+    return min(margin, _MIXED) if evidence.apart > 0.7 and evidence.crease > 0.3 else margin
