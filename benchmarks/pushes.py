@@ -22,7 +22,7 @@ MEASURES = {
     "Overlap F": (lambda quality: quality.scores.overlap_f, 97),
     "Boundary F": (lambda quality: quality.scores.boundary_f, 95),
     "%75": (lambda quality: quality.scores.pct75, 95),
-    "Objects with a trusted label, %": (lambda quality: quality.cover, 85),
+    "Trusted cover, %": (lambda quality: quality.cover, 85),
 }
 """Each with its target."""
 

@@ -14,7 +14,7 @@ EPISODES_A_PROCESS = 100
 
 class CollectorSettings(Settings):
     policy: Literal["doubt", "random"] = "doubt"
-    """How pushes are chosen. `random` is the baseline, and makes all its pushes."""
+    """How pushes are chosen. `random` is the baseline, and goes on when no doubt is left."""
     pushes: int = Field(12, ge=0, le=200)
     """At most. They end sooner when no doubt is left."""
     grasps: int = Field(2, ge=0, le=50)

@@ -22,6 +22,14 @@ def for_each_object(image_features: Tensor, objects: Tensor) -> Tensor:
     return repeated.contiguous(memory_format=torch.channels_last)
 
 
+class _Projection(nn.Conv2d):
+    """A strided 1x1 convolution. oneDNN's own corrupts memory in the backward pass when it has
+    few channels and they come last."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.conv2d(input[..., :: self.stride[0], :: self.stride[1]], self.weight)
+
+
 class ResNetTrunk(nn.Module):
     """Gives features at a quarter of `stride`, half of it, and all of it."""
 
@@ -38,7 +46,7 @@ class ResNetTrunk(nn.Module):
             planes, out, step = config.widths[index], self.widths[index], 2 if index else 1
             shortcut = None
             if step != 1 or width != out:
-                projection = nn.Conv2d(width, out, 1, step, bias=False)
+                projection = _Projection(width, out, 1, step, bias=False)
                 shortcut = nn.Sequential(projection, nn.BatchNorm2d(out))
             rest = [block(out, planes) for _ in range(config.depths[index] - 1)]
             self.add_module(name, nn.Sequential(block(width, planes, step, shortcut), *rest))
