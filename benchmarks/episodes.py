@@ -17,6 +17,8 @@ from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
 from jostle.workflow.config import load_config
 
+OUT = Path("runs/label-benchmark")
+
 
 @dataclass(frozen=True)
 class Source:
@@ -51,7 +53,7 @@ def first_frames(episode: Episode, count: int) -> Episode:
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, default=Path("runs/label-benchmark"))
+    parser.add_argument("--out", type=Path, default=OUT)
     parser.add_argument("--episodes", type=int, default=30, help="how many of our own")
     parser.add_argument("--objects", type=Path, default=SHARED / "data/objects")
     parser.add_argument("--seed", type=int, default=2)

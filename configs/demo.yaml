@@ -1,6 +1,8 @@
 # One turn of the loop in under ten minutes on two cores. The gate is the ordinary one.
 run:
   finetune_every: 10
+collector:
+  pushes: 8
 finetune:
   minutes: 2
   synthetic_scenes: 30
