@@ -12,7 +12,7 @@ from jostle.robot.body import hand_spheres
 from jostle.robot.devices import Devices
 from jostle.robot.obstacles import Obstacles, world_points
 from jostle.robot.settings import RobotSettings
-from jostle.vision.masks import connected, grown, shrunk
+from jostle.vision.masks import at_border, connected, grown, shrunk
 
 _LEAST_POINTS = 40
 _KEEP_AWAY_M = 0.1
@@ -67,9 +67,7 @@ class Scene:
         points, usable = self._points
         raised = shrunk((points[..., 2] > 0.01) & (self.frame.depth > 0), 1)
         islands = connected(grown(raised, 3))
-        border = islands.copy()
-        border[_BORDER_PX:-_BORDER_PX, _BORDER_PX:-_BORDER_PX] = 0
-        return points[np.isin(islands, border[border > 0]) & raised & usable][::10]
+        return points[np.isin(islands, at_border(islands, _BORDER_PX)) & raised & usable][::10]
 
     def lowest_heights(
         self, spots: Array, yaw: Array | float, opening: float, margin: float = 0.0

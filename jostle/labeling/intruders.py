@@ -6,7 +6,7 @@ import numpy as np
 
 from jostle.core.arrays import Mask
 from jostle.labeling.viewing import Shot
-from jostle.vision.masks import shrunk
+from jostle.vision.masks import at_border, shrunk
 from jostle.vision.motion.grouping import Grouping
 
 _BORDER_PX = 4
@@ -25,9 +25,7 @@ def find_intruders(grouping: Grouping, shots: Sequence[Shot]) -> set[int]:
     reaching = np.zeros(count)
     for frame, shot in enumerate(shots):
         labels = grouping.labels(frame)
-        border = labels.copy()
-        border[_BORDER_PX:-_BORDER_PX, _BORDER_PX:-_BORDER_PX] = 0
-        for group in np.unique(border[border > 0]):
+        for group in at_border(labels, _BORDER_PX):
             mask = labels == group
             if restless[group] or _floats(shot, mask):
                 reaching[group] += mask.sum()

@@ -18,6 +18,13 @@ def connected(mask: Mask) -> LabelImage:
     return cv2.connectedComponents(mask.astype(np.uint8))[1]
 
 
+def at_border(labels: LabelImage, pixels: int) -> Array:
+    """The ids that come within this many pixels of the image's edge."""
+    border = labels.copy()
+    border[pixels:-pixels, pixels:-pixels] = 0
+    return np.unique(border[border > 0])
+
+
 def overlaps(a: LabelImage, b: LabelImage) -> Array:
     """`[i, j]` counts the pixels that are i in `a` and j in `b`, background included."""
     rows, columns = int(a.max()) + 1, int(b.max()) + 1
