@@ -12,8 +12,8 @@ settings.load_profile("quick")
 
 
 def pytest_collection_modifyitems(items):
-    """The runs on Ray take longest, so one worker starts on them at once."""
-    items.sort(key=lambda item: item.path.name != "test_run.py")
+    """The runs on Ray take longest, so the workers start on them at once."""
+    items.sort(key=lambda item: item.path.name not in ("test_run.py", "test_jobs.py"))
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +26,14 @@ def shared():
             pytest.fail(reason)
         pytest.skip(reason)
     return folder.resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_state(tmp_path_factory):
+    """So that no test finds the cluster or the token of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
 
 
 @pytest.fixture

@@ -59,6 +59,28 @@ def tiny_labels(seed=0, frames=3):
     )
 
 
+def add_labeled_boxes(store, episodes=3):
+    """Episodes of one frame with two boxes, rightly labelled. The second is held out."""
+    for seed in range(episodes):
+        frame, ids = render_boxes([((0.06,) * 3, 0.5, y, seed) for y in (-0.1, 0.1)], seed)
+        name = store.add_episode(episode_of([frame]))
+        store.add_labels(name, EpisodeLabels(ids[None], ids[None] > 9), "starter", {})
+    return store
+
+
+def untrained_model(folder, network="msmformer", input="rgbd"):
+    import torch
+
+    from jostle.models.configs import new_config
+    from jostle.models.folder import save_model
+    from jostle.models.networks import build_network
+
+    torch.manual_seed(0)
+    config = new_config(network, "small", input).model_copy(update={"widths": (16, 16, 16, 16)})
+    save_model(folder, build_network(config), config, {})
+    return folder
+
+
 def write_frames_folder(folder, names=("1", "2", "10"), seed=0):
     episode = tiny_episode(seed, len(names))
     for part in ("color", "depth", "label"):

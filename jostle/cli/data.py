@@ -36,8 +36,9 @@ def segment(
     frames: Annotated[Path, typer.Argument(help="A frames folder.")],
     out: Annotated[Path, typer.Argument(help="Where to write NAME.png.")],
     model: Annotated[
-        str, typer.Option(help="depth, msmformer, a model folder or a store.")
+        str, typer.Option(help="depth, msmformer, maskrcnn, a model folder or a store.")
     ] = "msmformer",
+    zoom: Annotated[bool, typer.Option("--zoom", help="Add MSMFormer's zoom-in stage.")] = False,
 ) -> None:
     """Write a label image for each frame."""
     from jostle.cli.display import Display
@@ -47,7 +48,7 @@ def segment(
 
     folder = FramesFolder(frames)
     with Display() as display:
-        segment_folder(folder, load_segmenter(model), out, display)
+        segment_folder(folder, load_segmenter(model, zoom), out, display)
     print(f"Wrote {len(folder.names)} label images to {out}")
 
 
@@ -96,11 +97,14 @@ def status(store: StorePath, as_json: AsJson = False) -> None:
     if as_json:
         print(json.dumps(facts))
         return
-    del facts["models"]
+    models = facts.pop("models")
+    facts["best_models"] = ", ".join(
+        f"{name} ({kind})" for kind, name in facts["best_models"].items()
+    )
     for key, value in facts.items():
         print(f"{key.replace('_', ' '):<20} {value}")
-    for model in opened.models.records()[1:]:
-        print(model.outcome)
+    for model in models[1:]:
+        print(opened.models.record(model["name"]).outcome + "; rolled back" * model["rolled_back"])
 
 
 def verify(store: StorePath) -> None:

@@ -1,11 +1,17 @@
 """Commands that label and train."""
 
+import shlex
+import socket
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from jostle.cli.options import ConfigFile, Overrides, StorePath
+from jostle.core.errors import InputError
+
+if TYPE_CHECKING:
+    from jostle.storage.store import Store
 
 
 def label(
@@ -40,34 +46,53 @@ def finetune(
     """Train a candidate on the store's labels, and promote it if it wins."""
     from jostle.cli.display import Display
     from jostle.finetune.selection import choose_episodes
-    from jostle.storage.store import Store
     from jostle.workflow.config import load_config
+    from jostle.workflow.ray_train import launcher
 
     duration = [] if minutes is None else [f"finetune.minutes={minutes}"]
-    settings, opened = load_config(config, [*(overrides or ()), *duration]), Store(store)
+    opened = _open_in_job(store)
+    settings = load_config(config, [*(overrides or ()), *duration]).finetune
     choose_episodes(opened)
-    from jostle.finetune import job
-    from jostle.workflow.summary import model_lines
+    with launcher(settings, opened.work) as launch, Display() as display:
+        from jostle.finetune import job
+        from jostle.workflow.summary import model_lines
 
-    with Display() as display:
-        record = job.finetune(opened, settings.finetune, model, display)
+        display.say(f"Curves: tensorboard --logdir {shlex.quote(str(opened.work / 'curves'))}")
+        record = job.finetune(opened, settings, model, display, launch)
     print("\n".join(model_lines(record)))
     print(f"Current model: {opened.models.folder(opened.models.current().name)}")
 
 
+def _open_in_job(path: Path) -> "Store":
+    """A job runs on the cluster's head and in a folder of Ray's, not where it was typed."""
+    from jostle.storage.store import Store
+    from jostle.workflow.cluster import in_ray_job
+
+    if in_ray_job():
+        if not path.is_absolute():
+            raise InputError(f"{path}: under `ray job submit`, give the store's absolute path")
+        if not path.exists():
+            raise InputError(f"{path}: the node {socket.gethostname()} cannot see this store")
+    opened = Store(path)
+    opened.work.mkdir(exist_ok=True)
+    return opened
+
+
 def pretrain(
-    network: Annotated[str, typer.Argument(help="msmformer or xmem.")],
+    network: Annotated[str, typer.Argument(help="msmformer, maskrcnn, ucn or xmem.")],
     out: Annotated[Path, typer.Argument(help="The model folder to make.")],
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Train a network from nothing on procedural scenes."""
+    """Train a new network on procedural scenes."""
     from jostle.cli.display import Display
     from jostle.workflow.config import load_config
+    from jostle.workflow.ray_train import launcher
 
-    settings = load_config(config, overrides or ())
-    from jostle.finetune import pretrain as pretraining
+    settings = load_config(config, overrides or ()).pretrain
+    out.mkdir(parents=True, exist_ok=True)
+    with launcher(settings, out.absolute()) as launch, Display() as display:
+        from jostle.finetune import pretrain as pretraining
 
-    with Display() as display:
-        scores = pretraining.pretrain(network.lower(), out, settings.pretrain, display)
+        scores = pretraining.pretrain(network.lower(), out, settings, display, launch)
     print(f"Wrote {out}. On other synthetic scenes: {scores}")

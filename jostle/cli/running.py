@@ -50,10 +50,11 @@ def demo(store: StorePath, config: ConfigFile = None, overrides: Overrides = Non
         raise InputError(f"{store}: the demo needs a new store; `jostle run` goes on with this one")
     with Display() as display:
         first = settings.run.finetune_every
-        state = loop.run(opened, settings, first, None, display.show_run)
+        state = loop.run(opened, settings, first, None, display.show_run, jobs=False)
         if not (state.interrupted or state.problems):
             before = state
-            state = loop.run(opened, settings, first + _DEMO_EPISODES_AFTER, None, display.show_run)
+            goal = first + _DEMO_EPISODES_AFTER
+            state = loop.run(opened, settings, goal, None, display.show_run, jobs=False)
             state.collected[:0], state.trained[:0] = before.collected, before.trained
     _report(opened, settings, state)
 

@@ -9,7 +9,7 @@ from jostle.collector.episode import EpisodeRunner
 from jostle.collector.settings import CollectorSettings
 from jostle.core.errors import MotionError
 from jostle.core.progress import Progress, silent
-from jostle.models.msmformer.segmenter import MSMFormerSegmenter
+from jostle.models.segmenter import NetworkSegmenter
 from jostle.sim.cell import simulated_cell
 from jostle.storage.store import Store
 
@@ -34,7 +34,7 @@ class Collector:
         """Run one episode on a new pile, commit it, and return its name."""
         store, settings = self._store, self._settings
         model = store.models.current().name
-        segmenter = MSMFormerSegmenter.load(store.models.folder(model))
+        segmenter = NetworkSegmenter.load(store.models.folder(model), settings.zoom)
         number = len(store.names_taken())
         for attempt in range(_SCENES_TRIED):
             scene_rng, rng = np.random.default_rng((settings.seed, number, attempt)).spawn(2)

@@ -20,6 +20,8 @@ class CollectorSettings(Settings):
     grasps: int = Field(2, ge=0, le=50)
     push_length: float = Field(0.05, ge=0.01, le=0.15)
     """Metres that the fingers go on after they meet the object."""
+    zoom: bool = False
+    """Whether to use the model's zoom-in stage, if it has one."""
     seed: int = Field(0, ge=0)
     """With the number of episodes in the store, it decides the next scene."""
     robot: RobotSettings = RobotSettings()

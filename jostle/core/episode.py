@@ -30,6 +30,8 @@ class Instance:
     confidence: float
     """From 0 to 1, at its weakest point. Below a half, it is unsure in some or all frames."""
     reason: str
+    confirmed: bool | None = None
+    """Whether it was seen to move as one, or a grasp took it. None if that was not recorded."""
 
 
 @dataclass(frozen=True, eq=False)

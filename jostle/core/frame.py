@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jostle.core.arrays import Array
+from jostle.core.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,3 +58,12 @@ class Frame:
     calibration: Calibration
     time: float | None = None
     """Seconds since the Unix epoch, where known."""
+
+    def checked(self) -> "Frame":
+        """For frames that a user's program made. NaN and infinite depths become "no reading"."""
+        if self.color.dtype != np.uint8 or self.color.shape != (*self.depth.shape, 3):
+            raise InputError("a frame's color must be (H, W, 3) uint8, and its depth (H, W)")
+        if self.depth.dtype.kind != "f":
+            raise InputError("a frame's depth must be in metres, as floating-point numbers")
+        depth = np.where(np.isfinite(self.depth), self.depth, 0).astype(np.float32, copy=False)
+        return replace(self, color=np.ascontiguousarray(self.color), depth=depth)

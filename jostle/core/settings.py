@@ -7,15 +7,19 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 
+def _absolute(path: Path) -> Path:
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib's own can raise)
+
+
 def _existing(path: Path) -> Path:
-    path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib's own can raise)
     if not path.exists():
         raise ValueError(f"{path}: no such file or folder")
     return path
 
 
-ExistingPath = Annotated[Path, AfterValidator(_existing)]
+AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
 """Made absolute, because Ray's workers have another working folder."""
+ExistingPath = Annotated[AbsolutePath, AfterValidator(_existing)]
 
 
 class Settings(BaseModel):

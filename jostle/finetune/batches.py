@@ -1,54 +1,79 @@
-"""Draw a batch from the clips and give a network's loss on it."""
+"""Draw a batch from the sources of clips, and give a network's loss on it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from jostle.finetune.propagator_loss import propagator_loss
-from jostle.finetune.samples import Clip, random_crop
-from jostle.finetune.segmenter_loss import segmenter_loss
-from jostle.models.folder import best_device
-from jostle.models.msmformer.network import MSMFormer
+from jostle.finetune.losses.maskrcnn import maskrcnn_loss
+from jostle.finetune.losses.msmformer import learned_loss, seeded_loss
+from jostle.finetune.losses.pixels import Losses
+from jostle.finetune.losses.ucn import clustering_loss
+from jostle.finetune.losses.xmem import propagator_loss
+from jostle.finetune.precision import Precision
+from jostle.finetune.samples import Source, object_window, pile_window, shown
+from jostle.models.configs import SegmenterConfig
+from jostle.models.finder import Finder
 from jostle.models.xmem.network import XMem
+from jostle.models.zooming import SIDE
 
-_BATCH = 16
-_CROP = 128
-_WIDE_BATCH = 8
-_WIDE_CROP = 192
+_SHAPES = {"small": ((12, 128), (8, 160), (8, 160), (6, 192)), "paper": ((4, 480),)}
+"""Crops, and their side. Small ones show more scenes a second; wide ones, large things whole."""
+_ZOOM_CROPS = {"small": 12, "paper": 16}
 _CLIPS, _CLIP_FRAMES, _CLIP_OBJECTS, _CLIP_CROP = 4, 3, 3, 144
 
 
-def segmenter_batch_loss(
-    network: MSMFormer, sources: Sequence[Sequence[Clip]], rng: np.random.Generator
-) -> Tensor:
-    """The loss on crops drawn evenly from each source."""
-    # Small crops show more scenes a second; wide ones teach what whole large objects look like.
-    count, size = (_WIDE_BATCH, _WIDE_CROP) if rng.random() < 0.35 else (_BATCH, _CROP)
-    crops = []
-    for index in range(count):
-        clips = sources[index % len(sources)]
-        crops.append(random_crop(clips[int(rng.integers(len(clips)))], size, rng))
-    images, ids = (torch.cat(parts).to(best_device()) for parts in zip(*crops, strict=True))
-    return segmenter_loss(network, images.contiguous(memory_format=torch.channels_last), ids)
+def loss_of(config: SegmenterConfig) -> Callable[[Any, Tensor, Tensor, Precision], Losses]:
+    """It takes the network, (B, C, H, W) images, (B, H, W) ids and the precision."""
+    if config.network == "msmformer":
+        return seeded_loss if config.size == "small" else learned_loss
+    return maskrcnn_loss if config.network == "maskrcnn" else clustering_loss
 
 
-def propagator_batch_loss(network: XMem, clips: Sequence[Clip], rng: np.random.Generator) -> Tensor:
-    """The loss on a few frames of a few episodes, played forwards or backwards."""
-    images, masks = [], []
-    for _ in range(_CLIPS):
-        clip = clips[int(rng.integers(len(clips)))]
-        order = np.sort(rng.choice(len(clip.frames), _CLIP_FRAMES, replace=False))
-        order = order[:: rng.choice((-1, 1))]
-        frames, ids = (tuple(each[t] for t in order) for each in (clip.frames, clip.ids))
-        image, labels = random_crop(replace(clip, frames=frames, ids=ids), _CLIP_CROP, rng)
-        # Objects that are not chosen are background, as they are when one mask is carried alone.
-        areas = np.bincount(labels[0].clamp(min=0).flatten())
-        chosen = rng.permutation(np.flatnonzero(areas[1:] > 30) + 1)[:_CLIP_OBJECTS]
-        chosen = np.pad(chosen, (0, _CLIP_OBJECTS - len(chosen)), constant_values=-2)
-        images.append(image)
-        masks.append((labels[:, None] == torch.from_numpy(chosen)[:, None, None]).float())
-    inputs, targets = (torch.stack(each, dim=1).to(best_device()) for each in (images, masks))
-    return propagator_loss(network, inputs, targets, deep=bool(rng.random() < 0.6))
+@dataclass(frozen=True)
+class Batches:
+    sources: Sequence[Source]
+    """Each gives an equal share of every batch."""
+    precision: Precision
+    crops: int | None = None
+    """In a batch, if not the network's usual number."""
+
+    def segmenter_loss(self, network: Finder, zoom: bool, rng: np.random.Generator) -> Losses:
+        config = network.config
+        shapes = [(_ZOOM_CROPS[config.size], SIDE[config.size])] if zoom else _SHAPES[config.size]
+        count, size = shapes[rng.integers(len(shapes))]
+        crops, first = [], int(rng.integers(len(self.sources)))
+        for index in range(first, first + (self.crops or count)):
+            clip = self.sources[index % len(self.sources)].draw(rng)
+            view = (object_window if zoom else pile_window)(clip, size, rng)
+            crops.append(shown(clip, view, size, config.encoding, rng))
+        images, ids = (self._tensor(np.concatenate(each)) for each in zip(*crops, strict=True))
+        return loss_of(config)(network, images.permute(0, 3, 1, 2), ids, self.precision)
+
+    def propagator_loss(self, network: XMem, rng: np.random.Generator) -> Losses:
+        """On a few frames of a few episodes, played forwards or backwards."""
+        images, masks = [], []
+        encoding: Any = "table" if network.config.input == "rgbd" else "color"
+        for _ in range(self.crops or _CLIPS):
+            clip = self.sources[0].draw(rng)
+            order = np.sort(rng.choice(len(clip.frames), _CLIP_FRAMES, replace=False))
+            order = order[:: rng.choice((-1, 1))]
+            frames, ids = (tuple(each[t] for t in order) for each in (clip.frames, clip.ids))
+            clip = replace(clip, frames=frames, ids=ids)
+            image, labels = shown(
+                clip, pile_window(clip, _CLIP_CROP, rng), _CLIP_CROP, encoding, rng
+            )
+            # Objects that are not chosen are background, as when one mask is carried alone.
+            areas = np.bincount(labels[0].clip(0).ravel())
+            chosen = rng.permutation(np.flatnonzero(areas[1:] > 30) + 1)[:_CLIP_OBJECTS]
+            chosen = np.pad(chosen, (0, _CLIP_OBJECTS - len(chosen)), constant_values=-2)
+            images.append(image.transpose(0, 3, 1, 2))
+            masks.append((labels[:, None] == chosen[:, None, None]).astype(np.float32))
+        inputs, targets = (self._tensor(np.stack(each, axis=1)) for each in (images, masks))
+        return {"masks": propagator_loss(network, inputs, targets, deep=bool(rng.random() < 0.6))}
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.precision.device)

@@ -1,65 +1,120 @@
 """A candidate is promoted only if it beats the current model on held-out episodes."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from jostle.core.progress import Progress
 from jostle.core.segmenter import Segmenter
-from jostle.finetune.checks import synthetic_scores
+from jostle.finetune.checks import OwnFrames, synthetic_scores
+from jostle.finetune.held_out import episode_scores
 from jostle.finetune.settings import GateSettings
-from jostle.models.msmformer.segmenter import MSMFormerSegmenter
+from jostle.models.segmenter import NetworkSegmenter
+from jostle.models.starters import CARD
 from jostle.storage.records import Verdict
-from jostle.storage.registry import STARTER
+from jostle.storage.standing import Standing
 from jostle.storage.store import Store, skipping_damage
-from jostle.vision.masks import with_mostly_covered
-from jostle.vision.measures import Scores, mean_scores, score
+from jostle.vision.measures import Scores, mean_scores
 
-_FRAMES_AN_EPISODE = 12
 _LEAST_SPREAD = 0.3
 """Points by which gains are taken to differ between episodes, however alike a few of them are."""
 
 
-def judge(
-    store: Store,
-    episodes: Sequence[str],
-    against: str,
-    candidate: Segmenter,
-    settings: GateSettings,
-    progress: Progress,
-) -> Verdict:
-    current, scored = _load(store, against), {}
-    for done, name in enumerate(episodes, start=1):
-        with skipping_damage():
-            if pair := episode_scores(store, name, (current, candidate)):
-                scored[name] = pair
-        progress("judging", done / len(episodes))
-    progress("checking on synthetic scenes", 0)
-    # Against the starter, or each promotion could forget a little more than the one before.
-    synthetic = synthetic_scores(_load(store, STARTER)), synthetic_scores(candidate)
-    gains = [new.summary - old.summary for old, new in scored.values()]
-    gain, noise = gain_and_noise(gains)
-    promoted, reason = decide(gains, synthetic[0].summary - synthetic[1].summary, settings)
-    old, new = (
-        mean_scores(pair[side] for pair in scored.values()).as_dict() if scored else {}
-        for side in (0, 1)
-    )
-    return Verdict(
-        promoted=promoted,
-        reason=reason,
-        against=against,
-        episodes=tuple(scored),
-        gain=gain,
-        noise=noise,
-        current=old,
-        candidate=new,
-        synthetic_starter=synthetic[0].as_dict(),
-        synthetic_candidate=synthetic[1].as_dict(),
-    )
+@dataclass(frozen=True)
+class Gate:
+    store: Store
+    episodes: Sequence[str]
+    own_frames: OwnFrames | None
+    settings: GateSettings
+    progress: Progress
+
+    def judge(self, folder: Path, parent: str, standing: Standing) -> Verdict:
+        """Against the current model, and against the best so far of the candidate's network."""
+        candidate, against = NetworkSegmenter.load(folder), standing.current.name
+        best = standing.best.get(candidate.network.config.network, self.store.models.record(parent))
+        rivals = {name: self._load(name) for name in dict.fromkeys((against, best.name))}
+        scored = self._scores([candidate, *rivals.values()])
+        gains = {name: _gains(scored, column) for column, name in enumerate(rivals, start=1)}
+
+        self.progress("checking on synthetic scenes", 0)
+        # Against the first of its line, or each promotion could forget a little more than the last.
+        origin, synthetic = map(synthetic_scores, (self._load(self._origin(parent)), candidate))
+        faults = []
+        if not (loss := origin.summary - synthetic.summary) <= self.settings.largest_synthetic_loss:
+            faults.append(f"it lost {loss:.1f} on synthetic scenes")
+        if parent in standing.rolled_back:
+            faults.append(f"it was trained from {parent}, which was rolled back")
+        own = (
+            [self.own_frames.scores(each) for each in (rivals[against], candidate)]
+            if self.own_frames
+            else []
+        )
+        if (
+            own
+            and not (loss := own[0].summary - own[1].summary) <= self.settings.largest_frames_loss
+        ):
+            faults.append(f"it lost {loss:.1f} on your labelled frames")
+        if decide(gains[against], faults, self.settings)[0]:
+            faults += self._zoom_faults(candidate, rivals[against])
+
+        promoted, reason = decide(gains[against], faults, self.settings)
+        gain, noise = gain_and_noise(gains[against])
+        new, old = (
+            mean_scores(row[column] for row in scored.values()).as_dict() if scored else {}
+            for column in (0, 1)
+        )
+        return Verdict(
+            promoted=promoted,
+            best=decide(gains[best.name], faults, self.settings)[0],
+            reason=reason,
+            against=against,
+            episodes=tuple(scored),
+            gain=gain,
+            noise=noise,
+            current=old,
+            candidate=new,
+            synthetic_starter=origin.as_dict(),
+            synthetic_candidate=synthetic.as_dict(),
+            frames_current=own[0].as_dict() if own else {},
+            frames_candidate=own[1].as_dict() if own else {},
+        )
+
+    def _zoom_faults(self, candidate: NetworkSegmenter, current: NetworkSegmenter) -> list[str]:
+        if candidate.network.zoom is None:
+            return []
+        scored = self._scores([replace(each, zoom=True) for each in (candidate, current)])
+        gain, noise = gain_and_noise(_gains(scored, 1))
+        return [] if gain + noise >= 0 else [f"it lost {-gain:.1f} with zoom-in"]
+
+    def _scores(self, segmenters: Sequence[Segmenter]) -> dict[str, list[Scores]]:
+        scored = {}
+        for done, name in enumerate(self.episodes, start=1):
+            with skipping_damage():
+                if row := episode_scores(self.store, name, segmenters):
+                    scored[name] = row
+            self.progress("judging", done / len(self.episodes))
+        return scored
+
+    def _load(self, name: str) -> NetworkSegmenter:
+        return NetworkSegmenter.load(self.store.models.folder(name))
+
+    def _origin(self, name: str) -> str:
+        """The newest of this model and its forebears that was not trained in this store."""
+        models = self.store.models
+        records = {record.name: record for record in models.records()}
+        while (record := records[name]).verdict is not None:
+            parent = json.loads((models.folder(name) / CARD).read_bytes()).get("parent")
+            if parent not in records or records[parent].number >= record.number:
+                break
+            name = parent
+        return name
 
 
-def _load(store: Store, name: str) -> Segmenter:
-    return MSMFormerSegmenter.load(store.models.folder(name))
+def _gains(scored: dict[str, list[Scores]], rival: int) -> list[float]:
+    return [row[0].summary - row[rival].summary for row in scored.values()]
 
 
 def gain_and_noise(gains: Sequence[float]) -> tuple[float, float]:
@@ -72,32 +127,16 @@ def gain_and_noise(gains: Sequence[float]) -> tuple[float, float]:
 
 
 def decide(
-    gains: Sequence[float], synthetic_loss: float, settings: GateSettings
+    gains: Sequence[float], faults: Sequence[str], settings: GateSettings
 ) -> tuple[bool, str]:
-    """Whether to promote, and why, from the gain on each held-out episode."""
+    """Whether it wins, and why, from its gain on each held-out episode and the checks it failed."""
     if not gains:
-        return False, "the held-out episodes have no trusted labels to judge by"
+        return False, "the held-out episodes have no confirmed objects to judge by"
     gain, noise = gain_and_noise(gains)
     found = f"{gain:+.1f} points (noise {noise:.1f}) on {len(gains)} held-out episode"
     found += "s" * (len(gains) > 1)
     if not gain - noise > settings.least_gain:
         return False, f"{found} is no clear gain"
-    if not synthetic_loss <= settings.largest_synthetic_loss:
-        return False, f"{found}, but it lost {synthetic_loss:.1f} on synthetic scenes"
+    if faults:
+        return False, f"{found}, but {' and '.join(faults)}"
     return True, found
-
-
-def episode_scores(store: Store, name: str, segmenters: Sequence[Segmenter]) -> list[Scores]:
-    """Each segmenter against the episode's labels, where those are sure. Empty if none are."""
-    count = len(store.record(name).frame_names)
-    chosen = np.unique(np.linspace(0, count - 1, _FRAMES_AN_EPISODE).round().astype(int)).tolist()
-    labels = store.read_labels(name, frames=chosen)
-    rows = []
-    for frame, ids, unsure in zip(
-        store.read_frames(name, chosen), labels.ids, labels.unsure, strict=True
-    ):
-        ignored = with_mostly_covered(unsure, ids)
-        if (trusted := ids * ~ignored).any():
-            guesses = (segmenter.segment(frame).labels for segmenter in segmenters)
-            rows.append([score(guess * ~ignored, trusted) for guess in guesses])
-    return [mean_scores(column) for column in zip(*rows, strict=True)]

@@ -1,10 +1,10 @@
-"""Muon for a network's hidden weights, AdamW for the rest."""
+"""The optimisers: Muon and AdamW for `small` networks, and the papers' AdamW for `paper`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 
 class Muon(torch.optim.Optimizer):
@@ -44,13 +44,26 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     return total @ matrix
 
 
-def make_optimizers(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
+def muon_and_adamw(weights: Mapping[str, Tensor], rate: float) -> list[torch.optim.Optimizer]:
+    """Muon for the hidden matrices and kernels, and AdamW for the rest."""
     hidden: list[Tensor] = []
     others: list[Tensor] = []
-    for name, weight in network.named_parameters():
-        is_hidden = weight.ndim > 1 and min(weight.shape[:2]) >= 8 and "head" not in name
-        (hidden if is_hidden else others).append(weight)
+    for name, weight in weights.items():
+        last = name.endswith(".head.weight") or "predictor" in name or "bbox_pred" in name
+        (hidden if weight.ndim > 1 and min(weight.shape[:2]) >= 8 and not last else others).append(
+            weight
+        )
     return [
         Muon(hidden, rate, weight_decay=0.05),
-        torch.optim.AdamW(others, rate, betas=(0.9, 0.98), weight_decay=0.0),
+        torch.optim.AdamW(others, rate, betas=(0.9, 0.98), weight_decay=0.0, foreach=True),
     ]
+
+
+def adamw(weights: Mapping[str, Tensor], rate: float) -> list[torch.optim.Optimizer]:
+    """The ResNets, which come trained, learn at a tenth of the rate."""
+    resnets = {name for name in weights if name.startswith(("backbone.trunks", "backbone.body"))}
+    groups: list[dict[str, Any]] = [
+        {"params": [weights[name] for name in weights if name not in resnets]},
+        {"params": [weights[name] for name in weights if name in resnets], "lr": rate / 10},
+    ]
+    return [torch.optim.AdamW(groups, rate, weight_decay=0.05)]

@@ -1,95 +1,101 @@
-"""`jostle pretrain`: a network trained from nothing on procedural scenes."""
+"""`jostle pretrain`: a new network, trained on procedural scenes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import shlex
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
+from filelock import FileLock, Timeout
 
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
-from jostle.finetune.batches import propagator_batch_loss, segmenter_batch_loss
 from jostle.finetune.checks import propagation_scores, synthetic_scores
-from jostle.finetune.samples import Clip
 from jostle.finetune.settings import PretrainSettings
-from jostle.finetune.synthetic import Purpose, synthetic_clips
-from jostle.finetune.training import Schedule, train
-from jostle.models.folder import place, save_model
-from jostle.models.msmformer.config import MSMFormerConfig
-from jostle.models.msmformer.network import MSMFormer
-from jostle.models.msmformer.segmenter import MSMFormerSegmenter
+from jostle.finetune.starts import start_from
+from jostle.finetune.task import Launcher, Task
+from jostle.finetune.worker import work
+from jostle.models.configs import NETWORKS, new_config
+from jostle.models.finder import Finder
+from jostle.models.folder import save_model, write_card
+from jostle.models.networks import build_network
+from jostle.models.segmenter import NetworkSegmenter
+from jostle.models.starters import CARD, CONFIG, WEIGHTS
 from jostle.models.xmem.config import XMemConfig
 from jostle.models.xmem.network import XMem
+from jostle.models.xmem.propagator import load_xmem
 from jostle.vision.measures import Scores
 
-_CHECKPOINT = "checkpoint.safetensors"
-
-
-@dataclass(frozen=True)
-class _Recipe:
-    build: Callable[[], Any]
-    loss: Callable[[Any, list[Clip], np.random.Generator], Tensor]
-    check: Callable[[Any], Scores]
-    episodes: bool
-
-
-_RECIPES = {
-    "msmformer": _Recipe(
-        build=lambda: MSMFormer(MSMFormerConfig()),
-        loss=lambda network, clips, rng: segmenter_batch_loss(network, [clips], rng),
-        check=lambda network: synthetic_scores(MSMFormerSegmenter(network)),
-        episodes=False,
-    ),
-    "xmem": _Recipe(
-        build=lambda: XMem(XMemConfig()),
-        loss=propagator_batch_loss,
-        check=propagation_scores,
-        episodes=True,
-    ),
-}
+_WORK, _CURVES, _LOCK = "training", "curves", ".lock"
 
 
 def pretrain(
-    name: str, out: Path, settings: PretrainSettings, progress: Progress = silent
+    name: str,
+    out: Path,
+    settings: PretrainSettings,
+    progress: Progress = silent,
+    launch: Launcher = work,
 ) -> Scores:
     """Write a model folder to `out`, and return its scores on other synthetic scenes.
 
     A run that was interrupted goes on from the checkpoint that it left in `out`.
     """
-    if name not in _RECIPES:
-        raise InputError(f"no network is called {name!r}: choose from {', '.join(_RECIPES)}")
-    checkpoint = out / _CHECKPOINT
-    out.mkdir(parents=True, exist_ok=True)
-    if any(path.stem != checkpoint.stem for path in out.glob("[!.]*")):
-        raise InputError(f"{out}: the folder is not empty")
-    recipe = _RECIPES[name]
-    torch.manual_seed(settings.seed)
-    rng = np.random.default_rng(settings.seed)
-    network = recipe.build()
-    place(network)
-    clips = synthetic_clips(
-        settings.scenes,
-        settings.seed,
-        Purpose.TRAIN,
-        progress,
-        episodes=recipe.episodes,
-        processes=min(torch.get_num_threads(), 1 + settings.scenes // 50),
+    if name not in (*NETWORKS, "xmem"):
+        raise InputError(f"no network is called {name!r}: choose {', '.join(NETWORKS)} or xmem")
+    out = out.absolute()
+    task = Task(
+        folder=out / _WORK, curves=out / _CURVES, name=name, seed=settings.seed, pretrain=settings
     )
-    schedule = Schedule(settings.learning_rate, settings.minutes, settings.steps)
-    steps = train(network, lambda: recipe.loss(network, clips, rng), schedule, progress, checkpoint)
-    scores = recipe.check(network)
-    options = settings.model_dump(exclude_none=True).items()
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / _LOCK).acquire(timeout=0)
+    except Timeout as error:
+        raise InputError(f"{out}: another pretrain is writing there") from error
+    with lock:
+        if not task.unfinished():
+            if task.checkpoint.exists():
+                raise InputError(f"{out}: it holds an unfinished run with other settings")
+            ours = {task.folder, task.curves} if task.start.exists() else set()
+            if set(out.glob("[!.]*")) - ours:
+                raise InputError(f"{out}: the folder is not empty")
+            network = _new_network(name, settings)
+            task.begin(lambda folder: save_model(folder, network, network.config, {}))
+        launch(task, progress)
+        progress("scoring on synthetic scenes", 0)
+        scores = _finish(task)
+        for file in (WEIGHTS, CARD, CONFIG):
+            (task.trained / file).replace(out / file)
+        task.clear()
+    (out / _LOCK).unlink(missing_ok=True)
+    return scores
+
+
+def _new_network(name: str, settings: PretrainSettings) -> XMem | Finder:
+    torch.manual_seed(settings.seed)
+    if name != "xmem":
+        network = build_network(new_config(name, settings.size, settings.input))
+        start_from(network, settings.start)
+        return network
+    if settings.size != "small" or settings.start.lower() not in ("auto", "nothing"):
+        raise InputError("xmem is pre-trained only at size small, and from nothing")
+    return XMem(XMemConfig(input=settings.input or "rgbd"))
+
+
+def _finish(task: Task) -> Scores:
+    """Score the trained model, and complete its card."""
+    if task.name == "xmem":
+        scores = propagation_scores(load_xmem(task.trained))
+    else:
+        scores = synthetic_scores(NetworkSegmenter.load(task.trained))
+    # These have no bearing on the weights.
+    options = task.settings.model_dump(
+        exclude_none=True, exclude={"cache", "checkpoint_seconds"}
+    ).items()
+    words = [word for key, value in options for word in ("--set", f"pretrain.{key}={value}")]
     card = {
-        "command": f"jostle pretrain {name} OUT"
-        + "".join(f" --set pretrain.{key}={value}" for key, value in options),
+        "command": shlex.join(["jostle", "pretrain", task.name, "OUT", *words]),
         "data": "procedural scenes only",
-        "seed": settings.seed,
-        "steps": steps,
+        "seed": task.seed,
+        **task.result(),
         "synthetic_scores": scores.as_dict(),
     }
-    save_model(out, network, network.config, card)
-    checkpoint.unlink(missing_ok=True)
+    write_card(task.trained, card)
     return scores

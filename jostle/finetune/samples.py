@@ -1,22 +1,25 @@
 """Labelled frames to train on, and the random crops that a network is shown of them."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import cv2
 import numpy as np
-import torch
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
-from torch import Tensor
 
 from jostle.core.arrays import Array, LabelImage
 from jostle.core.frame import Frame
 from jostle.core.transforms import transform
-from jostle.models.inputs import CHANNELS, XYZ, rgbd_channels
+from jostle.models.configs import Encoding
+from jostle.models.inputs import CHANNELS, encode
+from jostle.models.zooming import PADDING, zoom_window
 from jostle.sim.noise import SensorNoise
 from jostle.vision.points import Window, crop_frame, resize_exact, resize_frame
 
 IGNORE = -1
 """The id of pixels that the loss leaves out."""
+_MIRROR = np.diag([-1.0, 1, 1, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,49 +36,82 @@ class Clip:
     """Crops are taken at any scale from this to 1."""
 
 
-def random_crop(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-    """An augmented square around some object: channels (T, 11, S, S) and ids (T, S, S)."""
-    side = round(size / clip.smallest_scale ** rng.random())
-    window = _window(clip.ids[0], side, rng)
+class Source(Protocol):
+    def draw(self, rng: np.random.Generator) -> Clip: ...
+
+
+def pile_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Window, float]:
+    """A square around some objects, and the scale that shows it `size` pixels wide."""
+    side = round(size / clip.smallest_scale ** rng.random() ** 0.7)
+    height, width = clip.ids[0].shape
+    objects = np.argwhere(clip.ids[0][::4, ::4] > 0) * 4
+    if len(objects) and rng.random() < 0.95:
+        centre = (objects[rng.integers(len(objects))] + objects.mean(axis=0)) / 2
+        centre += rng.normal(0, side / 10, 2)
+    else:
+        centre = rng.uniform(0, (height, width))
+    top = int(np.clip(centre[0] - side / 2, 0, max(height - side, 0)))
+    left = int(np.clip(centre[1] - side / 2, 0, max(width - side, 0)))
+    return (slice(top, top + side), slice(left, left + side)), size / side
+
+
+def object_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Window, float]:
+    """As the zoom-in stage is shown one: around an object, or two that were taken for one."""
+    ids = clip.ids[0]
+    boxes = [box for box in ndimage.find_objects(ids.clip(0)) if box]
+    if not boxes:
+        return pile_window(clip, size, rng)
+    ends = np.array([[(part.start, part.stop) for part in box] for box in boxes])
+    nearest = np.abs(ends - ends[rng.integers(len(ends))]).sum(axis=(1, 2)).argsort()
+    ends = ends[nearest[: 1 + (rng.random() < 0.25)]]
+    rows, columns = map(slice, ends[..., 0].min(axis=0).tolist(), ends[..., 1].max(axis=0).tolist())
+    window = zoom_window((rows, columns), ids.shape, size, PADDING * rng.uniform(0.4, 1.8))
+    return window, size / max(ids[window].shape)
+
+
+def shown(
+    clip: Clip, view: tuple[Window, float], size: int, encoding: Encoding, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The window at its scale, augmented: channels (T, S, S, C) and ids (T, S, S)."""
+    window, scale = view
     noise = SensorNoise.random(rng) if clip.noise_free else None
-    recolor = _random_recoloring(rng)
+    # The colours of the robot's own objects are worth learning; synthetic ones are not.
+    recolor = _random_recoloring(rng, 1.0 if clip.noise_free else 0.2)
+    mirrored = rng.random() < 0.5
     # A fitted table is a little off, and its origin lies wherever the objects happen to be.
     tilt = Rotation.from_rotvec(rng.normal(0, (0.003, 0.003, 0.1))).as_matrix()
     T_table_camera = transform(tilt, rng.normal(0, (0.06, 0.06, 0.001))) @ clip.T_table_camera
-    channels = np.zeros((len(clip.frames), size, size, CHANNELS), np.float32).transpose(0, 3, 1, 2)
-    ids = np.full((len(clip.frames), size, size), IGNORE, np.int64)
+    if mirrored:
+        T_table_camera = _MIRROR @ T_table_camera @ _MIRROR
+    channels = np.zeros((len(clip.frames), size, size, CHANNELS[encoding]), np.float32)
+    ids = np.full((len(clip.frames), size, size), IGNORE, np.int16)
     for index, (frame, labels) in enumerate(zip(clip.frames, clip.ids, strict=True)):
-        frame = resize_frame(crop_frame(frame, window), size / side)
+        frame = resize_frame(crop_frame(frame, window), min(scale, 1))
         frame = replace(frame, color=cv2.transform(frame.color, recolor))
         if noise is not None:
             frame = noise.apply(frame, rng)
+        if scale > 1:
+            frame = resize_frame(frame, scale)
         height, width = frame.depth.shape
-        channels[index, :, :height, :width] = rgbd_channels(frame, T_table_camera)
-        ids[index, :height, :width] = resize_exact(labels[window], (height, width))
-    images, targets = torch.from_numpy(channels), torch.from_numpy(ids)
-    if rng.random() < 0.5:
-        images, targets = images.flip(-1), targets.flip(-1)
-        images[:, [XYZ.start, XYZ.stop]] *= -1  # the x of the points and of the normals
-    return images, targets
+        labels = resize_exact(labels[window], (height, width))
+        if mirrored:
+            frame, labels = _mirrored(frame), labels[:, ::-1]
+        channels[index, :height, :width] = encode(encoding, frame, T_table_camera).transpose(
+            1, 2, 0
+        )
+        ids[index, :height, :width] = labels
+    return channels, ids
 
 
-def _window(ids: LabelImage, side: int, rng: np.random.Generator) -> Window:
-    height, width = ids.shape
-    objects = np.argwhere(ids[::4, ::4] > 0) * 4
-    if len(objects) and rng.random() < 0.93:
-        centre = (objects[rng.integers(len(objects))] + objects.mean(axis=0)) / 2
-        centre += rng.normal(0, side / 8, 2)
-    else:
-        centre = rng.uniform(0, ids.shape)
-    top = int(np.clip(centre[0] - side / 2, 0, max(height - side, 0)))
-    left = int(np.clip(centre[1] - side / 2, 0, max(width - side, 0)))
-    return slice(top, top + side), slice(left, left + side)
+def _mirrored(frame: Frame) -> Frame:
+    camera = replace(frame.calibration, cx=frame.depth.shape[1] - 1 - frame.calibration.cx)
+    return Frame(cv2.flip(frame.color, 1), cv2.flip(frame.depth, 1), camera)
 
 
-def _random_recoloring(rng: np.random.Generator) -> Array:
+def _random_recoloring(rng: np.random.Generator, strength: float) -> Array:
     """A 3x4 affine map of RGB: another hue, saturation, white balance and exposure."""
-    hue = Rotation.from_rotvec(np.full(3, rng.normal(0, 0.5))).as_matrix()
-    saturation = rng.uniform(0.5, 1.2)
+    hue = Rotation.from_rotvec(np.full(3, rng.normal(0, 0.5 * strength))).as_matrix()
+    saturation = 1 + strength * rng.uniform(-0.6, 0.15)
     matrix = (saturation * np.eye(3) + (1 - saturation) / 3) @ hue
     gains = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.04, (3, 1)))
     return np.column_stack([gains * matrix, np.full(3, rng.normal(0, 10))])

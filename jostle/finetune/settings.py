@@ -1,19 +1,45 @@
 """Settings of training. Imports no torch."""
 
+from typing import Literal
+
 from pydantic import Field
 
-from jostle.core.settings import Settings
+from jostle.core.settings import AbsolutePath, ExistingPath, Settings
+from jostle.models.configs import Input, Size
 
 
-class PretrainSettings(Settings):
-    minutes: float = Field(55, gt=0)
-    """Of training; rendering the scenes comes on top."""
+class TrainingSettings(Settings):
+    minutes: float = Field(gt=0)
+    """Of training; preparing the data and scoring come on top."""
     steps: int | None = Field(None, ge=1)
     """Stop after this many steps, if that comes before `minutes`."""
-    scenes: int = Field(1000, ge=1, le=20_000)
-    """Six views each, held in memory: 3.7 MB a scene."""
-    learning_rate: float = Field(3e-3, gt=0)
+    learning_rate: float | None = Field(None, gt=0)
+    """By default 3e-3 to pre-train at size `small`, 5e-4 to fine-tune, and 1e-4 at `paper`."""
+    zoom_share: float = Field(0.2, gt=0, lt=1)
+    """Of the schedule, for MSMFormer's zoom-in stage."""
+    crops: int | None = Field(None, ge=1, le=1024)
+    """In each worker's batch, if not the network's usual number."""
+    workers: int = Field(1, ge=1, le=256)
+    """Processes that train together, each on a GPU of its own or on its share of the cores."""
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    """`auto` takes GPUs if there is one for each worker."""
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    checkpoint_seconds: float = Field(60, ge=0)
     seed: int = Field(0, ge=0)
+
+
+class PretrainSettings(TrainingSettings):
+    minutes: float = Field(55, gt=0)
+    size: Size = "small"
+    input: Input | None = None
+    """By default `rgbd`, except that Mask R-CNN at `paper` size takes only `rgb`."""
+    start: str = "auto"
+    """`nothing`, `imagenet`, `coco`, or a model whose backbone to start from. `auto` is
+    `imagenet` at `paper` size and `nothing` at `small`."""
+    scenes: int = Field(3200, ge=1, le=1_000_000)
+    """Four views each, on disk: 1.8 MB a scene at `small` size and 7.4 MB at `paper`."""
+    cache: AbsolutePath | None = None
+    """A folder in which to keep the scenes for later runs."""
 
 
 class GateSettings(Settings):
@@ -22,20 +48,19 @@ class GateSettings(Settings):
     least_gain: float = Field(0.1, ge=0)
     """What must be left of the gain after its standard error is taken off."""
     largest_synthetic_loss: float = Field(3.0, ge=0)
-    """Counted from the starter's score."""
+    """Counted from the model that the candidate's line began with."""
+    frames: ExistingPath | None = None
+    """A frames folder with your own `label/`, as a further check."""
+    largest_frames_loss: float = Field(0.5, ge=0)
+    """On those frames, counted from the current model."""
 
 
-class FinetuneSettings(Settings):
+class FinetuneSettings(TrainingSettings):
     minutes: float = Field(10, gt=0)
-    """Of training; preparing the data and the gate come on top."""
-    steps: int | None = Field(None, ge=1)
-    """Stop after this many steps, if that comes before `minutes`."""
-    learning_rate: float = Field(5e-4, gt=0)
-    synthetic_scenes: int = Field(60, ge=1, le=20_000)
+    synthetic_scenes: int = Field(150, ge=1, le=20_000)
     """Rendered afresh for each job. Half of every batch comes from them."""
     most_frames: int = Field(800, ge=1)
-    """Training frames held in memory, 2.8 MB each; a larger store is sampled."""
+    """Of the store's, that each worker holds in memory, 2.8 MB each. The rest stream through."""
     most_validation_episodes: int = Field(24, ge=1)
     """The gate uses this many of the newest."""
-    seed: int = Field(0, ge=0)
     gate: GateSettings = GateSettings()

@@ -1,19 +1,24 @@
-"""Procedural scenes as training clips."""
+"""Procedural scenes as training clips: rendered once into a folder, and read as they are drawn."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+import uuid
+from dataclasses import dataclass
 from enum import IntEnum
-from functools import partial
+from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 
+from jostle.core.arrays import Array
+from jostle.core.frame import Calibration, Frame
 from jostle.core.progress import Progress
 from jostle.finetune.samples import Clip
-from jostle.sim.procedural import View, scene_views
+from jostle.models.configs import Size
+from jostle.sim.procedural.scenes import HEIGHT, WIDTH, scene_views
 from jostle.vision.table import table_frame
 
-VIEWS_PER_SCENE = 6
+VIEWS_PER_SCENE = 4
+_DEPTH_UNIT_M = 0.0002
+_DETAIL = {"small": 1, "paper": 2}
 
 
 class Purpose(IntEnum):
@@ -24,41 +29,77 @@ class Purpose(IntEnum):
     CHECK = 2
 
 
-def synthetic_clips(
-    scenes: int,
-    seed: int,
-    purpose: Purpose,
-    progress: Progress,
-    episodes: bool = False,
-    processes: int = 1,
-) -> list[Clip]:
-    """A clip for each view of each scene or, with `episodes`, one of all the views of a scene."""
-    clips: list[Clip] = []
-    make = partial(_scene_clips, seed, purpose, episodes)
-    with ExitStack() as stack:
-        if processes > 1:
-            pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
-            stack.callback(pool.shutdown, cancel_futures=True)
-        results = pool.map(make, range(scenes)) if processes > 1 else map(make, range(scenes))
-        for done, made in enumerate(results, start=1):
-            clips += made
-            progress("rendering synthetic scenes", done / scenes)
-    return clips
+@dataclass(frozen=True)
+class SyntheticScenes:
+    seed: int
+    purpose: Purpose
+    episodes: bool = False
+    """Whether a scene's views are one clip from a fixed camera, or a clip each."""
+    size: Size = "small"
+    """Of the network that they are for."""
+
+    @property
+    def _record(self) -> np.dtype:
+        """One view. A scene's file is its views, end to end."""
+        shape = _DETAIL[self.size] * HEIGHT, _DETAIL[self.size] * WIDTH
+        camera = [("pinhole", "<f8", (4,)), ("T_world_camera", "<f8", (4, 4))]
+        images = [("depth", "<u2", shape), ("color", "u1", (*shape, 3)), ("ids", "i1", shape)]
+        return np.dtype([*camera, *images])
+
+    def clips(self, index: int) -> list[Clip]:
+        views = self._views(index)
+        return [_clip(views)] if self.episodes else [_clip(view[None]) for view in views]
+
+    def render(self, indices: range, folder: Path, progress: Progress) -> "RenderedScenes":
+        """Scenes that the folder already has are not rendered again."""
+        kind = "episodes" if self.episodes else "views"
+        folder = (
+            folder
+            / f"{version('jostle')}-{self.purpose.name.lower()}-{kind}-{self.size}-{self.seed}"
+        )
+        folder.mkdir(parents=True, exist_ok=True)
+        files = [folder / f"{index}.views" for index in indices]
+        for done, (index, file) in enumerate(zip(indices, files, strict=True), start=1):
+            if not file.exists() or file.stat().st_size != VIEWS_PER_SCENE * self._record.itemsize:
+                partial = folder / f".{uuid.uuid4().hex}"
+                self._views(index).tofile(partial)
+                partial.replace(file)
+            progress("rendering synthetic scenes", done / len(indices))
+        return RenderedScenes(files, self._record, self.episodes)
+
+    def _views(self, index: int) -> Array:
+        rng = np.random.default_rng((self.seed, self.purpose, index))
+        rows = []
+        for view in scene_views(rng, VIEWS_PER_SCENE, self.episodes, _DETAIL[self.size]):
+            camera = view.frame.calibration
+            pinhole = camera.fx, camera.fy, camera.cx, camera.cy
+            units = np.rint(view.frame.depth / _DEPTH_UNIT_M)
+            rows.append((pinhole, camera.T_world_camera, units, view.frame.color, view.ids))
+        return np.array(rows, self._record)
 
 
-def _scene_clips(seed: int, purpose: Purpose, episodes: bool, index: int) -> list[Clip]:
-    rng = np.random.default_rng((seed, purpose, index))
-    views = scene_views(rng, VIEWS_PER_SCENE, fixed_camera=episodes)
-    return [_clip(views)] if episodes else [_clip([view]) for view in views]
+@dataclass(frozen=True)
+class RenderedScenes:
+    files: list[Path]
+    record: np.dtype
+    episodes: bool
+
+    def draw(self, rng: np.random.Generator) -> Clip:
+        file = self.files[rng.integers(len(self.files))]
+        if self.episodes:
+            return _clip(np.fromfile(file, self.record))
+        offset = int(rng.integers(VIEWS_PER_SCENE)) * self.record.itemsize
+        return _clip(np.fromfile(file, self.record, 1, offset=offset))
 
 
-def _clip(views: list[View]) -> Clip:
-    T_world_camera = views[0].frame.calibration.T_world_camera
-    assert T_world_camera is not None
-    T_camera_world = np.linalg.inv(T_world_camera)
+def _clip(views: Array) -> Clip:
+    camera = Calibration(*views[0]["pinhole"].tolist())
+    T_camera_world = np.linalg.inv(views[0]["T_world_camera"])
+    depths = views["depth"] * np.float32(_DEPTH_UNIT_M)
     return Clip(
-        frames=tuple(view.frame for view in views),
-        ids=tuple(view.ids.astype(np.int8) for view in views),
+        frames=tuple(Frame(*pair, camera) for pair in zip(views["color"], depths, strict=True)),
+        ids=tuple(views["ids"]),
         T_table_camera=table_frame(T_camera_world[:3, 2], T_camera_world[:3, 3]),
         noise_free=True,
+        smallest_scale=0.6,
     )

@@ -1,30 +1,53 @@
-"""The training loop that every network shares."""
+"""The training loop that every network shares, on one worker or several."""
 
+import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from tensorboardX import SummaryWriter
+from torch import nn
 
 from jostle.core.errors import JostleError
-from jostle.core.progress import Progress
-from jostle.finetune.optimizer import make_optimizers
+from jostle.core.progress import Progress, silent
+from jostle.finetune import team
+from jostle.finetune.losses.pixels import Losses
+from jostle.finetune.precision import Precision
+from jostle.models.download import UNREADABLE
+from jostle.storage.commit import write_whole
 
 _WARM_UP_STEPS = 30
-_CHECKPOINT_SECONDS = 120
+_CURVE_STEPS = 10
+_MOST_OVERFLOWS = 30
+"""In a row. The loss scale halves after each, so by then it is not the cause."""
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A stretch of training, with a learning-rate schedule of its own."""
+
+    name: str
+    until: float
+    """The share of the whole schedule at which it ends."""
+    optimizers: Callable[[], list[torch.optim.Optimizer]]
+    loss: Callable[[np.random.Generator], Losses]
+    begin: Callable[[], object] = lambda: None
 
 
 @dataclass(frozen=True)
 class Schedule:
     """Training ends after `minutes`, or after `steps` if that comes first."""
 
-    rate: float
     minutes: float
     steps: int | None = None
+    seed: int = 0
+    checkpoint_seconds: float = 60
 
     def done(self, steps: int, seconds: float) -> float:
         return max(seconds / (60 * self.minutes), steps / self.steps if self.steps else 0.0)
@@ -40,40 +63,123 @@ def _denormals_flushed() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-@_denormals_flushed()
-def train(
-    network: nn.Module,
-    next_loss: Callable[[], Tensor],
-    schedule: Schedule,
-    progress: Progress,
-    checkpoint: Path | None = None,
-) -> int:
-    """Minimise `next_loss`, going on from `checkpoint` if it exists. Returns the steps taken."""
-    steps, seconds = 0, 0.0
-    if checkpoint is not None and checkpoint.exists():
-        state = load_file(checkpoint)
-        steps, seconds = int(state.pop("steps")), float(state.pop("seconds"))
-        network.load_state_dict(state)
-    optimizers = make_optimizers(network, schedule.rate)
-    network.train()
-    first_step, began, saved = steps, time.monotonic() - seconds, seconds
-    while (done := schedule.done(steps, seconds)) < 1:
-        warmth = min((steps - first_step + 1) / _WARM_UP_STEPS, 1)
-        loss = next_loss()
-        network.zero_grad()
-        loss.backward()
-        if not nn.utils.clip_grad_norm_(network.parameters(), 5.0).isfinite():
-            raise JostleError(f"training diverged at step {steps}: lower the learning rate")
+@dataclass
+class Trainer:
+    network: nn.Module
+    schedule: Schedule
+    precision: Precision
+    checkpoint: Path
+    """Written now and then. If it is there, training goes on from it."""
+    curves: Path
+    progress: Progress = silent
+    steps: int = 0
+    seconds: float = 0.0
+
+    @_denormals_flushed()
+    def train(self, phases: Sequence[Phase]) -> None:
+        saved = self._restore()
+        rng = np.random.default_rng((self.schedule.seed, team.rank(), self.steps))
+        torch.manual_seed(int(rng.integers(2**62)))
+        self.network.train()
+        with ExitStack() as stack:
+            writer = None
+            if team.rank() == 0:
+                writer = SummaryWriter(str(self.curves), purge_step=self.steps, flush_secs=10)
+                stack.enter_context(writer)
+            for index, phase in list(enumerate(phases))[saved.get("phase", 0) :]:
+                optimizers = phase.optimizers()
+                if index == saved.get("phase"):
+                    for optimizer, state in zip(optimizers, saved["optimizers"], strict=True):
+                        optimizer.load_state_dict(state)
+                else:
+                    phase.begin()
+                began = phases[index - 1].until if index else 0.0
+                self._run(index, phase, began, optimizers, rng, writer)
+        self.network.eval()
+
+    def _run(
+        self,
+        index: int,
+        phase: Phase,
+        began: float,
+        optimizers: list[torch.optim.Optimizer],
+        rng: np.random.Generator,
+        writer: SummaryWriter | None,
+    ) -> None:
+        groups = [group for optimizer in optimizers for group in optimizer.param_groups]
+        scaler, overflows = self.precision.scaler(), 0
+        first, zero, saved = self.steps, time.monotonic() - self.seconds, self.seconds
+        while (done := self.schedule.done(self.steps, self.seconds)) < phase.until:
+            self.progress(f"training {phase.name}", done)
+            left = (phase.until - done) / (phase.until - began)
+            pace = min((self.steps - first + 1) / _WARM_UP_STEPS, 1) * min(left / 0.7, 1)
+            for group in groups:
+                group["lr"] = group.setdefault("initial_lr", group["lr"]) * pace
+            losses = phase.loss(rng)
+            # The clock is averaged with the gradients, so that all workers stop at the same step.
+            clock = torch.tensor(
+                [time.monotonic() - zero - self.seconds], device=self.precision.device
+            )
+            overflows = 0 if self._step(losses, clock, optimizers, scaler) else overflows + 1
+            if overflows > _MOST_OVERFLOWS * scaler.is_enabled():
+                raise JostleError(
+                    f"training diverged at step {self.steps}: lower the learning rate"
+                )
+            self.steps, self.seconds = self.steps + 1, self.seconds + float(clock)
+            if writer and (self.steps % _CURVE_STEPS == 0 or self.steps == first + 1):
+                curves = losses | {"loss": sum(losses.values()), "learning_rate": groups[0]["lr"]}
+                for name, value in curves.items():
+                    writer.add_scalar(
+                        f"{phase.name}/{name}", torch.as_tensor(value).item(), self.steps
+                    )
+            if writer and self.seconds - saved > self.schedule.checkpoint_seconds:
+                saved = self.seconds
+                self._save(index, optimizers)
+
+    def _step(
+        self,
+        losses: Losses,
+        clock: torch.Tensor,
+        optimizers: list[torch.optim.Optimizer],
+        scaler: torch.amp.GradScaler,
+    ) -> bool:
+        """Whether the gradients were finite."""
+        weights = [w for each in optimizers for group in each.param_groups for w in group["params"]]
+        self.network.zero_grad()
+        scaler.scale(torch.stack(list(losses.values())).sum()).backward()
+        for weight in weights:
+            # One worker's batch may not reach a weight that another's does.
+            if weight.grad is None and team.size() > 1:
+                weight.grad = torch.zeros_like(weight)
+        team.average([clock, *(weight.grad for weight in weights if weight.grad is not None)])
         for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = schedule.rate * warmth * min((1 - done) / 0.7, 1)
-            optimizer.step()
-        steps, seconds = steps + 1, time.monotonic() - began
-        progress("training", min(schedule.done(steps, seconds), 1))
-        if checkpoint is not None and seconds - saved > _CHECKPOINT_SECONDS:
-            saved = seconds
-            state = {name: value.contiguous() for name, value in network.state_dict().items()}
-            state |= {"steps": torch.tensor(steps), "seconds": torch.tensor(seconds)}
-            save_file(state, partial := checkpoint.with_suffix(".partial"))
-            partial.replace(checkpoint)
-    network.eval()
-    return steps
+            scaler.unscale_(optimizer)
+        finite = bool(nn.utils.clip_grad_norm_(weights, 5.0).isfinite())
+        for optimizer in optimizers if finite else ():
+            scaler.step(optimizer)
+        scaler.update()
+        return finite
+
+    def _save(self, phase: int, optimizers: list[torch.optim.Optimizer]) -> None:
+        state = {
+            "network": self.network.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in optimizers],
+            "phase": phase,
+            "steps": self.steps,
+            "seconds": self.seconds,
+        }
+        torch.save(state, buffer := BytesIO())
+        write_whole(self.checkpoint, buffer.getvalue())
+
+    def _restore(self) -> dict[str, Any]:
+        if not self.checkpoint.exists():
+            return {}
+        try:
+            state = torch.load(self.checkpoint, self.precision.device, weights_only=True)
+        except (OSError, *UNREADABLE):
+            logging.getLogger(__name__).warning("%s is damaged; starting again", self.checkpoint)
+            return {}
+        self.network.load_state_dict(state["network"])
+        self.steps, self.seconds = state["steps"], state["seconds"]
+        logging.getLogger(__name__).info("Training goes on from step %d", self.steps)
+        return dict(state)

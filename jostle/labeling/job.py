@@ -34,7 +34,7 @@ def _detector(store: Store, settings: LabelingSettings) -> tuple[str, Segmenter]
     """The segmenter, and the name that a label version records for it."""
     if settings.detector == "depth":
         return "depth", DepthSegmenter()
-    from jostle.models.msmformer.segmenter import MSMFormerSegmenter
+    from jostle.models.segmenter import NetworkSegmenter
 
     name = store.models.current().name
-    return name, MSMFormerSegmenter.load(store.models.folder(name))
+    return name, NetworkSegmenter.load(store.models.folder(name), settings.zoom)

@@ -75,7 +75,7 @@ class Labeler:
             unsure[shot.index] = unsure_pixels(shot, painted, doubted, parts, least)
             inside |= {i: inside.get(i) or i not in away for i in present}
         final = {i: trust.verdicts[i] if inside[i] else _OUTSIDE for i in sorted(inside)}
-        instances = (Instance(i, each.confidence, each.reason) for i, each in final.items())
+        instances = (Instance(i, v.confidence, v.reason, v.confirmed) for i, v in final.items())
         return EpisodeLabels(ids, unsure, tuple(instances))
 
     def _identify(

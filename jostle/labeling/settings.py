@@ -13,6 +13,8 @@ from jostle.models.xmem.config import MemorySettings
 class LabelingSettings(Settings):
     detector: Literal["current", "depth"] = "current"
     """The store's current model, or the depth segmenter."""
+    zoom: bool = False
+    """Whether to use the current model's zoom-in stage, if it has one."""
     flow: Literal["dis", "raft"] = "dis"
     """OpenCV's DIS, or torchvision's RAFT, which is downloaded on first use."""
     propagator: Literal["xmem", "sam2"] = "xmem"

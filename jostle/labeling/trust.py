@@ -18,6 +18,8 @@ class Verdict:
     margin: float
     """In log odds. Below 0 is doubt."""
     reason: str
+    confirmed: bool = False
+    """By its own motion or by a grasp, and not only by how it looks."""
 
     @property
     def confidence(self) -> float:
@@ -39,7 +41,7 @@ class Trust:
         if verdict.margin < known.margin and len(frames):
             doubt = f"in {len(frames)} frame{'s' * (len(frames) > 1)}, {verdict.reason}"
             reason = doubt if verdict.margin < 0 else known.reason
-            self.verdicts[label] = Verdict(verdict.margin, reason)
+            self.verdicts[label] = Verdict(verdict.margin, reason, known.confirmed)
         if verdict.margin < 0:
             self.doubted.update((label, frame) for frame in frames.tolist())
 
@@ -91,14 +93,14 @@ def _on_its_own(grouping: Grouping, group: int, detected: float, taken: Collecti
     clear = areas > 0.35 * areas.max()
     staying = (seen.costs[rows, 1, 0] / areas)[clear]
     if frames[clear][-1] in taken and staying[-1] > 0.5:
-        return Verdict(4.0, "a grasp took it away whole")
+        return Verdict(4.0, "a grasp took it away whole", confirmed=True)
     if clear.sum() == 1:
         return Verdict(-1.0, "it shows in only one frame")
     left = staying[:-1] > 0.3
     fitted = (seen.costs[rows, 1, 1:].min(axis=1) / areas)[clear][:-1] < 0.35
     if moves := int((left & fitted).sum()):
         times = {1: "once", 2: "twice"}.get(moves, f"{moves} times")
-        return Verdict(min(2.0 + moves, 5), f"it moved as one {times}")
+        return Verdict(min(2.0 + moves, 5), f"it moved as one {times}", confirmed=True)
     if detected < 0.5:
         return Verdict(-1.0, "no rigid motion fits it, and the segmenter did not see it")
     if left.any():

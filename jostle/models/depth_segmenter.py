@@ -13,6 +13,7 @@ class DepthSegmenter:
     """Touching objects stay one, unless a step in depth parts them."""
 
     def segment(self, frame: Frame) -> Segmentation:
+        frame = frame.checked()
         labels = np.zeros(frame.depth.shape, np.uint16)
         if (table := find_table(frame)) is not None:
             points = table.points(frame)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, redirect_stdout
 from http.client import HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -42,6 +42,23 @@ def downloading(url: str) -> Iterator[None]:
         ) from error
     finally:
         socket.setdefaulttimeout(before)
+
+
+def published_weights(published: Any, name: str) -> dict[str, torch.Tensor]:
+    """One of torchvision's sets of weights, downloaded on first use and checked by its hash."""
+    path = cached_path(published.url)
+    try:
+        with downloading(published.url):
+            weights = published.get_state_dict(
+                map_location="cpu", progress=False, check_hash=True, weights_only=True
+            )
+    except (InputError, *UNREADABLE) as error:
+        if isinstance(error, InputError) and not path.exists():
+            raise
+        raise InputError(
+            f"{path}: damaged; delete it to download {name}'s weights again"
+        ) from error
+    return weights if isinstance(weights, dict) else {}
 
 
 def load_cached(url: str, load: Callable[[Path], Loaded]) -> Loaded:

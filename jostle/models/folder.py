@@ -26,6 +26,10 @@ def save_model(folder: Path, network: nn.Module, config: BaseModel, card: dict[s
     }
     (folder / WEIGHTS).write_bytes(save(weights))
     (folder / CONFIG).write_text(config.model_dump_json(indent=2) + "\n")
+    write_card(folder, card)
+
+
+def write_card(folder: Path, card: dict[str, Any]) -> None:
     (folder / CARD).write_text(json.dumps(card, indent=2) + "\n")
 
 

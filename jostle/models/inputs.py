@@ -1,24 +1,39 @@
-"""What the small networks see of a frame."""
+"""What the networks see of a frame."""
 
 import cv2
 import numpy as np
 
 from jostle.core.arrays import Array
 from jostle.core.frame import Frame
-from jostle.vision.points import move_image, pixel_rays, surface_normals
+from jostle.models.configs import Encoding, Size
+from jostle.vision.points import camera_points, move_image, pixel_rays, surface_normals
 
-CHANNELS = 11
+CHANNELS = {"table": 11, "camera": 6, "color": 3}
 XYZ = slice(3, 6)
 XYZ_PER_METRE = 5.0
-"""The XYZ channels hold table-frame metres times this."""
+"""The `table` encoding's XYZ channels hold metres times this."""
 
-WORKING_PIXELS = 320 * 240
-"""The small networks are given images of about this many pixels."""
+_WORKING_PIXELS = {"small": 320 * 240, "paper": 640 * 480}
 
 
-def working_scale(shape: tuple[int, ...]) -> float:
-    """The factor that brings an image of this shape down to `WORKING_PIXELS`."""
-    return min(1.0, (WORKING_PIXELS / (shape[0] * shape[1])) ** 0.5)
+def working_scale(shape: tuple[int, ...], size: Size = "small") -> float:
+    """The factor that brings an image of this shape down to what networks of a size are given."""
+    return min(1.0, (_WORKING_PIXELS[size] / (shape[0] * shape[1])) ** 0.5)
+
+
+def encode(encoding: Encoding, frame: Frame, T_table_camera: Array) -> Array:
+    """(C, H, W) float32. `camera` is colour and the camera-frame XYZ image, as in the papers."""
+    if encoding == "table":
+        return rgbd_channels(frame, T_table_camera)
+    color = imagenet_channels(frame.color)
+    if encoding == "color":
+        return color
+    return np.concatenate([color, camera_points(frame).transpose(2, 0, 1)])
+
+
+def imagenet_channels(color: Array) -> Array:
+    normalised = (color / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+    return normalised.astype(np.float32).transpose(2, 0, 1)
 
 
 def rgbd_channels(frame: Frame, T_table_camera: Array) -> Array:
@@ -32,14 +47,12 @@ def rgbd_channels(frame: Frame, T_table_camera: Array) -> Array:
     # Stereo shadows fall on the farther surface, so holes are filled from their far side.
     for _ in range(2):
         depth = np.where(depth > 0, depth, cv2.dilate(depth, np.ones((3, 3))))
-    descent = -(rays @ T_table_camera[2, :3].astype(np.float32))
+    descent = cv2.transform(rays, -T_table_camera[2:3, :3])
     on_table = float(T_table_camera[2, 3]) / np.maximum(descent, 0.15)
     depth = np.where(depth > 0, depth, on_table)
-    points = move_image(T_table_camera, rays * depth[..., None])
-    channels = np.empty((*depth.shape, CHANNELS), np.float32)
-    channels[..., :3] = (frame.color - np.float32(120)) / 64
-    channels[..., XYZ] = np.clip(points * XYZ_PER_METRE, -4, 4)
-    channels[..., 6:9] = surface_normals(points)
-    channels[..., 9] = np.tanh(points[..., 2] / 0.015)
-    channels[..., 10] = valid
-    return channels.transpose(2, 0, 1)
+    points = move_image(T_table_camera, rays * cv2.merge([depth] * 3))
+    color = cv2.addWeighted(frame.color, 1 / 64, frame.color, 0, -120 / 64, dtype=cv2.CV_32F)
+    near_table = np.tanh(points[..., 2] / 0.015)
+    xyz = np.clip(points * XYZ_PER_METRE, -4, 4)
+    parts = [color, xyz, surface_normals(points), near_table, valid.astype(np.float32)]
+    return cv2.merge(parts).transpose(2, 0, 1)

@@ -9,8 +9,7 @@ from torch.nn import functional as F
 from torchvision.models.optical_flow import Raft_Large_Weights, raft_large
 
 from jostle.core.arrays import Array
-from jostle.core.errors import InputError
-from jostle.models.download import UNREADABLE, cached_path, downloading
+from jostle.models.download import cached_path, published_weights
 from jostle.models.folder import best_device, set_weights
 
 _MULTIPLE = 8
@@ -20,18 +19,8 @@ _LEAST_SIDE = 128
 def load_raft() -> "RaftFlow":
     """With torchvision's default weights, downloaded on first use and checked by their hash."""
     published = Raft_Large_Weights.DEFAULT
-    path = cached_path(published.url)
-    try:
-        with downloading(published.url):
-            weights = published.get_state_dict(
-                map_location="cpu", progress=False, check_hash=True, weights_only=True
-            )
-    except (InputError, *UNREADABLE) as error:
-        if isinstance(error, InputError) and not path.exists():
-            raise
-        raise InputError(f"{path}: damaged; delete it to download RAFT's weights again") from error
     network = raft_large()
-    set_weights(network, weights if isinstance(weights, dict) else {}, path)
+    set_weights(network, published_weights(published, "RAFT"), cached_path(published.url))
     return RaftFlow(network)
 
 

@@ -1,4 +1,4 @@
-"""What a stereo depth camera does to a perfect rendering."""
+"""What a stereo or structured-light depth camera does to a perfect rendering."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -24,36 +24,48 @@ class SensorNoise:
     """The distance over which depth errors stay alike."""
     edge_wobble_px: float = 0.7
     misalignment_px: tuple[float, float] = (0.0, 0.0)
+    """How far colour is shifted from depth."""
     smoothing_px: float = 0.7
     edge_dropout: float = 0.35
     shadows: bool = True
     holes: float = 12.0
     """The mean number of small dropouts in a frame."""
+    hole_px: float = 1.6
+    range_m: float = np.inf
+    """Nothing farther gives a reading."""
     color_sd: float = 2.0
     color_blur_px: float = 0.6
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
-        """Anything from a clean time-of-flight camera to a Kinect or a worn stereo pair."""
+        """A Kinect, with coarse steps, wide shadows and ragged edges, or a blotchy stereo pair."""
+        kinect = rng.random() < 0.5
         return cls(
-            baseline=rng.uniform(0.04, 0.08) * rng.choice((-1, 1)),
-            disparity_sd_px=rng.uniform(0.1, 0.4) ** 2,
-            disparity_step_px=rng.choice((1 / 32, 1 / 8)),
-            blotch_px=float(np.exp(rng.uniform(0.7, 3))),
-            edge_wobble_px=rng.uniform(0, 1.3) ** 2,
-            misalignment_px=tuple(rng.normal(0, 1.5, 2) * (rng.random() < 0.3)),
+            baseline=(0.075 if kinect else rng.uniform(0.04, 0.07)) * rng.choice((-1, 1)),
+            disparity_sd_px=rng.uniform(0.1, 0.3 if kinect else 0.4) ** 2,
+            disparity_step_px=1 / 8 if kinect else 1 / 32,
+            blotch_px=float(np.exp(rng.uniform(0.7, 2 if kinect else 3))),
+            edge_wobble_px=rng.uniform(0.5 * kinect, 1.2) ** 2,
+            misalignment_px=tuple(rng.normal(0, 1.8, 2) * (rng.random() < 0.2 + 0.5 * kinect)),
             smoothing_px=rng.uniform(0, 1.5) ** 2,
             edge_dropout=rng.uniform(0, 0.9),
-            shadows=bool(rng.random() < 0.75),
+            shadows=bool(kinect or rng.random() < 0.75),
             holes=rng.uniform(0, 7) ** 2,
+            hole_px=rng.uniform(1, 1.7) ** 2,
+            range_m=rng.uniform(1.4, 4),
             color_sd=rng.uniform(0, 4),
-            color_blur_px=rng.uniform(0.5, 1.5),
+            color_blur_px=rng.uniform(0.5, 1.8),
         )
 
     def apply(self, frame: Frame, rng: np.random.Generator) -> Frame:
         """A noisy copy. The frame may be a crop, or smaller than the sensor's own image."""
         pixel = frame.calibration.fx / _SENSOR_FOCAL_PX
         color = cv2.GaussianBlur(frame.color, (0, 0), self.color_blur_px * pixel)
+        if any(self.misalignment_px):
+            shift = np.column_stack([np.eye(2), pixel * np.array(self.misalignment_px)])
+            color = cv2.warpAffine(
+                color, shift, color.shape[1::-1], borderMode=cv2.BORDER_REPLICATE
+            )
         grain = self.color_sd * rng.standard_normal(color.shape, np.float32)
         depth = frame.calibration.depth_to_units(self._depth(frame.depth, pixel, rng))
         return replace(
@@ -72,14 +84,11 @@ class SensorNoise:
             return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
 
         rows, columns = np.indices(depth.shape, np.float32)
-        shift_x, shift_y = (
-            pixel * (self.edge_wobble_px * field(5) + float(offset))
-            for offset in self.misalignment_px
-        )
+        shift_x, shift_y = (pixel * (self.edge_wobble_px * field(5)) for _ in "xy")
         depth = cv2.remap(
             depth, columns + shift_x, rows + shift_y, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE
         )
-        lost = depth <= 0
+        lost = (depth <= 0) | (depth > self.range_m)
         product = float(_SENSOR_FOCAL_PX * abs(self.baseline))
         disparity: Array = product / np.where(lost, np.float32(20), depth)
 
@@ -100,6 +109,6 @@ class SensorNoise:
         depth[lost] = 0
         for _ in range(rng.poisson(self.holes * depth.size / (640 * 480 * pixel**2))):
             centre = (int(rng.integers(width)), int(rng.integers(height)))
-            axes = tuple(int(axis) for axis in pixel * rng.gamma(2, 1.6, 2))
+            axes = tuple(int(axis) for axis in pixel * rng.gamma(2, self.hole_px, 2))
             cv2.ellipse(depth, centre, axes, rng.uniform(0, 180), 0, 360, 0, -1)
         return depth

@@ -29,12 +29,20 @@ def arrange(
             goal = np.array([*(centre + rng.normal(0, 0.02, 2)), resting])
             angle = rng.uniform(0, 2 * np.pi)
             away = np.array([np.cos(angle), np.sin(angle), 0.0])
-        distance = 0.6
-        for _ in range(40):
-            world.place(body, goal + distance * away)
-            gap = min((world.gap(body, other, distance) for other in others), default=distance)
-            if gap < 0.001:
-                break
-            distance -= gap
-        world.place(body, goal + distance * away)
+        slide_in(world, body, others, goal, away)
     world.settle(bodies, 1.0)
+
+
+def slide_in(
+    world: World, body: int, others: list[int], goal: Array, away: Array, gap: float = 0.0
+) -> None:
+    """Bring a body towards `goal` from the direction `away`, until it is `gap` from another."""
+    distance = 0.6
+    for _ in range(40):
+        world.place(body, goal + distance * away)
+        reach = distance + gap
+        free = min((world.gap(body, other, reach) for other in others), default=reach) - gap
+        if free < 0.001:
+            break
+        distance -= free
+    world.place(body, goal + distance * away)

@@ -32,9 +32,9 @@ def publish(folder: Path, target: Path) -> None:
     _sync(target.parent)
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    partial.write_text(text, encoding="utf-8")
+    partial.write_bytes(content.encode() if isinstance(content, str) else content)
     _sync(partial)
     partial.replace(path)
     _sync(path.parent)

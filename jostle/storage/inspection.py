@@ -27,16 +27,20 @@ def status(store: Store) -> dict[str, Any]:
     """What `jostle status --json` prints."""
     names = store.episodes()
     records = [store.record(name) for name in names]
+    standing = store.models.standing()
     return {
         "episodes": len(records),
         "labeled_episodes": sum(bool(store.label_versions(name)) for name in names),
         "validation_episodes": sum(record.split == "validation" for record in records),
         **count_actions(records),
-        "current_model": store.models.current().name,
+        "current_model": standing.current.name,
+        "best_models": {network: model.name for network, model in standing.best.items()},
         "models": [
             {
                 "name": model.name,
+                "network": model.network,
                 "promoted": model.promoted,
+                "rolled_back": model.name in standing.rolled_back,
                 "verdict": model.verdict and model.verdict.model_dump(mode="json"),
             }
             for model in store.models.records()
@@ -51,6 +55,7 @@ def verify(store: Store, progress: Progress = silent) -> list[str]:
         reads += [partial(store.read_frames, name), partial(read_truth, store, name)]
         reads += [partial(store.read_labels, name, v) for v in store.label_versions(name)]
     reads += [partial(store.models.folder, name) for name in groups.children(store.path / "models")]
+    reads.append(store.models.choices)
     problems: dict[str, None] = {}
     for done, read in enumerate(reads, start=1):
         try:

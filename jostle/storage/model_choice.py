@@ -1,41 +1,59 @@
 """What a user may write for a model: a name, a model folder, or a store."""
 
+import os
 from pathlib import Path
 
 from jostle.core.errors import InputError
 from jostle.core.segmenter import Segmenter
-from jostle.models.starters import CONFIG, starter_folder
+from jostle.models.starters import CONFIG, SEGMENTERS, starter_folder
 from jostle.storage import groups
+from jostle.storage.records import ModelRecord
 from jostle.storage.store import Store
 
 
-def model_folder(choice: str, store: Store | None = None) -> Path:
-    """`msmformer` is the shipped starter, and a store stands for its current model.
+def model_folder(choice: str | os.PathLike[str], others: list[str] | None = None) -> Path:
+    """A network's name is its shipped starter, and a store stands for its current model.
 
-    Given a store, the name of any of its models is a choice too.
+    `others` are further names that the caller takes, for the error.
     """
     path = Path(choice)
-    names = [record.name for record in store.models.records()] if store else []
-    if choice.lower() == "msmformer":
-        return starter_folder("msmformer")
-    if store and choice in names:
-        return store.models.folder(choice)
+    if isinstance(choice, str) and choice.lower() in SEGMENTERS:
+        return starter_folder(choice.lower())
     if (path / CONFIG).is_file():
         return path
     if (path / groups.METADATA).is_file():
         models = Store(path).models
         return models.folder(models.current().name)
-    known = ", ".join([*names, "msmformer"] if store else ["depth", "msmformer"])
-    raise InputError(f"{choice!r} is no model: give {known}, a model folder or a store")
+    if str(choice).lower() == "ucn":
+        raise InputError("UCN has no starter weights: make some with `jostle pretrain ucn OUT`")
+    known = ", ".join([*(others or ()), *SEGMENTERS])
+    raise InputError(f"{str(choice)!r} is no model: give {known}, a model folder or a store")
 
 
-def load_segmenter(choice: str) -> Segmenter:
-    """`depth`, or anything that `model_folder` takes."""
-    if choice.lower() == "depth":
+def stored_model(choice: str, store: Store) -> ModelRecord:
+    """A model of the store by its name; or what `model_folder` takes, copied in if it loads."""
+    records = {record.name: record for record in store.models.records()}
+    if choice in records:
+        return records[choice]
+    folder = model_folder(choice, list(records))
+    from jostle.models.networks import load_network
+
+    load_network(folder)
+    return store.models.adopt(folder)
+
+
+def load_segmenter(choice: str | os.PathLike[str], zoom: bool = False) -> Segmenter:
+    """`depth`, or anything that `model_folder` takes. With `zoom`, it must have that stage."""
+    if isinstance(choice, str) and choice.lower() == "depth":
         from jostle.models.depth_segmenter import DepthSegmenter
 
-        return DepthSegmenter()
-    folder = model_folder(choice)
-    from jostle.models.msmformer.segmenter import MSMFormerSegmenter
+        if not zoom:
+            return DepthSegmenter()
+    else:
+        folder = model_folder(choice, ["depth"])
+        from jostle.models.segmenter import NetworkSegmenter
 
-    return MSMFormerSegmenter.load(folder)
+        segmenter = NetworkSegmenter.load(folder, zoom)
+        if segmenter.network.zoom is not None or not zoom:
+            return segmenter
+    raise InputError(f"{choice} has no zoom-in stage")

@@ -10,7 +10,7 @@ from jostle.core.box import Box
 from jostle.core.episode import Instance
 from jostle.core.frame import Calibration
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Split = Literal["train", "validation"]
 _Row = tuple[float, float, float, float]
@@ -85,6 +85,8 @@ class Verdict(_Record):
     """What the gate found. Scores are against the robot's own labels, or synthetic frames."""
 
     promoted: bool
+    best: bool | None = None
+    """Whether it beat the best so far of its network. Format 1 had one network, and no need."""
     reason: str
     against: str
     """The model that was current."""
@@ -94,17 +96,22 @@ class Verdict(_Record):
     current: dict[str, float]
     candidate: dict[str, float]
     synthetic_starter: dict[str, float]
+    """Of the model that the candidate's line began with."""
     synthetic_candidate: dict[str, float]
+    frames_current: dict[str, float] = Field(default_factory=dict)
+    """On the user's own labelled frames, if any were given."""
+    frames_candidate: dict[str, float] = Field(default_factory=dict)
 
 
 class ModelRecord(_Record):
     name: str
     number: int
+    network: str = "msmformer"
     created: float
     labeled_episodes: int
     """How many the store held when training began."""
     verdict: Verdict | None
-    """None for the starter, which passes no gate."""
+    """None for the starter and for models from elsewhere, which pass no gate."""
     checksums: dict[str, str]
     """The SHA-256 of each file."""
 
@@ -113,9 +120,27 @@ class ModelRecord(_Record):
         return self.verdict is not None and self.verdict.promoted
 
     @property
+    def became_best(self) -> bool:
+        best = self.verdict and self.verdict.best
+        return self.promoted if best is None else bool(best)
+
+    @property
     def outcome(self) -> str:
         if self.verdict is None:
-            return f"{self.name} came with Jostle"
-        return (
-            f"{self.name} was {'promoted' if self.promoted else 'refused'}: {self.verdict.reason}"
-        )
+            return f"{self.name} came {'from outside the store' if self.number else 'with Jostle'}"
+        result = "promoted" if self.promoted else "refused"
+        aside = f"; it is the best {self.network} so far" * (self.became_best and not self.promoted)
+        return f"{self.name} was {result}: {self.verdict.reason}{aside}"
+
+
+class ChoiceRecord(_Record):
+    """A change of the current model by hand."""
+
+    number: int
+    """From 1."""
+    created: float
+    kind: Literal["use", "rollback"]
+    model: str
+    """The one that was picked, or given up."""
+    after: int
+    """The number of the newest model at the time."""

@@ -1,70 +1,133 @@
-"""A store's models. The current one is the newest that was promoted, or else the starter."""
+"""A store's models, and the choices that were made among them by hand."""
 
 import hashlib
 import shutil
 import time
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock
 
-from jostle.core.errors import StoreError
+from jostle.core.errors import InputError, StoreError
+from jostle.models.configs import read_segmenter_config
 from jostle.models.starters import CARD, CONFIG, WEIGHTS, starter_folder
 from jostle.storage import groups
 from jostle.storage.commit import publish, staged
-from jostle.storage.records import ModelRecord, Verdict
+from jostle.storage.records import FORMAT_VERSION, ChoiceRecord, ModelRecord, Verdict
+from jostle.storage.standing import Standing
 
 STARTER = "starter"
 _FILES = (WEIGHTS, CONFIG, CARD)
 
 
 class Registry:
-    """A model and its verdict are committed by one rename, so promotion cannot be half done."""
+    """Records are only ever added, each by one rename, so no promotion can be half done."""
 
-    def __init__(self, path: Path, work: Path) -> None:
-        self._path, self._work = path, work
+    def __init__(self, store: Path, work: Path) -> None:
+        self._store, self._staging = store, work / "staging"
+        self._models, self._choices = store / "models", store / "choices"
+        self.lock = FileLock(work / "models.lock")
+        """While it is held, nobody else changes the standing. It may be taken again."""
 
     def records(self) -> list[ModelRecord]:
         """Oldest first. The store gets its own copy of the starter, which outlives upgrades."""
-        if not (self._path / STARTER).exists():
-            self.add(starter_folder("msmformer"), verdict=None, labeled_episodes=0)
-        records = map(self.record, groups.children(self._path))
+        if not (self._models / STARTER).exists():
+            with self.lock:
+                if not (self._models / STARTER).exists():
+                    self._commit(starter_folder("msmformer"), STARTER, 0, None, 0)
+        records = map(self.record, groups.children(self._models))
         return sorted(records, key=lambda record: record.number)
 
     def record(self, name: str) -> ModelRecord:
-        return groups.read_record(self._path / name, ModelRecord)
+        return groups.read_record(self._models / name, ModelRecord)
+
+    def choices(self) -> list[ChoiceRecord]:
+        names = sorted(groups.children(self._choices))
+        return [groups.read_record(self._choices / name, ChoiceRecord) for name in names]
+
+    def standing(self) -> Standing:
+        choices = self.choices()  # First, so that every model that they name is read too.
+        return Standing(self.records(), choices)
 
     def current(self) -> ModelRecord:
-        records = self.records()
-        return next((record for record in reversed(records) if record.promoted), records[0])
+        return self.standing().current
 
     def folder(self, name: str) -> Path:
         """The model's folder, once its files have been checked."""
-        folder = self._path / name
+        folder = self._models / name
         for file, expected in self.record(name).checksums.items():
             if not (folder / file).is_file() or _digest(folder / file) != expected:
                 raise StoreError(f"{folder / file}: missing or damaged (wrong checksum)")
         return folder
 
-    def add(self, source: Path, verdict: Verdict | None, labeled_episodes: int) -> ModelRecord:
-        """Copy a model folder in. With no verdict it is the starter."""
-        with staged(self._work / "staging") as folder, FileLock(self._work / "models.lock"):
-            groups.ensure_group(self._path)
-            if verdict is None and (self._path / STARTER).exists():
-                return self.record(STARTER)
-            number = 0 if verdict is None else self.records()[-1].number + 1
+    def add(self, source: Path, verdict: Verdict, labeled_episodes: int) -> ModelRecord:
+        """Copy in a candidate's model folder, with what the gate found."""
+        with self.lock:
+            number = self.records()[-1].number + 1
+            return self._commit(source, f"model-{number:04d}", number, verdict, labeled_episodes)
+
+    def adopt(self, source: Path) -> ModelRecord:
+        """The store's copy of a model folder from elsewhere, made if it has none."""
+        with self.lock:
+            records, digests = self.records(), {f: _digest(source / f) for f in (WEIGHTS, CONFIG)}
+            for record in records:
+                if digests.items() <= record.checksums.items():
+                    return record
+            number = records[-1].number + 1
+            name = f"{read_segmenter_config(source).network}-{number:04d}"
+            return self._commit(source, name, number, None, records[-1].labeled_episodes)
+
+    def use(self, name: str) -> None:
+        with self.lock:
+            if name != self.current().name:
+                self.folder(name)
+                self._choose("use", name)
+
+    def rollback(self) -> ModelRecord:
+        """Undo the last change of the current model. Returns the model that was current."""
+        with self.lock:
+            standing = self.standing()
+            if not standing.can_roll_back:
+                raise InputError(
+                    f"{self._store}: nothing to roll back: no model came before {STARTER}"
+                )
+            self._choose("rollback", standing.current.name)
+            return standing.current
+
+    def _choose(self, kind: Literal["use", "rollback"], model: str) -> None:
+        number = max((choice.number for choice in self.choices()), default=0) + 1
+        after = self.records()[-1].number
+        record = ChoiceRecord(
+            number=number, created=time.time(), kind=kind, model=model, after=after
+        )
+        with staged(self._staging) as folder:
+            groups.write_record(folder, record)
+            self._publish(folder, self._choices / f"{number:06d}")
+
+    def _commit(
+        self, source: Path, name: str, number: int, verdict: Verdict | None, labeled_episodes: int
+    ) -> ModelRecord:
+        with staged(self._staging) as folder:
             for file in _FILES:
                 shutil.copyfile(source / file, folder / file)
             record = ModelRecord(
-                name=f"model-{number:04d}" if number else STARTER,
+                name=name,
                 number=number,
+                network=read_segmenter_config(folder).network,
                 created=time.time(),
                 labeled_episodes=labeled_episodes,
                 verdict=verdict,
                 checksums={file: _digest(folder / file) for file in _FILES},
             )
             groups.write_record(folder, record)
-            publish(folder, self._path / record.name)
+            self._publish(folder, self._models / name)
         return record
+
+    def _publish(self, folder: Path, target: Path) -> None:
+        # A release that knows only format 1 would overlook a rollback, so it must refuse the store.
+        groups.write_group(self._store, {"jostle_format": FORMAT_VERSION})
+        groups.ensure_group(target.parent)
+        publish(folder, target)
 
 
 def _digest(path: Path) -> str:

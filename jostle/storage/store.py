@@ -73,7 +73,7 @@ class Store:
             raise StoreError(f"{path}: written by a newer Jostle (format {version}); upgrade")
         self.work = self.path / "work"
         """Locks, logs, saved configs and unfinished writes. Nothing in it is data."""
-        self.models = Registry(self.path / "models", self.work)
+        self.models = Registry(self.path, self.work)
 
     @classmethod
     def create(cls, path: Path) -> Self:
@@ -103,9 +103,11 @@ class Store:
         except Timeout as error:
             raise StoreError(f"{self.path}: another {role} is using this store") from error
 
-    def save_config(self, text: str) -> None:
-        (self.work / "configs").mkdir(exist_ok=True)
-        (self.work / time.strftime("configs/%Y%m%d-%H%M%S.yaml")).write_text(text, encoding="utf-8")
+    def save_config(self, text: str) -> Path:
+        path = self.work / time.strftime("configs/%Y%m%d-%H%M%S.yaml")
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+        return path
 
     def staged(self) -> AbstractContextManager[Path]:
         return staged(self.work / "staging")

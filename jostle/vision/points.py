@@ -32,11 +32,12 @@ def move_image(T_a_b: Array, points_b: Array) -> Array:
 
 def surface_normals(points: Array) -> Array:
     """(H, W, 3) unit normals of an image of points, on the side that the camera sees."""
-    across = cv2.Sobel(points, -1, 1, 0, borderType=cv2.BORDER_REPLICATE)
-    down = cv2.Sobel(points, -1, 0, 1, borderType=cv2.BORDER_REPLICATE)
-    normals = np.cross(down, across)
-    length = np.sqrt(np.einsum("hwc,hwc->hw", normals, normals))
-    return normals / (length[..., None] + 1e-12)
+    x, y, z = cv2.split(cv2.Sobel(points, -1, 0, 1, borderType=cv2.BORDER_REPLICATE))
+    u, v, w = cv2.split(cv2.Sobel(points, -1, 1, 0, borderType=cv2.BORDER_REPLICATE))
+    # Down x across, plane by plane: several times quicker than numpy's cross of triples.
+    normal = y * w - z * v, z * u - x * w, x * v - y * u
+    length = np.sqrt(sum(part * part for part in normal)) + 1e-12
+    return cv2.merge([part / length for part in normal])
 
 
 def resize_exact(image: Array, shape: tuple[int, ...]) -> Array:

@@ -35,6 +35,16 @@ class Table:
         """(H, W, 3): the frame's pixels in the table frame. Meaningless where depth is 0."""
         return move_image(self.T_table_camera, camera_points(frame))
 
+    def heights(self, frame: Frame) -> Array:
+        """(H, W): the last of `points` alone."""
+        camera, (x, y, z, height) = frame.calibration, self.T_table_camera[2].tolist()
+        rows, columns = (np.arange(side, dtype=np.float32) for side in frame.depth.shape)
+        rise = (
+            x * (columns - camera.cx) / camera.fx
+            + (y * (rows - camera.cy) / camera.fy + z)[:, None]
+        )
+        return height + rise * frame.depth
+
     def depth(self, frame: Frame) -> Array:
         """(H, W): the depth that the bare table's plane would have, at most 10 m."""
         rays = pixel_rays(frame.calibration, frame.depth.shape)

@@ -15,6 +15,9 @@ from jostle.storage.store import Store
 from jostle.workflow import workers
 from jostle.workflow.cluster import ray_session
 from jostle.workflow.config import Config
+from jostle.workflow.needs import check_cluster
+from jostle.workflow.ray_train import RayTrain
+from jostle.workflow.reports import last_report, reporter
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +36,8 @@ class RunState:
     events: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     interrupted: bool = False
+    advice: str | None = None
+    """How to fine-tune once the run is over."""
 
 
 def run(
@@ -41,21 +46,28 @@ def run(
     episodes: int | None,
     hours: float | None,
     show: Callable[[RunState], None],
+    jobs: bool = True,
 ) -> RunState:
     """Collect, label and fine-tune at once, until the store has `episodes` or the time is up.
 
     On reaching `episodes` it finishes the labelling and any fine-tuning that is due. When the time
-    is up it finishes only the episode under way and the labelling.
+    is up it finishes only the episode under way and the labelling. With `jobs`, it says how to
+    submit one.
     """
     deadline = time.monotonic() + (math.inf if hours is None else 3600 * hours)
     state = RunState(episodes)
     workers.log_to(store)
     check_parts(config.labeling)  # Better to fail now than in every task of the night.
     try:
-        with store.exclusive("run"), ray_session() as cluster:
-            store.save_config(config.as_yaml())
+        with store.exclusive("run"), ray_session(jobs, 1 + config.finetune.workers) as cluster:
+            saved = store.save_config(config.as_yaml())
             driver = _Driver(store, config, state, deadline)
-            driver.note(f"Running on {cluster}")
+            driver.note(f"Running on {cluster.description}")
+            if jobs and cluster.jobs:
+                line = cluster.jobs.line(store.path, saved)
+                driver.note(f"To fine-tune from another shell:\n{line}")
+                after = "" if cluster.outlives_us else " `jostle cluster start`, then"
+                state.advice = f"To fine-tune now:{after}\n{line}"
             while driver.start_work():
                 show(state)
                 driver.wait()
@@ -82,10 +94,10 @@ class _Driver:
         self._trained_at = store.models.records()[-1].labeled_episodes
         # Nothing is retried by Ray: a task that died may have had its effect.
         self._label = ray.remote(num_cpus=1, max_retries=0)(workers.label)
-        gpus = min(ray.cluster_resources().get("GPU", 0), 1)
-        self._finetune = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=0, max_calls=1)(
-            workers.finetune
-        )
+        # This one only waits for Ray Train's workers, and judges.
+        self._finetune = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(workers.finetune)
+        self._gpus = check_cluster(config.finetune, store.work)
+        self._reports = {role: workers.report_file(store, role) for role in ("collect", "finetune")}
 
     def note(self, event: str) -> None:
         logger.info("%s", event)
@@ -107,12 +119,12 @@ class _Driver:
             self.note("The time is up; the next run will do this fine-tuning again")
         if in_time and self._training is None and self._training_is_due():
             self._trained_at = state.labeled
-            workers.reporter(store, "finetune")("starting", 0)
+            reporter(self._reports["finetune"])("starting", 0)
             busy = 0 if self._collecting is None else 1 + config.run.labelers
-            self._training = self._finetune.remote(store.path, config, busy)
+            self._training = self._finetune.remote(store.path, config, RayTrain(self._gpus, busy))
             self.note(f"Fine-tuning, with {state.labeled} labelled episodes")
-        state.collecting = self._collecting and workers.last_report(store, "collect")
-        state.training = self._training and workers.last_report(store, "finetune")
+        state.collecting = self._collecting and last_report(self._reports["collect"])
+        state.training = self._training and last_report(self._reports["finetune"])
         return bool(self._running())
 
     def wait(self) -> None:
@@ -147,7 +159,7 @@ class _Driver:
             # It reserves no core, so that it can never keep the labeller from getting one.
             actor = self._ray.remote(num_cpus=0)(workers.CollectorActor)
             self._collector = actor.remote(self._store.path, self._config)
-        workers.reporter(self._store, "collect")("building a pile", 0)
+        reporter(self._reports["collect"])("building a pile", 0)
         self._collecting = self._collector.collect.remote()
 
     def _episode_ended(self, task: Any) -> None:

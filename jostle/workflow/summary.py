@@ -48,7 +48,7 @@ def run_lines(store: Store, config: Config, state: RunState) -> list[str]:
     for newest in list(store.intact_records(labeled))[-1:]:
         with skipping_damage():
             lines.append(f"Picture of {newest}: {save_picture(store, newest)}")
-    return [*lines, f"Log: {store.work / 'run.log'}"]
+    return [*lines, f"Log: {store.work / 'run.log'}", *filter(None, [state.advice])]
 
 
 def save_picture(store: Store, name: str) -> Path:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jostle.collector.settings import CollectorSettings
 from jostle.core.progress import Progress, silent
-from jostle.models.msmformer.segmenter import MSMFormerSegmenter
+from jostle.models.segmenter import NetworkSegmenter
 from jostle.sim.cell import simulated_cell
 from jostle.storage.store import Store
 from jostle.vision.measures import Scores, score
@@ -23,7 +23,7 @@ def true_scores(
     progress: Progress = silent,
 ) -> dict[str, list[Scores]]:
     """For each model, its scores on one frame of each new pile."""
-    segmenters = {name: MSMFormerSegmenter.load(store.models.folder(name)) for name in models}
+    segmenters = {name: NetworkSegmenter.load(store.models.folder(name)) for name in models}
     scores: dict[str, list[Scores]] = {name: [] for name in models}
     for index in range(piles):
         rng = np.random.default_rng((settings.seed, index, _NEVER_AN_ATTEMPT))

@@ -1,17 +1,15 @@
 """What runs on Ray's workers. Results go to the store; only names come back."""
 
-import json
 import logging
-import os
-import time
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jostle.core.progress import Progress
 from jostle.storage.store import Store
-from jostle.workflow.cluster import usable_cores
 from jostle.workflow.config import Config
+from jostle.workflow.head import usable_cores
+from jostle.workflow.ray_train import RayTrain
+from jostle.workflow.reports import reporter
 
 if TYPE_CHECKING:
     from jostle.collector.collect import Collector
@@ -29,7 +27,7 @@ class CollectorActor:
         return Collector(_prepare(self._path, threads=1), self._config.collector).__enter__()
 
     def collect(self) -> str:
-        return self._collector.collect(reporter(Store(self._path), "collect"))
+        return self._collector.collect(reporter(report_file(Store(self._path), "collect")))
 
 
 def label(path: Path, name: str, config: Config) -> None:
@@ -38,11 +36,16 @@ def label(path: Path, name: str, config: Config) -> None:
     label_stored(_prepare(path, threads=1), [name], config.labeling)
 
 
-def finetune(path: Path, config: Config, cores_to_leave: int) -> str:
+def finetune(path: Path, config: Config, launch: RayTrain) -> str:
     from jostle.finetune import job
 
-    store = _prepare(path, threads=max(usable_cores() - cores_to_leave, 1))
-    return job.finetune(store, config.finetune, progress=reporter(store, "finetune")).name
+    store = _prepare(path, threads=max(usable_cores() - launch.cores_to_leave, 1))
+    progress = reporter(report_file(store, "finetune"))
+    return job.finetune(store, config.finetune, None, progress, launch).name
+
+
+def report_file(store: Store, role: str) -> Path:
+    return store.work / f"{role}.progress"
 
 
 def _prepare(path: Path, threads: int) -> Store:
@@ -65,23 +68,3 @@ def log_to(store: Store) -> None:
         old.close()
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)
-
-
-def reporter(store: Store, role: str) -> Progress:
-    """A `Progress` that leaves its latest report in a file, for `last_report` on any node."""
-    written = 0.0
-
-    def report(stage: str, done: float) -> None:
-        nonlocal written
-        if time.monotonic() - written > 0.5 or done == 1:
-            written = time.monotonic()
-            partial = store.work / f".{role}.{os.getpid()}"
-            partial.write_text(json.dumps([stage, done]))
-            partial.replace(store.work / f"{role}.progress")
-
-    return report
-
-
-def last_report(store: Store, role: str) -> tuple[str, float]:
-    stage, done = json.loads((store.work / f"{role}.progress").read_text())
-    return stage, done

@@ -109,7 +109,7 @@ def test_importing_twice_adds_nothing_but_a_namesake_is_refused(jostle, store, s
 def test_export_keeps_names_and_data_and_overwrites_nothing(jostle, store, source, tmp_path):
     jostle("import", store.path, source)
     assert "no episode is labelled" in jostle("export", store.path, tmp_path / "out")[2]
-    labels = replace(tiny_labels(), instances=(Instance(1, 0.9, "it moved"),))
+    labels = replace(tiny_labels(), instances=(Instance(1, 0.9, "it moved", True),))
     Store(store.path).add_labels(source.name, labels, "starter", {})
     assert jostle("export", store.path, tmp_path / "out", "--format", "frames")[0] == 0
 
@@ -122,7 +122,7 @@ def test_export_keeps_names_and_data_and_overwrites_nothing(jostle, store, sourc
         np.array(Image.open(folder / "unsure/10.png")) > 0, labels.unsure[2]
     )
     instances = json.loads((folder / "instances.json").read_text())
-    assert instances == [{"id": 1, "confidence": 0.9, "reason": "it moved"}]
+    assert instances == [{"id": 1, "confidence": 0.9, "reason": "it moved", "confirmed": True}]
     before = contents(folder)
     assert "already there" in jostle("export", store.path, tmp_path / "out")[2]
     assert contents(folder) == before

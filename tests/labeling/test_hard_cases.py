@@ -148,6 +148,7 @@ def test_objects_that_never_part_are_unsure_and_say_why(label, seen_as_one):
     assert_trusted(labels, scene, [3])
     instances = {instance.id: instance for instance in labels.instances}
     still, pushed = (instances[id_of(labels, scene, index)] for index in (1, 3))
+    assert (still.confirmed, pushed.confirmed) == (False, True)
     assert 0 <= still.confidence < pushed.confidence <= 1
     assert still.reason and pushed.reason and still.reason != pushed.reason
 

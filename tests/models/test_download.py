@@ -7,12 +7,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
+from torchvision.models import detection
 from torchvision.models.optical_flow import Raft_Large_Weights, raft_large
 
 from jostle.core.errors import InputError
+from jostle.finetune.starts import start_from
 from jostle.labeling.parts import load_flow, load_propagator
 from jostle.labeling.settings import LabelingSettings
 from jostle.models import download
+from jostle.models.configs import new_config
+from jostle.models.networks import build_network
 from jostle.models.xmem import propagator
 from jostle.models.xmem.config import XMemConfig
 from jostle.models.xmem.network import XMem
@@ -38,7 +42,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def publish(monkeypatch, tmp_path):
-    """Points both downloads at a server that sends `body` in place of the file `meant`."""
+    """Points the downloads at a server that sends `body` in place of the file `meant`."""
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -50,6 +54,7 @@ def publish(monkeypatch, tmp_path):
             url = f"http://127.0.0.1:{server.server_port}/weights-{digest}.pth"
             monkeypatch.setattr(propagator, "PUBLISHED_URL", url)
             monkeypatch.setattr(Raft_Large_Weights.DEFAULT.value, "url", url)
+            monkeypatch.setattr(detection.MaskRCNN_ResNet50_FPN_Weights.COCO_V1.value, "url", url)
             return server
 
         yield serve
@@ -115,3 +120,17 @@ def test_a_file_damaged_in_the_cache_is_named(publish, load):
         path.write_bytes(body)
         with pytest.raises(InputError, match=rf"\A{path}: .*\Z"):
             load(SETTINGS)
+
+
+def test_mask_rcnn_starts_from_cocos_weights_but_for_its_classes(publish):
+    coco = detection.maskrcnn_resnet50_fpn(weights=None, weights_backbone=None).state_dict()
+    # The published file has frozen batch norm, and the names of an older torchvision.
+    old = {
+        name.replace("head.conv.0.0.", "head.conv."): value
+        for name, value in coco.items()
+        if "num_batches" not in name
+    }
+    publish(file := saved(old), file)
+    start_from(network := build_network(new_config("maskrcnn", "paper")), "COCO")
+    for name in ("backbone.body.conv1", "rpn.head.conv.0.0", "roi_heads.mask_predictor.conv5_mask"):
+        assert network.get_submodule(name).weight.equal(coco[f"{name}.weight"])

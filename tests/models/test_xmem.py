@@ -6,11 +6,12 @@ import pytest
 import torch
 
 from jostle.core.errors import InputError
+from jostle.models.inputs import imagenet_channels
 from jostle.models.starters import starter_folder
 from jostle.models.xmem.config import MemorySettings, XMemConfig
 from jostle.models.xmem.memory import Memory, similarity
 from jostle.models.xmem.network import XMem, aggregate
-from jostle.models.xmem.propagator import XMemPropagator, imagenet_channels, load_xmem
+from jostle.models.xmem.propagator import XMemPropagator, load_xmem
 from jostle.models.xmem.tracker import encode, track
 from jostle.vision.points import crop_frame
 from jostle.vision.table import find_table

@@ -12,7 +12,7 @@ from jostle.robot.settings import RobotSettings
 from jostle.sim import meshes
 from jostle.sim.cell import simulated_cell
 from jostle.sim.panda import SimArm
-from jostle.sim.procedural import scene_views
+from jostle.sim.procedural.scenes import scene_views
 from jostle.sim.settings import SimSettings
 from jostle.sim.world import Light, World
 from tests.helpers import CAMERA, render_boxes

@@ -13,11 +13,10 @@ import zarr
 from jostle.core.actions import Grasp, Push
 from jostle.core.episode import Instance
 from jostle.core.errors import InputError, StoreError
-from jostle.models.starters import starter_folder
 from jostle.storage.inspection import status, verify
 from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
-from tests.helpers import tiny_episode, tiny_labels, verdict
+from tests.helpers import tiny_episode, tiny_labels
 
 ACTIONS = (
     Push(before=0, start=(0.4, 0, 0.02), end=(0.5, 0, 0.02), model="starter", time=5.0),
@@ -148,15 +147,6 @@ def test_writers_at_once_get_their_own_numbers_and_a_quarter_is_held_out(store):
 def test_names_that_a_store_cannot_hold_are_refused(store, name):
     with pytest.raises(InputError, match="cannot name"):
         store.add_episode(tiny_episode(), name)
-
-
-def test_the_current_model_is_the_newest_promoted(store):
-    assert store.models.current().name == "starter"
-    for promoted in (False, True, False):
-        store.models.add(starter_folder("msmformer"), verdict(promoted), 0)
-    facts = status(store)
-    assert facts["current_model"] == "model-0002"
-    assert [model["promoted"] for model in facts["models"]] == [False, False, True, False]
 
 
 def test_a_store_can_be_moved(filled, tmp_path):

@@ -1,15 +1,10 @@
 """`jostle run` as a user starts it, on real Ray."""
 
-import ipaddress
 import json
 import os
-import re
-import shutil
 import signal
 import subprocess
 import sys
-import time
-import uuid
 from contextlib import suppress
 
 import psutil
@@ -19,89 +14,21 @@ from jostle.core.episode import EpisodeLabels
 from jostle.storage.inspection import verify
 from jostle.storage.store import Store
 from tests.helpers import contents, episode_of, render_boxes
-
-SHORT = (
-    *("collector.pushes=2", "collector.grasps=1", "run.finetune_every=2"),
-    *("finetune.steps=3", "finetune.synthetic_scenes=2"),
-)
-NAMESPACE = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
-
-
-class Runs:
-    """Starts commands with a mark in their environment, by which their offspring are found."""
-
-    def __init__(self, folder):
-        self.store, self._folder, self._mark = folder / "store", folder, uuid.uuid4().hex
-        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("RAY_")}
-        # SPT_NOENV keeps Ray's workers from writing their titles over the mark.
-        self.environment |= {"JOSTLE_TEST_MARK": self._mark, "SPT_NOENV": "1"}
-
-    def start(self, *options, prefix=()):
-        settings = [word for setting in SHORT for word in ("--set", setting)]
-        command = [*prefix, sys.executable, "-m", "jostle", "run", self.store, *settings, *options]
-        with (self._folder / "output").open("w") as output:
-            return subprocess.Popen(
-                command,
-                stdout=output,
-                stderr=output,
-                env=self.environment,
-                start_new_session=True,
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
-            )
-
-    def finish(self, *options, prefix=()):
-        assert self.start(*options, prefix=prefix).wait(600) == 0, self.output
-        return Store(self.store)
-
-    @property
-    def output(self):
-        return (self._folder / "output").read_text()
-
-    def alive(self):
-        return [
-            process
-            for process in psutil.process_iter(["environ"])
-            if (process.info["environ"] or {}).get("JOSTLE_TEST_MARK") == self._mark
-        ]
-
-    def wait_for(self, condition):
-        deadline = time.monotonic() + 300
-        while not condition():
-            assert time.monotonic() < deadline, self.output
-            time.sleep(0.01)
-
-
-@pytest.fixture
-def runs(tmp_path):
-    yield (runs := Runs(tmp_path))
-    for process in runs.alive():
-        process.kill()
+from tests.workflow.runs import assert_only_loopback, watched
 
 
 def test_a_whole_run_listens_on_loopback_alone_and_tries_no_other_address(runs, tmp_path):
-    tools = all(map(shutil.which, ("unshare", "strace", "ip")))
-    if not tools or subprocess.run([*NAMESPACE, "true"]).returncode:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no network namespaces")
     trace = tmp_path / "trace"
-    watched = [
-        *(*NAMESPACE, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"),
-        *("strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-o", trace),
-        *("-e", "trace=bind,connect,sendto,sendmsg,sendmmsg", "-e", "signal=none"),
-    ]
     # Two pushes settle too little of a pile to give a trusted label; of one object they do.
     one_object = [f"--set=collector.sim.{end}_objects=1" for end in ("least", "most")]
-    store = runs.finish("--episodes", "2", *one_object, prefix=watched)
+    store = runs.finish("--episodes", "2", *one_object, prefix=watched(trace))
 
     assert store.labeled() == store.episodes() == ["episode-000000", "episode-000001"]
     assert [model.name for model in store.models.records()] == ["starter", "model-0001"]
     assert "Collected 2 episodes" in runs.output and "model-0001 was" in runs.output
     assert (store.work / "latest-episode.png").exists()
-
-    calls = [line for line in trace.read_text().splitlines() if "sa_family=AF_INET" in line]
-    assert any("bind(" in call for call in calls) and any("connect(" in call for call in calls)
-    for call in calls:
-        address = ipaddress.ip_address(re.search(r'(?:inet_addr\(|AF_INET6, )"(.+?)"', call)[1])
-        assert (getattr(address, "ipv4_mapped", None) or address).is_loopback, call
+    assert "ray job submit" in runs.output
+    assert_only_loopback(trace)
 
 
 @pytest.mark.parametrize("everything", [False, True], ids=["the driver", "every process"])
@@ -141,7 +68,7 @@ from jostle.workflow.cluster import ray_session
 with ray_session():
     import ray
     address = ray.get_runtime_context().gcs_address
-    print(json.dumps([address, os.environ["RAY_AUTH_TOKEN"]]), flush=True)
+    print(json.dumps([address, open(os.environ["RAY_AUTH_TOKEN_PATH"]).read()]), flush=True)
     sys.stdin.read()
 """
 

@@ -1,17 +1,23 @@
-"""MSMFormer's two halves, as one set of weights."""
+"""MSMFormer: a backbone and a decoder, and the same again as its zoom-in stage."""
 
-from torch import nn
+from torch import Tensor
 
-from jostle.models.msmformer.backbone import UNet
-from jostle.models.msmformer.config import MSMFormerConfig
-from jostle.models.msmformer.decoder import Decoder
+from jostle.models.backbones.choice import build_backbone
+from jostle.models.configs import MSMFormerConfig
+from jostle.models.finder import Finder, Found
+from jostle.models.msmformer.learned import LearnedDecoder
+from jostle.models.msmformer.seeded import SeededDecoder
 
 
-class MSMFormer(nn.Module):
-    """The decoder runs on pixels sampled from the backbone's maps; callers choose which."""
-
+class MSMFormer(Finder):
     def __init__(self, config: MSMFormerConfig) -> None:
         super().__init__()
         self.config = config
-        self.backbone = UNet(config)
-        self.decoder = Decoder(config)
+        self.backbone = build_backbone(config)
+        self.decoder = SeededDecoder(config) if config.size == "small" else LearnedDecoder(config)
+        closer = config.model_copy(update={"layers": config.zoom_layers, "zoom_layers": 0})
+        self.zoom = MSMFormer(closer) if config.zoom_layers else None
+
+    def find(self, images: Tensor) -> list[Found]:
+        maps = self.backbone(images)
+        return list(map(self.decoder.find, maps.foreground[:, 0], self.backbone.embed_all(maps)))

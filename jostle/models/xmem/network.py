@@ -80,7 +80,7 @@ class XMem(nn.Module):
     def __init__(self, config: XMemConfig) -> None:
         super().__init__()
         self.config = config
-        channels = 3 if config.input == "rgb" else inputs.CHANNELS
+        channels = 3 if config.input == "rgb" else inputs.CHANNELS["table"]
         self.key_encoder = ResNetTrunk(channels, config.key_encoder, config.stride, "res2")
         widths = self.key_encoder.widths
         self.value_encoder = _ValueEncoder(config, channels, widths[-1])

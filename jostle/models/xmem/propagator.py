@@ -13,7 +13,7 @@ from jostle.core.errors import InputError
 from jostle.core.frame import Frame
 from jostle.models.download import UNREADABLE, load_cached
 from jostle.models.folder import best_device, load_weights, read_config, set_weights
-from jostle.models.inputs import rgbd_channels, working_scale
+from jostle.models.inputs import imagenet_channels, rgbd_channels, working_scale
 from jostle.models.starters import WEIGHTS
 from jostle.models.xmem.config import PAPER, MemorySettings, XMemConfig
 from jostle.models.xmem.network import Encoded, XMem
@@ -44,11 +44,6 @@ def load_xmem(path: Path) -> XMem:
 def load_published_xmem() -> XMem:
     """The authors' checkpoint, downloaded on first use."""
     return load_cached(PUBLISHED_URL, load_xmem)
-
-
-def imagenet_channels(color: Array) -> Array:
-    normalised = (color / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
-    return normalised.astype(np.float32).transpose(2, 0, 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Each network's training loss. Pixels marked `IGNORE` have no effect on any of them."""

@@ -1,0 +1,50 @@
+"""The weights that a new network begins pre-training with."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from jostle.core.errors import InputError
+from jostle.models.download import published_weights
+from jostle.models.finder import Finder
+from jostle.models.networks import load_network
+from jostle.storage.model_choice import model_folder
+
+
+def start_from(network: Finder, start: str) -> None:
+    """`start` is `pretrain.start`."""
+    config, backbone = network.config, network.get_submodule("backbone")
+    word = start.lower()
+    if word == "auto":
+        word = "imagenet" if config.size == "paper" else "nothing"
+    if word == "coco":
+        if (config.network, config.size) != ("maskrcnn", "paper"):
+            raise InputError("pretrain.start: coco is only for maskrcnn at size paper")
+        from torchvision.models.detection import MaskRCNN_ResNet50_FPN_Weights as Published
+
+        _take(network, published_weights(Published.COCO_V1, "Mask R-CNN"), start, but="predictor")
+    elif word == "imagenet":
+        if config.size != "paper":
+            raise InputError("pretrain.start: imagenet is only for size paper")
+        from jostle.models.backbones.resnets import imagenet_weights
+
+        parts: Any = backbone
+        trunks = [parts.body] if config.network == "maskrcnn" else parts.trunks
+        weights = imagenet_weights(getattr(backbone, "trunk_name", "resnet50"))
+        for trunk in trunks:
+            _take(trunk, weights, start)
+    elif word != "nothing":
+        other = load_network(model_folder(start))
+        _take(backbone, other.get_submodule("backbone").state_dict(), start)
+
+
+def _take(
+    module: nn.Module, weights: dict[str, Tensor], start: str, but: str | None = None
+) -> None:
+    """Every weight must be found, except in the final layers of parts whose names hold `but`."""
+    own = module.state_dict()
+    # Loading renames the keys of older releases of torchvision, so only its report can be trusted.
+    fitting = {n: w for n, w in weights.items() if n not in own or own[n].shape == w.shape}
+    missing = module.load_state_dict(fitting, strict=False).missing_keys
+    if wrong := [name for name in missing if not (but and but in name)]:
+        raise InputError(f"pretrain.start: {start} has no weights that fit {wrong[0]}")

@@ -1,0 +1,91 @@
+"""What each training worker does with a task."""
+
+from functools import partial
+
+import torch
+from torch import nn
+
+from jostle.core.errors import InputError
+from jostle.core.progress import Progress, silent
+from jostle.finetune import team
+from jostle.finetune.batches import Batches
+from jostle.finetune.optimizer import adamw, muon_and_adamw
+from jostle.finetune.precision import Precision
+from jostle.finetune.samples import Source
+from jostle.finetune.stored import StoredFrames
+from jostle.finetune.synthetic import Purpose, SyntheticScenes
+from jostle.finetune.task import Task
+from jostle.finetune.training import Phase, Schedule, Trainer
+from jostle.models.configs import Size
+from jostle.models.finder import Finder
+from jostle.models.folder import best_device, save_model
+from jostle.models.networks import load_network
+from jostle.models.xmem.network import XMem
+from jostle.models.xmem.propagator import load_xmem
+from jostle.storage.store import Store
+
+
+def chosen_device(name: str) -> torch.device:
+    if name == "gpu" and not torch.cuda.is_available():
+        raise InputError("device is gpu, but PyTorch finds no GPU on this machine")
+    return torch.device("cpu") if name == "cpu" else best_device()
+
+
+def work(task: Task, progress: Progress = silent, device: str | None = None) -> None:
+    """Train `task.start` into `task.trained`, with any other workers of the process group."""
+    settings = task.settings
+    precision = Precision.named(settings.precision, chosen_device(device or settings.device))
+    propagator = task.pretrain is not None and task.name == "xmem"
+    network = (load_xmem if propagator else load_network)(task.start).to(precision.device)
+    size = network.config.size if isinstance(network, Finder) else "small"
+    batches = Batches(_sources(task, size, propagator, progress), precision, settings.crops)
+    team.wait_for_all()
+    schedule = Schedule(settings.minutes, settings.steps, task.seed, settings.checkpoint_seconds)
+    trainer = Trainer(network, schedule, precision, task.checkpoint, task.curves, progress)
+    trainer.train(_phases(task, network, size, batches))
+    if team.rank() == 0:
+        card = {"steps": trainer.steps, "seconds": round(trainer.seconds), "workers": team.size()}
+        save_model(task.trained, network, network.config, card)
+
+
+def _sources(task: Task, size: Size, episodes: bool, progress: Progress) -> list[Source]:
+    """Each worker renders its own share of the scenes."""
+    if task.pretrain:
+        purpose, count, cache = Purpose.TRAIN, task.pretrain.scenes, task.pretrain.cache
+        stored = []
+    else:
+        assert task.finetune and task.store
+        purpose, count, cache = Purpose.REPLAY, task.finetune.synthetic_scenes, None
+        most = task.finetune.most_frames
+        stored = [StoredFrames(Store(task.store), task.label_versions, most, task.seed, progress)]
+    share = range(team.rank(), max(count, team.size()), team.size())
+    scenes = SyntheticScenes(task.seed, purpose, episodes, size)
+    return [*stored, scenes.render(share, cache or task.folder, progress)]
+
+
+def _phases(task: Task, network: Finder | XMem, size: Size, batches: Batches) -> list[Phase]:
+    usual = 1e-4 if size == "paper" else 3e-3 if task.pretrain else 5e-4
+    rate = task.settings.learning_rate or usual
+
+    def optimizers(stage: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
+        weights = {n: w for n, w in stage.named_parameters() if not n.startswith("zoom.")}
+        return (adamw if size == "paper" else muon_and_adamw)(weights, rate)
+
+    if isinstance(network, XMem):
+        loss = partial(batches.propagator_loss, network)
+        return [Phase("xmem", 1, partial(optimizers, network, rate), loss)]
+    zoom = network.zoom
+    until = 1 if zoom is None else 1 - task.settings.zoom_share
+    loss = partial(batches.segmenter_loss, network, False)
+    first = Phase(network.config.network, until, partial(optimizers, network, rate), loss)
+    if zoom is None:
+        return [first]
+
+    def begin() -> None:
+        """A new zoom-in stage starts as a copy of the first, and so needs a lower rate."""
+        if task.pretrain:
+            zoom.load_state_dict(network.state_dict(), strict=False)
+
+    rate /= 3 if task.pretrain and size == "small" else 1
+    loss = partial(batches.segmenter_loss, zoom, True)
+    return [first, Phase("zoom-in", 1, partial(optimizers, zoom, rate), loss, begin)]

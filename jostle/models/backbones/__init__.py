@@ -1,0 +1,1 @@
+"""From an image to per-pixel embeddings. MSMFormer, UCN and the small Mask R-CNN share them."""

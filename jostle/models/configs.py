@@ -1,0 +1,86 @@
+"""The segmenters' dimensions, as a model folder's `config.json` has them. Imports no torch."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, RootModel, model_validator
+
+from jostle.core.files import read_json, validate
+from jostle.core.settings import Settings
+from jostle.models.starters import CONFIG
+
+Width = Annotated[int, Field(ge=8, le=2048, multiple_of=8)]
+Size = Literal["small", "paper"]
+Input = Literal["rgbd", "rgb"]
+Encoding = Literal["table", "camera", "color"]
+"""Which channels a network is given: see `jostle.models.inputs`."""
+
+
+class BackboneConfig(Settings):
+    network: str
+    size: Size = "small"
+    input: Input = "rgbd"
+    widths: tuple[Width, Width, Width, Width] = (32, 64, 96, 160)
+    """Of the small U-Net, at strides 2, 4, 8 and 16."""
+    context: int = Field(0, ge=0, le=16)
+    """Attention blocks at the small U-Net's coarsest stride."""
+    embedding: Width = 32
+
+    @property
+    def encoding(self) -> Encoding:
+        if self.input == "rgb":
+            return "color"
+        return "table" if self.size == "small" else "camera"
+
+
+class MSMFormerConfig(BackboneConfig):
+    network: Literal["msmformer"] = "msmformer"
+    decoder_width: Width = 64
+    heads: Literal[1, 2, 4, 8] = 4
+    layers: int = Field(3, ge=1, le=16)
+    zoom_layers: int = Field(0, ge=0, le=16)
+    """Of the zoom-in stage's decoder. 0 means that there is no such stage."""
+    queries: int = Field(40, ge=1, le=200)
+    """The most objects that one look can yield."""
+
+
+class UCNConfig(BackboneConfig):
+    network: Literal["ucn"] = "ucn"
+
+
+class MaskRCNNConfig(BackboneConfig):
+    network: Literal["maskrcnn"] = "maskrcnn"
+
+    @model_validator(mode="after")
+    def _as_published(self) -> Self:
+        if (self.size, self.input) == ("paper", "rgbd"):
+            raise ValueError("the paper size of Mask R-CNN takes only rgb")
+        return self
+
+
+SegmenterConfig = MSMFormerConfig | UCNConfig | MaskRCNNConfig
+NETWORKS = ("msmformer", "maskrcnn", "ucn")
+
+
+class _AnyConfig(RootModel[Annotated[SegmenterConfig, Field(discriminator="network")]]):
+    pass
+
+
+def read_segmenter_config(folder: Path) -> SegmenterConfig:
+    return read_json(folder / CONFIG, _AnyConfig).root
+
+
+def new_config(network: str, size: Size, input: Input | None = None) -> SegmenterConfig:
+    """The dimensions that `jostle pretrain` builds. With no `input`, depth is used if it can be."""
+    input = input or ("rgb" if (network, size) == ("maskrcnn", "paper") else "rgbd")
+    fields: dict[str, Any] = {"network": network, "size": size, "input": input}
+    if size == "small":
+        fields |= {"context": 2} | ({"zoom_layers": 3} if network == "msmformer" else {})
+    elif network == "msmformer":
+        fields |= {"decoder_width": 256, "heads": 8, "queries": 100, "zoom_layers": 8}
+        fields |= (
+            {"layers": 6, "embedding": 64} if input == "rgbd" else {"layers": 9, "embedding": 256}
+        )
+    else:
+        fields["embedding"] = 64
+    return validate(fields, _AnyConfig, "pretrain").root

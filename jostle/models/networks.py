@@ -1,0 +1,24 @@
+"""Build or load whichever segmentation network a config names."""
+
+from pathlib import Path
+
+from jostle.models.configs import SegmenterConfig, read_segmenter_config
+from jostle.models.finder import Finder
+from jostle.models.folder import load_weights
+from jostle.models.msmformer.network import MSMFormer
+from jostle.models.starters import WEIGHTS
+from jostle.models.ucn import UCN
+
+
+def build_network(config: SegmenterConfig) -> Finder:
+    if config.network == "maskrcnn":
+        from jostle.models.maskrcnn import MaskRCNN  # torchvision takes a second to import.
+
+        return MaskRCNN(config)
+    return MSMFormer(config) if config.network == "msmformer" else UCN(config)
+
+
+def load_network(folder: Path) -> Finder:
+    network = build_network(read_segmenter_config(folder))
+    load_weights(network, folder / WEIGHTS)
+    return network

@@ -1,0 +1,84 @@
+"""Any of the networks as a `Segmenter`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from jostle.core.arrays import Mask
+from jostle.core.frame import Frame
+from jostle.core.segmenter import Segmentation
+from jostle.models.finder import Finder
+from jostle.models.inputs import working_scale
+from jostle.models.looking import look
+from jostle.models.networks import load_network
+from jostle.models.zooming import zoomed
+from jostle.vision.masks import area_scale, shrunk
+from jostle.vision.points import crop_frame, resize_exact, resize_frame, window_around
+from jostle.vision.table import Table, find_table
+
+_SMALLEST_OBJECT_PX = 80
+_SHARPEST_FOCAL_PX = 600
+"""Training shows nothing larger than a 640x480 camera does."""
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkSegmenter:
+    network: Finder
+    zoom: bool = False
+    """Whether to use the zoom-in stage, if the network has one."""
+
+    @classmethod
+    def load(cls, folder: Path, zoom: bool = False) -> Self:
+        return cls(load_network(folder), zoom)
+
+    def segment(self, frame: Frame) -> Segmentation:
+        """Look at the whole frame and then, if the objects fill little of it, at them alone."""
+        frame, network, size = frame.checked(), self.network, self.network.config.size
+        # Depth misses glass, so a model of colour alone is not filtered by it.
+        table = find_table(frame) if network.config.input == "rgbd" else None
+        if table is None and network.config.input == "rgbd":
+            return Segmentation(np.zeros(frame.depth.shape, np.uint16), np.zeros(0))
+        T_table_camera = np.eye(4) if table is None else table.T_table_camera
+        tidy = _Tidier(frame, table)
+
+        scale = working_scale(frame.depth.shape, size)
+        found = tidy(*look(network, [frame], [scale], T_table_camera))
+        if len(found.scores):
+            window = window_around(found.labels > 0, round(12 / scale))
+            sharpest = _SHARPEST_FOCAL_PX / frame.calibration.fx
+            closer = min(working_scale(found.labels[window].shape, size), sharpest)
+            if closer > 1.2 * scale:
+                scale = closer
+                (near,) = look(network, [crop_frame(frame, window)], [scale], T_table_camera)
+                found.labels[window] = near.labels
+                found = tidy(Segmentation(found.labels, near.scores))
+        if self.zoom and network.zoom is not None:
+            found = tidy(zoomed(network.zoom, frame, T_table_camera, found, scale))
+        return found
+
+
+class _Tidier:
+    """Drops specks and whatever is not over the table, and numbers the rest from 1."""
+
+    def __init__(self, frame: Frame, table: Table | None) -> None:
+        self._over_table: Mask = np.ones(frame.depth.shape, bool)
+        self._floor: Mask = ~self._over_table
+        if table is not None:
+            small = resize_frame(frame, working_scale(frame.depth.shape) / 2)
+            self._over_table = resize_exact(
+                table.over(small, table.points(small)), frame.depth.shape
+            )
+            # Depth is a pixel or two out at edges, so the floor counts only where there is more.
+            self._floor = shrunk((frame.depth > 0) & (table.heights(frame) < -0.05), 1)
+
+    def __call__(self, found: Segmentation) -> Segmentation:
+        pixels = np.flatnonzero((found.labels > 0) & ~self._floor)
+        ids, count = found.labels.ravel()[pixels], len(found.scores) + 1
+        areas = np.bincount(ids, minlength=count)
+        kept = np.bincount(ids, self._over_table.ravel()[pixels], count) > 0.2 * areas
+        kept &= areas >= _SMALLEST_OBJECT_PX * area_scale(found.labels.shape)
+        labels = np.zeros(found.labels.shape, np.uint16)
+        labels.ravel()[pixels] = (np.cumsum(kept) * kept)[ids]
+        return Segmentation(labels, found.scores[kept[1:]])

@@ -1,0 +1,73 @@
+"""The zoom-in stage: a second network looks again at each of the first one's masks."""
+
+import numpy as np
+
+from jostle.core.arrays import Array
+from jostle.core.frame import Frame
+from jostle.core.segmenter import Segmentation
+from jostle.models.finder import Finder
+from jostle.models.looking import look
+from jostle.vision.masks import shares
+from jostle.vision.points import Window, crop_frame, window_around
+
+SIDE = {"small": 128, "paper": 224}
+"""Of the square that the stage is shown."""
+PADDING = 0.25
+"""Around a mask's box, as a share of its longer side."""
+_MOST_ENLARGED = 2
+_AT_ONCE = 8
+
+
+def zoom_window(box: Window, shape: tuple[int, ...], side: int, padding: float = PADDING) -> Window:
+    """A square around the box, as far as the image allows, to be shown `side` pixels wide."""
+    longer = max(part.stop - part.start for part in box)
+    wanted = max(round(longer * (1 + 2 * padding)), side // _MOST_ENLARGED)
+    rows, columns = (
+        slice(
+            first := max(min((part.start + part.stop - wanted) // 2, end - wanted), 0),
+            min(first + wanted, end),
+        )
+        for part, end in zip(box, shape, strict=False)
+    )
+    return rows, columns
+
+
+def zoomed(
+    network: Finder, frame: Frame, T_table_camera: Array, first: Segmentation, scale: float
+) -> Segmentation:
+    """`first` was found at `scale`. Segments at least half inside a mask of it take its place."""
+    masks = [first.labels == label for label in range(1, len(first.scores) + 1)]
+    side = SIDE[network.config.size]
+    windows = [zoom_window(window_around(mask, 0), mask.shape, side) for mask in masks]
+    crops = [crop_frame(frame, window) for window in windows]
+    scales = [side / max(crop.depth.shape) for crop in crops]
+    seen = [
+        each
+        for at in range(0, len(crops), _AT_ONCE)
+        for each in look(
+            network, crops[at : at + _AT_ONCE], scales[at : at + _AT_ONCE], T_table_camera
+        )
+    ]
+    segments, unseen = [], []
+    for index, (mask, window, second) in enumerate(zip(masks, windows, seen, strict=True)):
+        inside = np.flatnonzero(shares(second.labels, mask[window])[1:] >= 0.5)
+        whole = window, mask[window], first.scores[index]
+        if not len(inside):
+            unseen.append(whole)
+        elif len(inside) == 1 and scales[index] < scale:
+            segments.append(whole)  # Both stages agree, and the first saw it more sharply.
+        else:
+            segments += [(window, second.labels == i + 1, second.scores[i]) for i in inside]
+
+    def distance(segment: tuple[Window, Array, float]) -> float:
+        depths = frame.depth[segment[0]][segment[1]]
+        return float(depths.sum() / max(np.count_nonzero(depths), 1))
+
+    ordered = unseen + sorted(segments, key=distance, reverse=True)
+    labels = np.zeros_like(first.labels)
+    for label, (window, mask, _) in enumerate(ordered, start=1):
+        labels[window][mask] = label
+    # What nearer segments have mostly painted over was a second sighting of one of them.
+    areas = np.array([0, *(mask.sum() for _, mask, _ in ordered)])
+    left = np.bincount(labels.ravel(), minlength=len(areas)) > areas / 2
+    return Segmentation(labels * left[labels], np.array([score for *_, score in ordered]))

@@ -1,0 +1,1 @@
+"""Synthetic training scenes. They share no object and no scene with the simulated cell."""

@@ -1,0 +1,121 @@
+"""Things on a table in a room, rendered from random places with their true masks."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from jostle.core.arrays import Array, LabelImage
+from jostle.core.frame import Calibration, Frame
+from jostle.core.transforms import look_at
+from jostle.sim import meshes, textures
+from jostle.sim.procedural.layouts import Layout
+from jostle.sim.procedural.shading import shaded
+from jostle.sim.world import Light, Part, World
+
+WIDTH, HEIGHT = 320, 240
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A noise-free frame, whose world frame has the table top at z = 0."""
+
+    frame: Frame
+    ids: LabelImage
+
+
+def scene_views(
+    rng: np.random.Generator, count: int, fixed_camera: bool, detail: int = 1
+) -> list[View]:
+    """Views of one new scene, of `detail` times 320x240. A fixed camera sees things move."""
+    with tempfile.TemporaryDirectory() as name, World(1 / 100, 10) as world:
+        _build_room(world, rng, Path(name))
+        layout = Layout(world, rng, Path(name))
+        bodies, present = layout.bodies, layout.bodies
+        _clear_fallen(world, present)
+        views: list[View] = []
+        for index in range(count):
+            if index == 0 or not fixed_camera:
+                extent = [world.bounds(body) for body in present] or [np.zeros((2, 3))]
+                camera = _random_camera(rng, np.concatenate(extent), layout.sightlines)
+                camera = replace(
+                    camera.scaled(detail, detail),
+                    fx=min(detail * camera.fx, 700),
+                    fy=min(detail * camera.fy, 700),
+                )
+                light = Light.random(rng, shadows=rng.random() < 0.15)
+                look = rng.integers(2**32)
+            frame, ids = world.render(camera, (detail * WIDTH, detail * HEIGHT), light, bodies)
+            views.append(View(shaded(frame, ids, np.random.default_rng(look)), ids))
+            if len(present) > 2 and rng.random() < 0.1:
+                world.remove(present.pop(rng.integers(len(present))))
+                world.settle(present, 0.4)
+            elif fixed_camera:
+                _shove(world, present, rng)
+        return views
+
+
+def _build_room(world: World, rng: np.random.Generator, folder: Path) -> None:
+    top, *others = (
+        textures.save(textures.grain(rng) if rng.random() < 0.93 else textures.printed(rng), folder)
+        for _ in range(3)
+    )
+
+    def fixture(
+        part: Part, position: tuple[float, float, float], texture: Path | None = None
+    ) -> None:
+        world.add([replace(part, texture=texture or others[rng.integers(2)])], 0, position)
+
+    width, depth = rng.uniform(0.8, 1.2, 2) if rng.random() < 0.5 else rng.uniform(1.1, 2.5, 2)
+    floor = -rng.uniform(0.35, 0.8)
+    fixture(meshes.box((width, depth, 0.04), rng.choice((1, 2))), (0, 0, -0.02), top)
+    fixture(meshes.box((7, 7, 0.1), 4), (0, 0, floor - 0.05))
+    # The camera stays on the side of negative y, so nothing here comes between it and the table.
+    if rng.random() < 0.5:
+        fixture(meshes.box((5, 0.1, 3), 2), (0, depth / 2 + 0.05 + rng.uniform(0, 0.8) ** 2, 0))
+    for _ in range(rng.integers(0, 4)):
+        size = rng.uniform((0.2, 0.2, 0.3), (0.7, 0.7, 1.3))
+        behind = depth / 2 + size[1] / 2 + rng.uniform(0.05, 0.8)
+        piece = meshes.box(size) if rng.random() < 0.6 else meshes.rounded(size, 3)
+        fixture(piece, (rng.uniform(-1, 1), behind, floor + size[2] / 2))
+
+
+def _shove(world: World, bodies: list[int], rng: np.random.Generator) -> None:
+    """Drag one body a few centimetres, with whatever lies in its way."""
+    if not bodies:
+        return
+    body = bodies[rng.integers(len(bodies))]
+    angle, spin = rng.uniform(0, 2 * np.pi), rng.normal(0, 2.5)
+    for _ in range(rng.integers(6, 30)):
+        fall = world.bullet.getBaseVelocity(body)[0][2]
+        velocity = (0.3 * np.cos(angle), 0.3 * np.sin(angle), min(fall, 0.0))
+        world.bullet.resetBaseVelocity(body, velocity, (0, 0, spin))
+        world.step()
+    world.settle(bodies, 0.4)
+    _clear_fallen(world, bodies)
+
+
+def _clear_fallen(world: World, bodies: list[int]) -> None:
+    for fallen in [body for body in bodies if world.position(body)[2] < -0.01]:
+        world.remove(fallen)
+        bodies.remove(fallen)
+
+
+def _random_camera(
+    rng: np.random.Generator, corners: Array, sightlines: list[float]
+) -> Calibration:
+    """Aimed at the things whose boxes have these corners."""
+    elevation, azimuth = np.radians(rng.uniform(25, 88)), np.radians(rng.uniform(-160, -20))
+    if sightlines and rng.random() < 0.75:
+        elevation, azimuth = np.radians(rng.uniform(22, 55)), rng.normal(sightlines[0], 0.15)
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    target = rng.normal((low + high) / 2 * (1, 1, 0.7), 0.02)
+    level = np.cos(elevation)
+    towards = np.array([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)])
+    distance = rng.uniform(0.5, 1.1) + high[2] / 2
+    pose = look_at(target + distance * towards, target, rng.normal(0, 0.07))
+    filling = rng.uniform(0.9, 1.5) * WIDTH * distance / max(np.linalg.norm(high - low), 0.1)
+    # From a whole 640x480 image at half size to the middle of one at full size.
+    focal = rng.uniform(230, 320) if rng.random() < 0.2 else float(np.clip(filling, 260, 600))
+    return Calibration(focal, focal, WIDTH / 2, HEIGHT / 2, T_world_camera=pose)

@@ -1,0 +1,125 @@
+"""Have a training task done by Ray Train's workers."""
+
+import os
+import socket
+import threading
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from jostle.core.errors import JostleError
+from jostle.core.progress import Progress, silent
+from jostle.finetune.settings import TrainingSettings
+from jostle.finetune.task import Launcher, Task
+from jostle.workflow.cluster import in_ray_job, ray_session
+from jostle.workflow.head import SHARED_CORES, usable_cores
+from jostle.workflow.needs import check_cluster
+from jostle.workflow.reports import last_report, reporter
+
+_RESTARTS = 2
+"""After a worker dies, all start again from the checkpoint, this many times."""
+
+
+@contextmanager
+def launcher(settings: TrainingSettings, folder: Path) -> Iterator[Launcher]:
+    """Ray Train, under `ray job submit` or with several workers; otherwise this process."""
+    if in_ray_job() or settings.workers > 1:
+        with ray_session(cpus=settings.workers):
+            yield RayTrain(check_cluster(settings, folder))
+    else:
+        from jostle.finetune.worker import chosen_device, work
+
+        chosen_device(settings.device)
+        yield work
+
+
+@dataclass(frozen=True)
+class RayTrain:
+    """A `Launcher`, for a process that has joined a cluster."""
+
+    gpus: bool
+    cores_to_leave: int = 0
+
+    def __call__(self, task: Task, progress: Progress) -> None:
+        from ray.train import TrainingFailedError
+        from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
+        from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
+        refusal, reports = task.folder / "refusal", task.folder / "progress"
+        refusal.unlink(missing_ok=True)
+        reporter(reports)("starting the workers", 0)
+        # Not TorchTrainer: its workers meet at a socket that listens on every interface.
+        trainer = DataParallelTrainer(
+            lambda: self._work(task, refusal, reports),
+            scaling_config=ScalingConfig(num_workers=task.settings.workers, use_gpu=self.gpus),
+            run_config=RunConfig(
+                name=uuid.uuid4().hex,
+                storage_path=str(task.folder / "ray"),
+                failure_config=FailureConfig(max_failures=_RESTARTS),
+                worker_runtime_env={"env_vars": SHARED_CORES},
+            ),
+        )
+        outcome: Future[object] = Future()
+
+        def fit() -> None:
+            try:
+                outcome.set_result(trainer.fit())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        # On the main thread, Ray Train would turn Ctrl-C into a successful exit.
+        threading.Thread(target=fit, daemon=True).start()
+        while not wait([outcome], timeout=0.5).done:
+            progress(*last_report(reports))
+        if refusal.exists():
+            raise JostleError(refusal.read_text(encoding="utf-8"))
+        try:
+            outcome.result()
+        except TrainingFailedError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise JostleError(f"training failed {_RESTARTS + 1} times: {cause}") from error
+
+    def _work(self, task: Task, refusal: Path, reports: Path) -> None:
+        import cv2
+        import torch
+        from ray.train import get_context
+
+        from jostle.finetune.worker import work
+
+        context = get_context()
+        cores = (usable_cores() - self.cores_to_leave) // context.get_local_world_size()
+        cv2.setNumThreads(1)
+        torch.set_num_threads(max(cores, 1))
+        if context.get_world_size() > 1:
+            _meet(task.folder, context.get_world_rank(), context.get_world_size(), self.gpus)
+        try:
+            progress = silent if context.get_world_rank() else reporter(reports)
+            work(task, progress, "gpu" if self.gpus else "cpu")
+        except JostleError as error:
+            # Returned and not raised, because trying again would not help.
+            refusal.write_text(str(error), encoding="utf-8")
+        finally:
+            if torch.distributed.is_initialized():
+                torch.distributed.destroy_process_group()
+
+
+def _meet(folder: Path, rank: int, size: int, gpus: bool) -> None:
+    """Through a file, and then over the one interface that Ray itself uses on this node."""
+    import ray
+    import torch
+    from ray.train.collective import broadcast_from_rank_zero
+
+    address = ray.util.get_node_ip_address()
+    for name, links in psutil.net_if_addrs().items():
+        if any(link.family == socket.AF_INET and link.address == address for link in links):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", name)
+            os.environ.setdefault("NCCL_SOCKET_IFNAME", name)
+    file = folder / broadcast_from_rank_zero(f"meeting-{uuid.uuid4().hex}")
+    store = torch.distributed.FileStore(str(file), size)
+    backend = "nccl" if gpus else "gloo"
+    torch.distributed.init_process_group(backend, store=store, rank=rank, world_size=size)

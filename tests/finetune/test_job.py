@@ -1,0 +1,168 @@
+import json
+import shutil
+from functools import partial
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from jostle.collector.collect import Collector
+from jostle.collector.settings import CollectorSettings
+from jostle.core.episode import EpisodeLabels
+from jostle.core.errors import InputError
+from jostle.finetune.job import finetune
+from jostle.finetune.settings import FinetuneSettings, GateSettings
+from jostle.finetune.worker import work
+from jostle.models.folder import save_model
+from jostle.models.networks import load_network
+from jostle.storage.exporting import export_frames
+from tests.helpers import add_labeled_boxes, tiny_episode, tiny_labels, untrained_model
+
+Quick = partial(FinetuneSettings, steps=2, synthetic_scenes=1, crops=4)
+
+
+@pytest.fixture
+def labeled(store):
+    return add_labeled_boxes(store)
+
+
+@pytest.fixture
+def blind(labeled, tmp_path):
+    """The store, with a current model that the starter is far better than."""
+    labeled.models.use(labeled.models.adopt(untrained_model(tmp_path / "blind")).name)
+    return labeled
+
+
+def card(store, model):
+    return json.loads((store.models.folder(model.name) / "card.json").read_text())
+
+
+def test_a_better_candidate_is_promoted_with_its_card_and_curves(blind):
+    model = finetune(blind, Quick(steps=5), "starter")
+    assert model.promoted and blind.models.current().name == model.name
+    assert (model.verdict.against, model.verdict.episodes) == (
+        "msmformer-0001",
+        ("episode-000001",),
+    )
+    facts = card(blind, model)
+    assert facts["label_versions"] == {"episode-000000": 1, "episode-000002": 1}
+    assert (facts["parent"], facts["seed"], facts["steps"]) == ("starter", 2000, 5)
+    assert facts["scores"]["candidate"] == model.verdict.candidate
+    (curves,) = blind.work.glob("curves/*/events.out.tfevents.*")
+    assert all(tag in curves.read_bytes() for tag in (b"msmformer/loss", b"zoom-in/loss"))
+    before, after = (load_network(blind.models.folder(name)) for name in ("starter", model.name))
+    assert not before.zoom.backbone.head.weight.equal(after.zoom.backbone.head.weight)
+
+
+def test_a_model_trained_on_shuffled_labels_is_refused(labeled):
+    rng = np.random.default_rng(0)
+    for name in ("episode-000000", "episode-000002"):
+        tiles = labeled.read_labels(name).ids[0].reshape(12, 40, 16, 40).swapaxes(1, 2)
+        tiles = rng.permutation(tiles.reshape(-1, 40, 40)).reshape(tiles.shape)
+        ids = tiles.swapaxes(1, 2).reshape(1, 480, 640)
+        labeled.add_labels(name, EpisodeLabels(ids, ids > 9), "starter", {})
+    model = finetune(labeled, Quick(steps=60, learning_rate=2e-3))
+    assert not model.promoted and model.verdict.gain < -5
+    assert labeled.models.current().name == "starter"
+
+
+@pytest.mark.parametrize(
+    ("network", "input"),
+    [("msmformer", "rgb"), ("maskrcnn", "rgbd"), ("maskrcnn", "rgb"), ("ucn", "rgbd")],
+)
+def test_every_network_is_tuned_gated_and_used(labeled, jostle, tmp_path, network, input):
+    model = finetune(labeled, Quick(), str(untrained_model(tmp_path / "new", network, input)))
+    assert (model.network, model.promoted) == (network, False)
+    assert model.verdict.against == "starter" and model.verdict.gain < -20
+    assert jostle("use", labeled.path, model.name)[0] == 0
+    with Collector(labeled, CollectorSettings(pushes=0, grasps=0, zoom=True)) as collector:
+        assert labeled.record(collector.collect()).model == model.name
+
+
+def test_a_network_has_its_best_even_when_it_loses_to_the_current_model(labeled, tmp_path):
+    labeled.models.adopt(untrained_model(tmp_path / "new", "maskrcnn"))
+    model = finetune(labeled, Quick(), "maskrcnn")
+    assert not model.promoted and "best maskrcnn so far" in model.outcome
+    assert labeled.models.standing().best["maskrcnn"].name == model.name
+
+
+def test_the_users_own_frames_can_refuse_a_candidate(blind, tmp_path):
+    export_frames(blind, tmp_path / "own")
+    own = tmp_path / "own/episode-000000"
+    # By these labels the table is bare, which only the blind model gets right.
+    Image.fromarray(np.zeros((480, 640), np.uint8)).save(own / "label/0.png")
+    network = load_network(blind.models.folder("msmformer-0001"))
+    network.backbone.head.bias.data[0] = -100
+    save_model(tmp_path / "sightless", network, network.config, {})
+    blind.models.use(blind.models.adopt(tmp_path / "sightless").name)
+    settings = Quick(gate=GateSettings(frames=own))
+    assert (
+        "but it lost 100.0 on your labelled frames" in finetune(blind, settings, "starter").outcome
+    )
+
+    shutil.rmtree(own / "label")
+    with pytest.raises(InputError, match="no images in label"):
+        finetune(blind, settings, launch=None)
+
+
+def test_a_candidate_that_forgets_the_synthetic_scenes_is_refused(blind, tmp_path):
+    def forget(task, progress):
+        work(task, progress)
+        network = load_network(task.trained)
+        network.backbone.waves *= 0
+        network.backbone.look.weight.data *= 0
+        save_model(task.trained, network, network.config, task.result())
+
+    model = finetune(blind, Quick(), "starter", launch=forget)
+    assert model.verdict.gain > 5
+    assert not model.promoted and "on synthetic scenes" in model.outcome
+
+
+def test_the_child_of_a_model_that_is_rolled_back_meanwhile_is_not_promoted(blind):
+    first = finetune(blind, Quick(), "starter")
+
+    def with_rollback(task, progress):
+        work(task, progress)
+        blind.models.rollback()
+
+    second = finetune(blind, Quick(), launch=with_rollback)
+    assert second.verdict.against == blind.models.current().name == "msmformer-0001"
+    assert f"trained from {first.name}, which was rolled back" in second.outcome
+    with pytest.raises(InputError, match="was rolled back"):
+        finetune(blind, Quick(), first.name)
+
+
+def test_a_choice_made_while_the_gate_judges_is_judged_against(blind):
+    def choose(stage, done):
+        if stage.startswith("checking"):
+            blind.models.use("starter")
+
+    model = finetune(blind, Quick(), "starter", choose)
+    assert model.verdict.against == "starter" and not model.promoted
+
+
+def test_a_killed_job_goes_on_from_its_checkpoint(blind):
+    settings, seen = Quick(steps=10, checkpoint_seconds=0), []
+
+    def watch(stage, done):
+        if stage.startswith("training"):
+            seen.append(round(10 * done))
+            if len(seen) == 10:
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        finetune(blind, settings, progress=watch)
+    assert card(blind, finetune(blind, settings, progress=watch))["steps"] == 10
+    assert seen == [*range(10), 9]
+    assert not (blind.work / "training").exists()
+
+
+def test_damaged_episodes_are_named_and_hold_up_no_job(labeled, caplog):
+    for seed in range(3):
+        labeled.add_labels(labeled.add_episode(tiny_episode(seed)), tiny_labels(), "starter", {})
+    (labeled.episode_folder("episode-000003") / "zarr.json").write_text("")
+    for name in ("episode-000004", "episode-000005"):
+        shutil.rmtree(labeled.episode_folder(name) / "color/c")
+    model = finetune(labeled, Quick(steps=1))
+    assert model.verdict.episodes == ("episode-000001",)
+    assert all(f"episode-00000{number}" in caplog.text for number in (3, 4, 5))

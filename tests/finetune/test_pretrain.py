@@ -1,0 +1,57 @@
+import json
+
+import pytest
+import torch
+
+from jostle.core.errors import InputError
+from jostle.finetune.pretrain import pretrain
+from jostle.finetune.settings import PretrainSettings
+from jostle.finetune.starts import start_from
+from jostle.models.configs import new_config
+from jostle.models.networks import build_network, load_network
+from jostle.models.starters import starter_folder
+from jostle.models.xmem.propagator import load_xmem
+from jostle.storage.model_choice import load_segmenter
+from tests.helpers import render_boxes
+
+
+@pytest.mark.parametrize(
+    ("network", "start", "steps"), [("msmformer", "nothing", 110), ("ucn", "msmformer", 6)]
+)
+def test_pretraining_learns_and_writes_a_folder_that_loads(tmp_path, network, start, steps):
+    settings = PretrainSettings(scenes=5, steps=steps, crops=3, start=start, zoom_share=0.05)
+    assert pretrain(network, tmp_path, settings).overlap_f > 30
+    assert {path.name for path in tmp_path.iterdir()} == {
+        *("model.safetensors", "config.json", "card.json", "curves")
+    }
+    frame, _ = render_boxes([((0.06,) * 3, 0.5, 0, 0)])
+    assert load_segmenter(tmp_path, zoom=network == "msmformer").segment(frame).labels.any()
+    with pytest.raises(InputError, match="not empty"):
+        pretrain(network, tmp_path, settings)
+
+
+def test_pretraining_xmem_goes_on_after_a_kill_but_only_with_the_same_settings(tmp_path):
+    settings, seen = PretrainSettings(scenes=2, steps=4, checkpoint_seconds=0), []
+
+    def watch(stage, done):
+        seen.extend([done] * stage.startswith("training"))
+        if seen == [0, 0.25, 0.5] and stage.startswith("training"):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        pretrain("xmem", tmp_path, settings, watch)
+    with pytest.raises(InputError, match="unfinished run with other settings"):
+        pretrain("ucn", tmp_path, settings)
+    pretrain("xmem", tmp_path, settings, watch)
+    assert seen == [0, 0.25, 0.5, 0.5, 0.75]
+    assert json.loads((tmp_path / "card.json").read_text())["steps"] == 4
+    assert load_xmem(tmp_path).config.input == "rgbd"
+
+
+def test_a_network_can_start_from_another_ones_backbone_if_it_fits():
+    network = build_network(new_config("maskrcnn", "small"))
+    start_from(network, "msmformer")
+    starter = load_network(starter_folder("msmformer"))
+    torch.testing.assert_close(network.backbone.state_dict(), starter.backbone.cpu().state_dict())
+    with pytest.raises(InputError, match="no weights that fit"):
+        start_from(build_network(new_config("ucn", "small", "rgb")), "msmformer")

@@ -1,0 +1,105 @@
+"""Start Jostle's commands as a user does, and watch what they do."""
+
+import ipaddress
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from jostle.storage.store import Store
+
+SHORT = (
+    *("collector.pushes=2", "collector.grasps=1", "run.finetune_every=2"),
+    *("finetune.steps=3", "finetune.synthetic_scenes=2"),
+)
+NAMESPACE = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+
+
+class Runs:
+    """Starts commands with a mark in their environment, by which their offspring are found."""
+
+    def __init__(self, folder):
+        self.store, self._folder, self._mark = folder / "store", folder, uuid.uuid4().hex
+        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("RAY_")}
+        # SPT_NOENV keeps Ray's workers from writing their titles over the mark.
+        self.environment |= {"JOSTLE_TEST_MARK": self._mark, "SPT_NOENV": "1"}
+        self.environment["XDG_STATE_HOME"] = str(folder / "state")
+
+    def start(self, *options, prefix=()):
+        settings = [word for setting in SHORT for word in ("--set", setting)]
+        command = [*prefix, sys.executable, "-m", "jostle", "run", self.store, *settings, *options]
+        with (self._folder / "output").open("w") as output:
+            return subprocess.Popen(
+                command,
+                stdout=output,
+                stderr=output,
+                env=self.environment,
+                start_new_session=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+            )
+
+    def finish(self, *options, prefix=()):
+        assert self.start(*options, prefix=prefix).wait(600) == 0, self.output
+        return Store(self.store)
+
+    @property
+    def output(self):
+        return (self._folder / "output").read_text()
+
+    def alive(self):
+        return [
+            process
+            for process in psutil.process_iter(["environ"])
+            if (process.info["environ"] or {}).get("JOSTLE_TEST_MARK") == self._mark
+        ]
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + 300
+        while not condition():
+            assert time.monotonic() < deadline, self.output
+            time.sleep(0.01)
+
+    def shell(self, line, prefix=()):
+        """Runs a line as from another shell. Returns its status and all that it printed."""
+        done = subprocess.run(
+            [*prefix, "sh", "-c", line],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=self.environment,
+            text=True,
+            timeout=600,
+        )
+        return done.returncode, done.stdout
+
+    def end(self):
+        for process in self.alive():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def watched(trace):
+    """A prefix that runs a command with only loopback, and records its use of sockets."""
+    tools = all(map(shutil.which, ("unshare", "strace", "ip")))
+    if not tools or subprocess.run([*NAMESPACE, "true"]).returncode:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no network namespaces")
+    return [
+        *(*NAMESPACE, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"),
+        *("strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-o", trace),
+        *("-e", "trace=bind,connect,sendto,sendmsg,sendmmsg", "-e", "signal=none"),
+    ]
+
+
+def assert_only_loopback(trace):
+    calls = [line for line in trace.read_text().splitlines() if "sa_family=AF_INET" in line]
+    assert any("bind(" in call for call in calls) and any("connect(" in call for call in calls)
+    for call in calls:
+        address = ipaddress.ip_address(re.search(r'(?:inet_addr\(|AF_INET6, )"(.+?)"', call)[1])
+        assert (getattr(address, "ipv4_mapped", None) or address).is_loopback, call

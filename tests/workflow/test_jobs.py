@@ -1,0 +1,119 @@
+"""`jostle cluster` and `ray job submit`, on real Ray."""
+
+import json
+import os
+import shlex
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from jostle.storage.inspection import verify
+from jostle.storage.store import Store
+from tests.helpers import add_labeled_boxes, untrained_model
+from tests.workflow.runs import Runs, assert_only_loopback, watched
+
+JOSTLE = shlex.join([sys.executable, "-m", "jostle"])
+QUICK = " --set finetune.steps=3 --set finetune.synthetic_scenes=2 --set finetune.crops=2"
+
+
+def line_in(output):
+    return next(line for line in output.splitlines() if "ray job submit" in line)
+
+
+def card(store, name):
+    return json.loads((store.models.folder(name) / "card.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    runs = Runs(tmp_path_factory.mktemp("a 'lab' $HOME"))
+    runs.store = runs.store.with_name("it's a $store")
+    try:
+        status, output = runs.shell(f"{JOSTLE} cluster start")
+        assert status == 0, output
+        runs.submit = line_in(output).removesuffix("STORE")
+        yield runs
+        assert "has stopped" in runs.shell(f"{JOSTLE} cluster stop")[1]
+        runs.wait_for(lambda: not runs.alive())
+    finally:
+        runs.end()
+
+
+def test_a_submitted_job_promotes_a_model_that_the_running_collector_then_uses(cluster, tmp_path):
+    store = add_labeled_boxes(Store.create(cluster.store))
+    store.models.use(blind := store.models.adopt(untrained_model(tmp_path)).name)
+    settings = ("collector.pushes=0", "collector.grasps=0", "run.finetune_every=9999")
+    more = ("finetune.most_validation_episodes=9999", "finetune.crops=2")
+    run = cluster.start(*(f"--set={each}" for each in (*settings, *more)))
+    cluster.wait_for(lambda: f"with {blind}" in cluster.output)
+
+    status, output = cluster.shell(line_in(cluster.output) + " --model starter")
+    assert status == 0 and "model-0002 was promoted" in output, output
+    cluster.wait_for(lambda: "with model-0002" in cluster.output)
+    os.killpg(run.pid, signal.SIGINT)
+    assert run.wait(60) == 130
+    token = next(Path(cluster.environment["XDG_STATE_HOME"]).rglob("token"))
+    assert token.stat().st_mode & 0o077 == 0
+    assert token.read_text() not in cluster.output + output
+
+    # The same line, now that the run is over.
+    status, output = cluster.shell(line_in(cluster.output) + " --set finetune.workers=99")
+    assert status == 1 and "training needs 99 CPUs" in output, output
+
+
+def test_two_jobs_at_once_take_turns_and_one_survives_a_killed_worker(cluster, tmp_path):
+    store = add_labeled_boxes(Store.create(tmp_path / "store"))
+    store.models.use(store.models.adopt(untrained_model(tmp_path / "model")).name)
+    line = cluster.submit + shlex.quote(str(store.path)) + QUICK
+    line += " --set finetune.steps=40 --set finetune.checkpoint_seconds=0"
+    with ThreadPoolExecutor(2) as pool:
+        jobs = [pool.submit(cluster.shell, line) for _ in range(2)]
+        cluster.wait_for(lambda: (store.work / "training/checkpoint").exists())
+        (worker,) = (each for each in cluster.alive() if "RayTrainWork" in " ".join(each.cmdline()))
+        worker.kill()
+        assert [job.result()[0] for job in jobs] == [0, 0], jobs[0].result()
+    first, second = store.models.records()[2:]
+    assert (first.name, second.name) == ("model-0002", "model-0003")
+    assert second.verdict.against == (first.name if first.promoted else "msmformer-0001")
+    assert card(store, first.name)["steps"] == 40
+    assert verify(store) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("STORE --set finetune.device=gpu --set finetune.workers=200", "needs 200 GPUs"),
+        ("STORE/elsewhere", "cannot see this store"),
+        ("store", "absolute path"),
+    ],
+)
+def test_a_job_that_cannot_run_fails_and_says_why(cluster, store, arguments, cause):
+    add_labeled_boxes(store, 2)
+    status, output = cluster.shell(
+        cluster.submit + arguments.replace("STORE", shlex.quote(str(store.path)))
+    )
+    assert status == 1 and cause in output and "Traceback" not in output, output
+
+
+def test_no_job_is_taken_without_the_token(cluster):
+    line = cluster.submit[cluster.submit.index(shlex.quote(str(Path(sys.executable).parent))) :]
+    status, output = cluster.shell(line + "STORE")
+    assert status != 0 and "uthentication" in output, output
+
+
+def test_two_workers_train_together_and_nothing_leaves_loopback(runs, tmp_path):
+    store = add_labeled_boxes(Store.create(runs.store))
+    store.models.use(store.models.adopt(untrained_model(tmp_path / "model")).name)
+    script = f"""
+        line=$({JOSTLE} cluster start {shlex.quote(str(store.path))} | tail -n 1)
+        eval "$line {QUICK} --set finetune.workers=2"
+        {JOSTLE} cluster stop
+    """
+    _, output = runs.shell(script, watched(tmp_path / "trace"))
+    assert "model-0002 was" in output, output
+    assert (card(store, "model-0002")["workers"], card(store, "model-0002")["steps"]) == (2, 3)
+    assert_only_loopback(tmp_path / "trace")
+    assert runs.alive() == []
