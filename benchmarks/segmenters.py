@@ -2,29 +2,44 @@
 
 import argparse
 
-from benchmarks.common import EPISODES, SHARED, triple
+from benchmarks.common import EPISODES, SHARED, in_parallel, triple
+from jostle import load_segmenter
+from jostle.core.segmenter import Segmenter
 from jostle.storage.frames_folder import FramesFolder
-from jostle.storage.model_choice import load_segmenter
-from jostle.vision.measures import mean_scores, score
+from jostle.vision.measures import Scores, mean_scores, score
 
-SETS = {"mosd": [SHARED / "data/mosd"], "episodes": EPISODES}
+
+def mosd_scores(segmenter: Segmenter) -> dict[str, Scores]:
+    """By frame. mOSD has no label where it has no depth."""
+    folder = FramesFolder(SHARED / "data/mosd")
+    frames = zip(folder.names, folder.episode().frames, folder.truth(), strict=True)
+    return {
+        name: score(segmenter.segment(frame).labels * (frame.depth > 0), truth)
+        for name, frame, truth in frames
+    }
+
+
+def measure(model: str) -> str:
+    segmenter = load_segmenter(model.removesuffix("+zoom"), zoom=model.endswith("+zoom"))
+    real = mosd_scores(segmenter)
+    rendered = [
+        score(segmenter.segment(frame).labels, truth)
+        for folder in map(FramesFolder, EPISODES)
+        for frame, truth in zip(folder.episode().frames, folder.truth(), strict=True)
+    ]
+    sets = {
+        "mosd": real.values(),
+        "its test frames": [real[name] for name in real if name.startswith("test")],
+        "episodes": rendered,
+    }
+    return f"{model}: " + "; ".join(f"{name} {triple(mean_scores(sets[name]))}" for name in sets)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=["depth", "msmformer"])
-    for model in parser.parse_args().models:
-        segmenter = load_segmenter(model)
-        for name, paths in SETS.items():
-            scores = []
-            for folder in map(FramesFolder, paths):
-                for frame, truth in zip(folder.episode().frames, folder.truth(), strict=True):
-                    labels = segmenter.segment(frame).labels
-                    # mOSD has no label where it has no depth.
-                    scores.append(
-                        score(labels * (frame.depth > 0) if name == "mosd" else labels, truth)
-                    )
-            print(f"{model} on {name}: {triple(mean_scores(scores))}", flush=True)
+    default = ["depth", "msmformer", "msmformer+zoom", "maskrcnn"]
+    parser.add_argument("models", nargs="*", default=default)
+    print("\n".join(in_parallel(measure, parser.parse_args().models)))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from jostle.collector.settings import CollectorSettings
+from jostle.core.arrays import LabelImage
+from jostle.core.frame import Frame
 from jostle.core.progress import Progress, silent
 from jostle.models.segmenter import NetworkSegmenter
 from jostle.sim.cell import simulated_cell
@@ -13,6 +15,16 @@ from jostle.vision.measures import Scores, score
 
 _NEVER_AN_ATTEMPT = 2**20
 """The collector seeds a scene with (seed, episode, attempt), so these scenes are never its own."""
+
+
+def pile_rng(settings: CollectorSettings, index: int) -> np.random.Generator:
+    return np.random.default_rng((settings.seed, index, _NEVER_AN_ATTEMPT))
+
+
+def new_pile(settings: CollectorSettings, index: int) -> tuple[Frame, LabelImage]:
+    """As the robot would first see it, and its true ids."""
+    with simulated_cell(settings.sim, settings.robot, pile_rng(settings, index)) as cell:
+        return cell.camera.capture(), cell.camera.truth[0]
 
 
 def true_scores(
@@ -26,10 +38,8 @@ def true_scores(
     segmenters = {name: NetworkSegmenter.load(store.models.folder(name)) for name in models}
     scores: dict[str, list[Scores]] = {name: [] for name in models}
     for index in range(piles):
-        rng = np.random.default_rng((settings.seed, index, _NEVER_AN_ATTEMPT))
-        with simulated_cell(settings.sim, settings.robot, rng) as cell:
-            frame = cell.camera.capture()
+        frame, truth = new_pile(settings, index)
         for name, segmenter in segmenters.items():
-            scores[name].append(score(segmenter.segment(frame).labels, cell.camera.truth[0]))
+            scores[name].append(score(segmenter.segment(frame).labels, truth))
         progress("scoring against the truth", (index + 1) / piles)
     return scores
