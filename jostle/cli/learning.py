@@ -63,16 +63,21 @@ def finetune(
     print(f"Current model: {opened.models.folder(opened.models.current().name)}")
 
 
-def _open_in_job(path: Path) -> "Store":
+def _refuse_relative_in_job(path: Path) -> None:
     """A job runs on the cluster's head and in a folder of Ray's, not where it was typed."""
+    from jostle.workflow.cluster import in_ray_job
+
+    if in_ray_job() and not path.is_absolute():
+        raise InputError(f"{path}: under `ray job submit`, give an absolute path")
+
+
+def _open_in_job(path: Path) -> "Store":
     from jostle.storage.store import Store
     from jostle.workflow.cluster import in_ray_job
 
-    if in_ray_job():
-        if not path.is_absolute():
-            raise InputError(f"{path}: under `ray job submit`, give the store's absolute path")
-        if not path.exists():
-            raise InputError(f"{path}: the node {socket.gethostname()} cannot see this store")
+    _refuse_relative_in_job(path)
+    if in_ray_job() and not path.exists():
+        raise InputError(f"{path}: the node {socket.gethostname()} cannot see this store")
     opened = Store(path)
     opened.work.mkdir(exist_ok=True)
     return opened
@@ -90,6 +95,7 @@ def pretrain(
     from jostle.workflow.ray_train import launcher
 
     settings = load_config(config, overrides or ()).pretrain
+    _refuse_relative_in_job(out)
     out.mkdir(parents=True, exist_ok=True)
     with launcher(settings, out.absolute()) as launch, Display() as display:
         from jostle.finetune import pretrain as pretraining

@@ -1,6 +1,7 @@
 """Draw a batch from the sources of clips, and give a network's loss on it."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from jostle.finetune.losses.pixels import Losses
 from jostle.finetune.losses.ucn import clustering_loss
 from jostle.finetune.losses.xmem import propagator_loss
 from jostle.finetune.precision import Precision
-from jostle.finetune.samples import Source, object_window, pile_window, shown
+from jostle.finetune.samples import Clip, Source, object_window, pile_window, shown
 from jostle.models.configs import SegmenterConfig
 from jostle.models.finder import Finder
 from jostle.models.xmem.network import XMem
@@ -40,16 +41,22 @@ class Batches:
     precision: Precision
     crops: int | None = None
     """In a batch, if not the network's usual number."""
+    threads: Executor | None = None
+    """To make the crops, which a GPU would otherwise wait for."""
 
     def segmenter_loss(self, network: Finder, zoom: bool, rng: np.random.Generator) -> Losses:
         config = network.config
         shapes = [(_ZOOM_CROPS[config.size], SIDE[config.size])] if zoom else _SHAPES[config.size]
         count, size = shapes[rng.integers(len(shapes))]
-        crops, first = [], int(rng.integers(len(self.sources)))
-        for index in range(first, first + (self.crops or count)):
-            clip = self.sources[index % len(self.sources)].draw(rng)
+        first = int(rng.integers(len(self.sources)))
+        turns = range(first, first + (self.crops or count))
+        clips = [self.sources[turn % len(self.sources)].draw(rng) for turn in turns]
+
+        def crop(clip: Clip, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
             view = (object_window if zoom else pile_window)(clip, size, rng)
-            crops.append(shown(clip, view, size, config.encoding, rng))
+            return shown(clip, view, size, config.encoding, rng)
+
+        crops = (self.threads.map if self.threads else map)(crop, clips, rng.spawn(len(clips)))
         images, ids = (self._tensor(np.concatenate(each)) for each in zip(*crops, strict=True))
         return loss_of(config)(network, images.permute(0, 3, 1, 2), ids, self.precision)
 

@@ -40,11 +40,12 @@ class Gate:
         gains = {name: _gains(scored, column) for column, name in enumerate(rivals, start=1)}
 
         self.progress("checking on synthetic scenes", 0)
-        # Against the first of its line, or each promotion could forget a little more than the last.
-        origin, synthetic = map(synthetic_scores, (self._load(self._origin(parent)), candidate))
+        # Against the first of a line, or each promotion could forget a little more than the last.
+        origins = {name: self._origin(name) for name in (parent, against)}
+        before = {name: synthetic_scores(self._load(name)) for name in set(origins.values())}
+        synthetic, own_line = synthetic_scores(candidate), before[origins[parent]]
+        highest = max(before.values(), key=lambda scores: scores.summary)
         faults = []
-        if not (loss := origin.summary - synthetic.summary) <= self.settings.largest_synthetic_loss:
-            faults.append(f"it lost {loss:.1f} on synthetic scenes")
         if parent in standing.rolled_back:
             faults.append(f"it was trained from {parent}, which was rolled back")
         own = (
@@ -57,10 +58,11 @@ class Gate:
             and not (loss := own[0].summary - own[1].summary) <= self.settings.largest_frames_loss
         ):
             faults.append(f"it lost {loss:.1f} on your labelled frames")
-        if decide(gains[against], faults, self.settings)[0]:
+        forgot, behind = (self._forgetting(each, synthetic) for each in (own_line, highest))
+        if decide(gains[against], faults + behind, self.settings)[0]:
             faults += self._zoom_faults(candidate, rivals[against])
 
-        promoted, reason = decide(gains[against], faults, self.settings)
+        promoted, reason = decide(gains[against], faults + behind, self.settings)
         gain, noise = gain_and_noise(gains[against])
         new, old = (
             mean_scores(row[column] for row in scored.values()).as_dict() if scored else {}
@@ -68,7 +70,7 @@ class Gate:
         )
         return Verdict(
             promoted=promoted,
-            best=decide(gains[best.name], faults, self.settings)[0],
+            best=decide(gains[best.name], faults + forgot, self.settings)[0],
             reason=reason,
             against=against,
             episodes=tuple(scored),
@@ -76,11 +78,16 @@ class Gate:
             noise=noise,
             current=old,
             candidate=new,
-            synthetic_starter=origin.as_dict(),
+            synthetic_starter=highest.as_dict(),
             synthetic_candidate=synthetic.as_dict(),
             frames_current=own[0].as_dict() if own else {},
             frames_candidate=own[1].as_dict() if own else {},
         )
+
+    def _forgetting(self, before: Scores, after: Scores) -> list[str]:
+        loss = before.summary - after.summary
+        allowed = loss <= self.settings.largest_synthetic_loss
+        return [] if allowed else [f"it lost {loss:.1f} on synthetic scenes"]
 
     def _zoom_faults(self, candidate: NetworkSegmenter, current: NetworkSegmenter) -> list[str]:
         if candidate.network.zoom is None:

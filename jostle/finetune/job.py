@@ -38,16 +38,22 @@ def finetune(
     progress("waiting for any other fine-tuning job", 0)
     with store.lock("finetune"):
         training, validation = choose_episodes(store)
-        task = _task(store, settings, chosen or store.models.current().name, training)
+        task = _task(store, settings, chosen or store.models.current().name, training, validation)
         launch(task, progress)
         held_out = validation[-settings.most_validation_episodes :]
         gate = Gate(store, held_out, own_frames, settings.gate, progress)
-        record = _judged(store, task, gate, len(training) + len(validation))
+        record = _judged(store, task, gate)
         task.clear()
         return record
 
 
-def _task(store: Store, settings: FinetuneSettings, parent: str, episodes: list[str]) -> Task:
+def _task(
+    store: Store,
+    settings: FinetuneSettings,
+    parent: str,
+    training: list[str],
+    validation: list[str],
+) -> Task:
     task = Task(
         folder=store.work / "training",
         curves=store.work / "curves" / time.strftime(f"%Y%m%d-%H%M%S-from-{parent}"),
@@ -55,7 +61,8 @@ def _task(store: Store, settings: FinetuneSettings, parent: str, episodes: list[
         seed=settings.seed + 1000 * len(store.models.records()),
         finetune=settings,
         store=store.path,
-        label_versions={name: store.label_versions(name)[-1] for name in episodes},
+        label_versions={name: store.label_versions(name)[-1] for name in training},
+        labeled_episodes=len(training) + len(validation),
     )
     if unfinished := task.unfinished():
         return unfinished
@@ -63,7 +70,7 @@ def _task(store: Store, settings: FinetuneSettings, parent: str, episodes: list[
     return task
 
 
-def _judged(store: Store, task: Task, gate: Gate, labeled_episodes: int) -> ModelRecord:
+def _judged(store: Store, task: Task, gate: Gate) -> ModelRecord:
     """The gate judges the weights as they were saved, which is as the robot would get them."""
     card = {
         "parent": task.name,
@@ -80,7 +87,7 @@ def _judged(store: Store, task: Task, gate: Gate, labeled_episodes: int) -> Mode
         with store.models.lock:
             # Somebody may have chosen another model by hand meanwhile.
             if _rivals(store.models.standing()) == _rivals(standing):
-                return store.models.add(task.trained, verdict, labeled_episodes)
+                return store.models.add(task.trained, verdict, task.labeled_episodes)
 
 
 def _rivals(standing: Standing) -> object:

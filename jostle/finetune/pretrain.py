@@ -10,7 +10,7 @@ from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
 from jostle.finetune.checks import propagation_scores, synthetic_scores
 from jostle.finetune.settings import PretrainSettings
-from jostle.finetune.starts import start_from
+from jostle.finetune.starts import resolved, start_from
 from jostle.finetune.task import Launcher, Task
 from jostle.finetune.worker import work
 from jostle.models.configs import NETWORKS, new_config
@@ -60,7 +60,7 @@ def pretrain(
             task.begin(lambda folder: save_model(folder, network, network.config, {}))
         launch(task, progress)
         progress("scoring on synthetic scenes", 0)
-        scores = _finish(task)
+        scores = _finish(task, resolved(settings))
         for file in (WEIGHTS, CARD, CONFIG):
             (task.trained / file).replace(out / file)
         task.clear()
@@ -70,16 +70,19 @@ def pretrain(
 
 def _new_network(name: str, settings: PretrainSettings) -> XMem | Finder:
     torch.manual_seed(settings.seed)
+    start = resolved(settings)
     if name != "xmem":
-        network = build_network(new_config(name, settings.size, settings.input))
-        start_from(network, settings.start)
+        config = new_config(name, settings.size, settings.input)
+        if (name, settings.size) == ("maskrcnn", "paper") and start != "nothing":
+            config = config.model_copy(update={"frozen_norm": True})
+        start_from(network := build_network(config), start)
         return network
-    if settings.size != "small" or settings.start.lower() not in ("auto", "nothing"):
+    if settings.size != "small" or start != "nothing":
         raise InputError("xmem is pre-trained only at size small, and from nothing")
     return XMem(XMemConfig(input=settings.input or "rgbd"))
 
 
-def _finish(task: Task) -> Scores:
+def _finish(task: Task, start: str) -> Scores:
     """Score the trained model, and complete its card."""
     if task.name == "xmem":
         scores = propagation_scores(load_xmem(task.trained))
@@ -92,7 +95,8 @@ def _finish(task: Task) -> Scores:
     words = [word for key, value in options for word in ("--set", f"pretrain.{key}={value}")]
     card = {
         "command": shlex.join(["jostle", "pretrain", task.name, "OUT", *words]),
-        "data": "procedural scenes only",
+        "data": "procedural scenes"
+        + (" only" if start == "nothing" else f", from the weights of {start}"),
         "seed": task.seed,
         **task.result(),
         "synthetic_scores": scores.as_dict(),

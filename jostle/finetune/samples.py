@@ -44,6 +44,7 @@ def pile_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Window
     """A square around some objects, and the scale that shows it `size` pixels wide."""
     side = round(size / clip.smallest_scale ** rng.random() ** 0.7)
     height, width = clip.ids[0].shape
+    side = min(side, max(height, width, size))
     objects = np.argwhere(clip.ids[0][::4, ::4] > 0) * 4
     if len(objects) and rng.random() < 0.95:
         centre = (objects[rng.integers(len(objects))] + objects.mean(axis=0)) / 2

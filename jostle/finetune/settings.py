@@ -48,7 +48,7 @@ class GateSettings(Settings):
     least_gain: float = Field(0.1, ge=0)
     """What must be left of the gain after its standard error is taken off."""
     largest_synthetic_loss: float = Field(3.0, ge=0)
-    """Counted from the model that the candidate's line began with."""
+    """Counted from the model that the candidate's line, or the current model's, began with."""
     frames: ExistingPath | None = None
     """A frames folder with your own `label/`, as a further check."""
     largest_frames_loss: float = Field(0.5, ge=0)

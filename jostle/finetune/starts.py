@@ -5,25 +5,33 @@ from typing import Any
 from torch import Tensor, nn
 
 from jostle.core.errors import InputError
+from jostle.finetune.settings import PretrainSettings
 from jostle.models.download import published_weights
 from jostle.models.finder import Finder
 from jostle.models.networks import load_network
 from jostle.storage.model_choice import model_folder
 
 
-def start_from(network: Finder, start: str) -> None:
-    """`start` is `pretrain.start`."""
-    config, backbone = network.config, network.get_submodule("backbone")
-    word = start.lower()
+def resolved(settings: PretrainSettings) -> str:
+    """`pretrain.start`, with `auto` settled and its own words in lower case."""
+    word = settings.start.lower()
     if word == "auto":
-        word = "imagenet" if config.size == "paper" else "nothing"
-    if word == "coco":
+        return "imagenet" if settings.size == "paper" else "nothing"
+    return word if word in ("nothing", "imagenet", "coco") else settings.start
+
+
+def start_from(network: Finder, start: str) -> None:
+    config, backbone = network.config, network.get_submodule("backbone")
+    if start == "coco":
         if (config.network, config.size) != ("maskrcnn", "paper"):
             raise InputError("pretrain.start: coco is only for maskrcnn at size paper")
         from torchvision.models.detection import MaskRCNN_ResNet50_FPN_Weights as Published
 
         _take(network, published_weights(Published.COCO_V1, "Mask R-CNN"), start, but="predictor")
-    elif word == "imagenet":
+        for module in backbone.modules():
+            if isinstance(module, nn.BatchNorm2d) and module.running_var is not None:
+                module.running_var -= module.eps  # These weights were trained with none.
+    elif start == "imagenet":
         if config.size != "paper":
             raise InputError("pretrain.start: imagenet is only for size paper")
         from jostle.models.backbones.resnets import imagenet_weights
@@ -33,7 +41,7 @@ def start_from(network: Finder, start: str) -> None:
         weights = imagenet_weights(getattr(backbone, "trunk_name", "resnet50"))
         for trunk in trunks:
             _take(trunk, weights, start)
-    elif word != "nothing":
+    elif start != "nothing":
         other = load_network(model_folder(start))
         _take(backbone, other.get_submodule("backbone").state_dict(), start)
 

@@ -30,6 +30,8 @@ class Task(Settings):
     finetune: FinetuneSettings | None = None
     store: Path | None = None
     label_versions: dict[str, int] = {}  # noqa: RUF012 (pydantic copies it)
+    labeled_episodes: int = 0
+    """How many the store held when the task began."""
 
     @property
     def settings(self) -> PretrainSettings | FinetuneSettings:
@@ -55,7 +57,10 @@ class Task(Settings):
         return dict(json.loads((self.trained / CARD).read_text()))
 
     def unfinished(self) -> Self | None:
-        """The same piece of work, if a killed job left it in the folder."""
+        """The same piece of work, if a killed job left it in the folder.
+
+        It keeps the episodes that it began with, so their labels must not have changed.
+        """
         try:
             old = read_json(self.folder / _FILE, type(self))
         except InputError:
@@ -63,14 +68,17 @@ class Task(Settings):
         same = (old.name, old.seed, old.settings.model_dump(exclude=_MAY_CHANGE))
         if same != (self.name, self.seed, self.settings.model_dump(exclude=_MAY_CHANGE)):
             return None
-        return self.model_copy(update={"curves": self.curves.with_name(old.curves.name)})
+        if not old.label_versions.items() <= self.label_versions.items():
+            return None
+        kept = old.model_dump(include={"label_versions", "labeled_episodes"})
+        return self.model_copy(update=kept | {"curves": self.curves.with_name(old.curves.name)})
 
     def begin(self, write_start: Callable[[Path], object]) -> None:
         """Clear the folder of any other work."""
         self.clear()
         self.folder.mkdir(parents=True)
         write_start(self.start)
-        write_whole(self.folder / _FILE, self.model_dump_json(exclude={"label_versions"}))
+        write_whole(self.folder / _FILE, self.model_dump_json())
 
     def clear(self) -> None:
         (self.folder / _FILE).unlink(missing_ok=True)

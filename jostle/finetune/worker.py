@@ -1,5 +1,6 @@
 """What each training worker does with a task."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import torch
@@ -31,18 +32,20 @@ def chosen_device(name: str) -> torch.device:
     return torch.device("cpu") if name == "cpu" else best_device()
 
 
-def work(task: Task, progress: Progress = silent, device: str | None = None) -> None:
+def work(task: Task, progress: Progress = silent) -> None:
     """Train `task.start` into `task.trained`, with any other workers of the process group."""
     settings = task.settings
-    precision = Precision.named(settings.precision, chosen_device(device or settings.device))
+    precision = Precision.named(settings.precision, chosen_device(settings.device))
     propagator = task.pretrain is not None and task.name == "xmem"
     network = (load_xmem if propagator else load_network)(task.start).to(precision.device)
     size = network.config.size if isinstance(network, Finder) else "small"
-    batches = Batches(_sources(task, size, propagator, progress), precision, settings.crops)
+    sources = _sources(task, size, propagator, progress)
     team.wait_for_all()
     schedule = Schedule(settings.minutes, settings.steps, task.seed, settings.checkpoint_seconds)
     trainer = Trainer(network, schedule, precision, task.checkpoint, task.curves, progress)
-    trainer.train(_phases(task, network, size, batches))
+    with ThreadPoolExecutor(cores := torch.get_num_threads()) as threads:
+        batches = Batches(sources, precision, settings.crops, threads if cores > 1 else None)
+        trainer.train(_phases(task, network, size, batches))
     if team.rank() == 0:
         card = {"steps": trainer.steps, "seconds": round(trainer.seconds), "workers": team.size()}
         save_model(task.trained, network, network.config, card)

@@ -50,6 +50,8 @@ class UCNConfig(BackboneConfig):
 
 class MaskRCNNConfig(BackboneConfig):
     network: Literal["maskrcnn"] = "maskrcnn"
+    frozen_norm: bool = False
+    """Whether the backbone keeps the batch statistics that it came with, as torchvision's does."""
 
     @model_validator(mode="after")
     def _as_published(self) -> Self:

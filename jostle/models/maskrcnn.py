@@ -1,5 +1,7 @@
 """torchvision's Mask R-CNN, for objects against background."""
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -44,8 +46,14 @@ class MaskRCNN(Finder):
     def __init__(self, config: MaskRCNNConfig) -> None:
         super().__init__()
         self.config, self.zoom = config, None
+        self._frozen_norm = config.frozen_norm
         model = _small(config) if config.size == "small" else _paper()
         self.backbone, self.rpn, self.roi_heads = model.backbone, model.rpn, model.roi_heads
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.backbone.train(mode and not self._frozen_norm)
+        return self
 
     def features(self, images: Tensor) -> dict[str, Tensor]:
         if isinstance(self.backbone, UNet):

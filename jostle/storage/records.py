@@ -96,7 +96,7 @@ class Verdict(_Record):
     current: dict[str, float]
     candidate: dict[str, float]
     synthetic_starter: dict[str, float]
-    """Of the model that the candidate's line began with."""
+    """Of the model that the candidate's line began with, or the current one's if that is better."""
     synthetic_candidate: dict[str, float]
     frames_current: dict[str, float] = Field(default_factory=dict)
     """On the user's own labelled frames, if any were given."""

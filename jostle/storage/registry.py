@@ -63,7 +63,7 @@ class Registry:
     def add(self, source: Path, verdict: Verdict, labeled_episodes: int) -> ModelRecord:
         """Copy in a candidate's model folder, with what the gate found."""
         with self.lock:
-            number = self.records()[-1].number + 1
+            number = self._newest_number() + 1
             return self._commit(source, f"model-{number:04d}", number, verdict, labeled_episodes)
 
     def adopt(self, source: Path) -> ModelRecord:
@@ -73,7 +73,7 @@ class Registry:
             for record in records:
                 if digests.items() <= record.checksums.items():
                     return record
-            number = records[-1].number + 1
+            number = self._newest_number() + 1
             name = f"{read_segmenter_config(source).network}-{number:04d}"
             return self._commit(source, name, number, None, records[-1].labeled_episodes)
 
@@ -94,9 +94,13 @@ class Registry:
             self._choose("rollback", standing.current.name)
             return standing.current
 
+    def _newest_number(self) -> int:
+        """That of a deleted model too, or a new one would inherit the choices made of it."""
+        return max([self.records()[-1].number, *(choice.after for choice in self.choices())])
+
     def _choose(self, kind: Literal["use", "rollback"], model: str) -> None:
         number = max((choice.number for choice in self.choices()), default=0) + 1
-        after = self.records()[-1].number
+        after = self._newest_number()
         record = ChoiceRecord(
             number=number, created=time.time(), kind=kind, model=model, after=after
         )

@@ -57,9 +57,10 @@ def run(
     deadline = time.monotonic() + (math.inf if hours is None else 3600 * hours)
     state = RunState(episodes)
     workers.log_to(store)
+    cpus = config.run.labelers + config.finetune.workers
     check_parts(config.labeling)  # Better to fail now than in every task of the night.
     try:
-        with store.exclusive("run"), ray_session(jobs, 1 + config.finetune.workers) as cluster:
+        with store.exclusive("run"), ray_session(jobs, cpus) as cluster:
             saved = store.save_config(config.as_yaml())
             driver = _Driver(store, config, state, deadline)
             driver.note(f"Running on {cluster.description}")
@@ -94,9 +95,13 @@ class _Driver:
         self._trained_at = store.models.records()[-1].labeled_episodes
         # Nothing is retried by Ray: a task that died may have had its effect.
         self._label = ray.remote(num_cpus=1, max_retries=0)(workers.label)
-        # This one only waits for Ray Train's workers, and judges.
-        self._finetune = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(workers.finetune)
-        self._gpus = check_cluster(config.finetune, store.work)
+        place = check_cluster(config.finetune, store.work)
+        self._gpus = place.gpus
+        # This one only waits for Ray Train's workers, and judges, with any GPU that its node has.
+        there = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(place.node, soft=True)
+        self._finetune = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(
+            workers.finetune
+        ).options(scheduling_strategy=there)
         self._reports = {role: workers.report_file(store, role) for role in ("collect", "finetune")}
 
     def note(self, event: str) -> None:
@@ -116,7 +121,7 @@ class _Driver:
         if not in_time and self._training is not None:
             self._ray.cancel(self._training, force=True)
             self._training = None
-            self.note("The time is up; the next run will do this fine-tuning again")
+            self.note("The time is up; the next run will go on with this fine-tuning")
         if in_time and self._training is None and self._training_is_due():
             self._trained_at = state.labeled
             reporter(self._reports["finetune"])("starting", 0)

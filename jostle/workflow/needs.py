@@ -1,18 +1,30 @@
 """Does the cluster have what training asks for? Ray itself would wait for ever."""
 
+import logging
 import socket
 import tempfile
+import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from jostle.core.errors import InputError
 from jostle.finetune.settings import TrainingSettings
 
-_ANSWER_S = 120
+_ANSWER_S, _RELEASE_S = 120, 10
 
 
-def check_cluster(settings: TrainingSettings, folder: Path) -> bool:
-    """Every node that could train must see `folder`. Returns whether to train on GPUs."""
+@dataclass(frozen=True)
+class Place:
+    """Where training can run."""
+
+    gpus: bool
+    node: str
+    """The id of one node that could train."""
+
+
+def check_cluster(settings: TrainingSettings, folder: Path) -> Place:
+    """Every node that could train must see `folder`."""
     import ray
 
     nodes = [node for node in ray.nodes() if node["Alive"]]
@@ -28,7 +40,26 @@ def check_cluster(settings: TrainingSettings, folder: Path) -> bool:
             f"cluster has {count[kind]}; change the settings device or workers"
         )
     _check_seen(folder, having[kind])
-    return kind == "GPU"
+    return Place(kind == "GPU", having[kind][0]["NodeID"])
+
+
+def gpus_are_free(settings: TrainingSettings) -> bool:
+    """An error if they are not, and the settings insist. The last job gets time to free them."""
+    import ray
+
+    deadline = time.monotonic() + _RELEASE_S
+    while (free := int(ray.available_resources().get("GPU", 0))) < settings.workers:
+        if time.monotonic() < deadline:
+            time.sleep(0.5)
+        elif settings.device == "gpu":
+            raise InputError(
+                f"training needs {settings.workers} of the cluster's GPUs, and {free} are free; "
+                "any given with --entrypoint-num-gpus count as taken"
+            )
+        else:
+            logging.getLogger(__name__).warning("The GPUs are taken, so training is on CPUs")
+            return False
+    return True
 
 
 def _check_seen(folder: Path, nodes: list[dict[str, Any]]) -> None:

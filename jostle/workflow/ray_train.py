@@ -18,11 +18,13 @@ from jostle.finetune.settings import TrainingSettings
 from jostle.finetune.task import Launcher, Task
 from jostle.workflow.cluster import in_ray_job, ray_session
 from jostle.workflow.head import SHARED_CORES, usable_cores
-from jostle.workflow.needs import check_cluster
+from jostle.workflow.needs import check_cluster, gpus_are_free
 from jostle.workflow.reports import last_report, reporter
 
 _RESTARTS = 2
 """After a worker dies, all start again from the checkpoint, this many times."""
+_WAITS = 4
+"""Further minutes that workers get to start. Ray's default is for ever."""
 
 
 @contextmanager
@@ -30,12 +32,21 @@ def launcher(settings: TrainingSettings, folder: Path) -> Iterator[Launcher]:
     """Ray Train, under `ray job submit` or with several workers; otherwise this process."""
     if in_ray_job() or settings.workers > 1:
         with ray_session(cpus=settings.workers):
-            yield RayTrain(check_cluster(settings, folder))
+            if settings.device == "cpu":
+                hide_gpus()
+            yield RayTrain(check_cluster(settings, folder).gpus)
     else:
+        if settings.device == "cpu":
+            hide_gpus()
         from jostle.finetune.worker import chosen_device, work
 
         chosen_device(settings.device)
         yield work
+
+
+def hide_gpus() -> None:
+    """From this process. Ray shows them even to work that asked for none."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 @dataclass(frozen=True)
@@ -46,21 +57,24 @@ class RayTrain:
     cores_to_leave: int = 0
 
     def __call__(self, task: Task, progress: Progress) -> None:
-        from ray.train import TrainingFailedError
+        from ray.train import ControllerError, TrainingFailedError
         from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
         from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
+        gpus = self.gpus and gpus_are_free(task.settings)
         refusal, reports = task.folder / "refusal", task.folder / "progress"
         refusal.unlink(missing_ok=True)
         reporter(reports)("starting the workers", 0)
         # Not TorchTrainer: its workers meet at a socket that listens on every interface.
         trainer = DataParallelTrainer(
-            lambda: self._work(task, refusal, reports),
-            scaling_config=ScalingConfig(num_workers=task.settings.workers, use_gpu=self.gpus),
+            lambda: self._work(task, gpus, refusal, reports),
+            scaling_config=ScalingConfig(num_workers=task.settings.workers, use_gpu=gpus),
             run_config=RunConfig(
                 name=uuid.uuid4().hex,
                 storage_path=str(task.folder / "ray"),
-                failure_config=FailureConfig(max_failures=_RESTARTS),
+                failure_config=FailureConfig(
+                    max_failures=_RESTARTS, controller_failure_limit=_WAITS
+                ),
                 worker_runtime_env={"env_vars": SHARED_CORES},
             ),
         )
@@ -82,9 +96,13 @@ class RayTrain:
             outcome.result()
         except TrainingFailedError as error:
             cause = str(error).strip().splitlines()[-1]
-            raise JostleError(f"training failed {_RESTARTS + 1} times: {cause}") from error
+            unstarted = isinstance(error, ControllerError)
+            what = "the training workers did not start" if unstarted else "training kept failing"
+            raise JostleError(f"{what}: {cause}") from error
 
-    def _work(self, task: Task, refusal: Path, reports: Path) -> None:
+    def _work(self, task: Task, gpus: bool, refusal: Path, reports: Path) -> None:
+        if not gpus:
+            hide_gpus()
         import cv2
         import torch
         from ray.train import get_context
@@ -96,10 +114,10 @@ class RayTrain:
         cv2.setNumThreads(1)
         torch.set_num_threads(max(cores, 1))
         if context.get_world_size() > 1:
-            _meet(task.folder, context.get_world_rank(), context.get_world_size(), self.gpus)
+            _meet(task.folder, context.get_world_rank(), context.get_world_size(), gpus)
         try:
             progress = silent if context.get_world_rank() else reporter(reports)
-            work(task, progress, "gpu" if self.gpus else "cpu")
+            work(task, progress)
         except JostleError as error:
             # Returned and not raised, because trying again would not help.
             refusal.write_text(str(error), encoding="utf-8")

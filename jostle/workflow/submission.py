@@ -17,7 +17,9 @@ class JobServer:
     """The path of its file, if it is in one. The token itself is never shown."""
 
     def line(self, store: Path | str, config: Path | None = None) -> str:
-        environment = ["RAY_AUTH_MODE=token"] * self.needs_token
+        # Ray prefers a RAY_ADDRESS in the user's shell to --address, but this to both.
+        environment = [f"RAY_API_SERVER_ADDRESS={shlex.quote(self.url)}"]
+        environment += ["RAY_AUTH_MODE=token"] * self.needs_token
         if self.needs_token and self.token:
             environment.append(f"RAY_AUTH_TOKEN_PATH={shlex.quote(self.token)}")
         beside = Path(sys.executable).with_name("ray")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from jostle.storage.store import Store
 from jostle.workflow.config import Config
 from jostle.workflow.head import usable_cores
-from jostle.workflow.ray_train import RayTrain
+from jostle.workflow.ray_train import RayTrain, hide_gpus
 from jostle.workflow.reports import reporter
 
 if TYPE_CHECKING:
@@ -37,6 +37,8 @@ def label(path: Path, name: str, config: Config) -> None:
 
 
 def finetune(path: Path, config: Config, launch: RayTrain) -> str:
+    if config.finetune.device == "cpu":
+        hide_gpus()
     from jostle.finetune import job
 
     store = _prepare(path, threads=max(usable_cores() - launch.cores_to_leave, 1))

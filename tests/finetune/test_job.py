@@ -55,13 +55,17 @@ def test_a_better_candidate_is_promoted_with_its_card_and_curves(blind):
 
 
 def test_a_model_trained_on_shuffled_labels_is_refused(labeled):
+    settings = Quick(steps=50, zoom_share=0.01)
+    control = finetune(labeled, settings)
+    assert control.verdict.gain > -2
+    labeled.models.use("starter")
     rng = np.random.default_rng(0)
     for name in ("episode-000000", "episode-000002"):
         tiles = labeled.read_labels(name).ids[0].reshape(12, 40, 16, 40).swapaxes(1, 2)
         tiles = rng.permutation(tiles.reshape(-1, 40, 40)).reshape(tiles.shape)
         ids = tiles.swapaxes(1, 2).reshape(1, 480, 640)
         labeled.add_labels(name, EpisodeLabels(ids, ids > 9), "starter", {})
-    model = finetune(labeled, Quick(steps=60, learning_rate=2e-3))
+    model = finetune(labeled, settings)
     assert not model.promoted and model.verdict.gain < -5
     assert labeled.models.current().name == "starter"
 
@@ -152,7 +156,10 @@ def test_a_killed_job_goes_on_from_its_checkpoint(blind):
 
     with pytest.raises(KeyboardInterrupt):
         finetune(blind, settings, progress=watch)
-    assert card(blind, finetune(blind, settings, progress=watch))["steps"] == 10
+    add_labeled_boxes(blind, 1)
+    model = finetune(blind, settings, progress=watch)
+    assert (card(blind, model)["steps"], len(card(blind, model)["episodes"])) == (10, 2)
+    assert model.labeled_episodes == 3
     assert seen == [*range(10), 9]
     assert not (blind.work / "training").exists()
 

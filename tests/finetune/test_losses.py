@@ -86,6 +86,18 @@ def test_ignored_pixels_give_no_gradient(network, size):
     assert all(w.grad is None or w.grad.abs().max() < 1e-7 for w in module.parameters())
 
 
+def test_mask_rcnns_masks_learn_nothing_from_the_unsure_part_of_a_box():
+    config = new_config("maskrcnn", "small")
+    network, (images, ids), outputs = network_of(config), batch(config), []
+    network.roi_heads.mask_predictor.register_forward_hook(lambda *each: outputs.append(each[2]))
+    shares = []
+    for stripe in (1, IGNORE):
+        ids[:, 12:36, 12:36] = stripe
+        loss = loss_of(config)(network, images, ids, Precision(CPU))["mask"]
+        shares.append((torch.autograd.grad(loss, outputs[-1])[0][:, 1] == 0).float().mean())
+    assert shares[1] > shares[0] + 0.1
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_hungarian_loss_does_not_depend_on_the_order_of_queries_or_objects(seed):
     torch.manual_seed(seed)

@@ -1,12 +1,15 @@
 import json
+from functools import cache
 
 import pytest
+import timm
 import torch
 
 from jostle.core.errors import InputError
 from jostle.finetune.pretrain import pretrain
 from jostle.finetune.settings import PretrainSettings
 from jostle.finetune.starts import start_from
+from jostle.models.backbones import resnets
 from jostle.models.configs import new_config
 from jostle.models.networks import build_network, load_network
 from jostle.models.starters import starter_folder
@@ -55,3 +58,17 @@ def test_a_network_can_start_from_another_ones_backbone_if_it_fits():
     torch.testing.assert_close(network.backbone.state_dict(), starter.backbone.cpu().state_dict())
     with pytest.raises(InputError, match="no weights that fit"):
         start_from(build_network(new_config("ucn", "small", "rgb")), "msmformer")
+
+
+@pytest.mark.parametrize(
+    ("network", "input", "trunk"),
+    [("ucn", "rgbd", "trunks.1"), ("ucn", "rgb", "trunks.0"), ("maskrcnn", "rgb", "body")],
+)
+def test_timms_resnets_fit_the_paper_backbones(monkeypatch, network, input, trunk):
+    weights = cache(lambda name: timm.create_model(name, num_classes=0).state_dict())
+    monkeypatch.setattr(resnets, "imagenet_weights", weights)
+    start_from(network := build_network(new_config(network, "paper", input)), "imagenet")
+    taken = network.backbone.get_submodule(f"{trunk}.layer4.2.conv2").weight
+    assert taken.equal(
+        weights("resnet34" if input == "rgbd" else "resnet50")["layer4.2.conv2.weight"]
+    )

@@ -131,6 +131,6 @@ def test_mask_rcnn_starts_from_cocos_weights_but_for_its_classes(publish):
         if "num_batches" not in name
     }
     publish(file := saved(old), file)
-    start_from(network := build_network(new_config("maskrcnn", "paper")), "COCO")
+    start_from(network := build_network(new_config("maskrcnn", "paper")), "coco")
     for name in ("backbone.body.conv1", "rpn.head.conv.0.0", "roi_heads.mask_predictor.conv5_mask"):
         assert network.get_submodule(name).weight.equal(coco[f"{name}.weight"])

@@ -61,6 +61,13 @@ def test_a_model_that_does_not_load_never_becomes_current(store, model, jostle):
     assert [record.name for record in store.models.records()] == ["starter"]
 
 
+def test_a_new_model_does_not_inherit_the_choices_of_a_deleted_one(store, model):
+    store.models.use(name := store.models.add(model, verdict(False), 0).name)
+    shutil.rmtree(store.models.folder(name))
+    assert store.models.add(model, verdict(False), 0).name != name
+    assert store.models.current().name == "starter"
+
+
 def test_writers_at_once_lose_nothing(store, model):
     def write(_):
         models = Store(store.path).models

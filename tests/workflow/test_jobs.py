@@ -50,7 +50,7 @@ def test_a_submitted_job_promotes_a_model_that_the_running_collector_then_uses(c
     run = cluster.start(*(f"--set={each}" for each in (*settings, *more)))
     cluster.wait_for(lambda: f"with {blind}" in cluster.output)
 
-    status, output = cluster.shell(line_in(cluster.output) + " --model starter")
+    status, output = cluster.shell(f"RAY_ADDRESS=local {line_in(cluster.output)} --model starter")
     assert status == 0 and "model-0002 was promoted" in output, output
     cluster.wait_for(lambda: "with model-0002" in cluster.output)
     os.killpg(run.pid, signal.SIGINT)
@@ -104,16 +104,37 @@ def test_no_job_is_taken_without_the_token(cluster):
     assert status != 0 and "uthentication" in output, output
 
 
-def test_two_workers_train_together_and_nothing_leaves_loopback(runs, tmp_path):
+WITH_A_BLIND_NODE = """
+import os, subprocess, sys, psutil
+from pathlib import Path
+from jostle.workflow import head, standing_head
+hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', sys.argv[1]]
+ray = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1"]
+ray += [f"--address={standing_head.running().address}", "--object-store-memory=80000000"]
+with head.with_token(head.token_path()):
+    os.environ["PYTHONUNBUFFERED"] = "1"
+    node = subprocess.Popen([*hiding, *ray], stdout=subprocess.PIPE)
+next(line for line in node.stdout if b"runtime started" in line)
+subprocess.run(sys.argv[2], shell=True)
+for process in [*psutil.Process(node.pid).children(recursive=True), node]:
+    process.kill()
+"""
+
+
+def test_two_workers_train_together_a_blind_node_is_named_and_nothing_leaves_loopback(
+    runs, tmp_path
+):
     store = add_labeled_boxes(Store.create(runs.store))
     store.models.use(store.models.adopt(untrained_model(tmp_path / "model")).name)
     script = f"""
         line=$({JOSTLE} cluster start {shlex.quote(str(store.path))} | tail -n 1)
         eval "$line {QUICK} --set finetune.workers=2"
+        {shlex.join([sys.executable, "-c", WITH_A_BLIND_NODE, str(store.path)])} "$line"
         {JOSTLE} cluster stop
     """
     _, output = runs.shell(script, watched(tmp_path / "trace"))
     assert "model-0002 was" in output, output
     assert (card(store, "model-0002")["workers"], card(store, "model-0002")["steps"]) == (2, 3)
+    assert "cannot see it" in output and len(store.models.records()) == 3, output
     assert_only_loopback(tmp_path / "trace")
     assert runs.alive() == []

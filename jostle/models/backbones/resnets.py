@@ -33,11 +33,6 @@ class _ResNets(Backbone):
         super().__init__()
         self.head = nn.Conv2d(config.embedding, 1, 1)
 
-    def start_from_imagenet(self) -> None:
-        weights = imagenet_weights(self.trunk_name)
-        for trunk in self.trunks:
-            trunk.load_state_dict(weights)
-
     def _maps(self, features: Tensor) -> PixelMaps:
         nothing = features[:, :0].float()
         return PixelMaps(self.head(features).float(), features, nothing, nothing)
