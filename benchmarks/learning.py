@@ -1,14 +1,16 @@
 """What fine-tuning gains, by the number of scenes, and how near true labels would come.
 
 The robot collects and labels the scenes with the starter. Each row is then one `jostle finetune`
-from the starter, on a store that holds only the first so many. The stores are kept, so a stopped
-benchmark goes on where it was.
+from the starter, on one core, with a store that holds only the first so many. The stores are kept,
+so a stopped benchmark goes on where it was.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +27,7 @@ from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
 from jostle.vision.measures import Scores, mean_scores, score
 from jostle.workflow.config import load_config
+from jostle.workflow.head import SHARED_CORES
 from jostle.workflow.true_scores import new_pile
 from tests.helpers import episode_of
 
@@ -53,38 +56,37 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=3)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--piles", type=int, default=50)
-    parser.add_argument("--set", action="append", default=["finetune.workers=2"])
+    parser.add_argument("--set", action="append", default=[])
     options = parser.parse_args()
     options.episodes = 15
     collected = Store(own_episodes(options)[0].place)
     label_stored(collected, collected.unlabeled(), LabelingSettings())
     piles = _piles(options, collected.path.with_name(f"{collected.path.name}-piles"))
 
-    known: dict[str, Measured] = {}
-    for row in options.rows:
-        network, scenes, *true = row.split("-")
-        store = _subset(collected, int(scenes), bool(true), f"{row}-{options.minutes:g}min")
-        if store.models.records()[-1].verdict is None:
-            jostle = [sys.executable, "-m", "jostle"]
-            subprocess.run([*jostle, "use", store.path, network], check=True)
-            settings = [f"--minutes={options.minutes}", *(f"--set={s}" for s in options.set)]
-            subprocess.run([*jostle, "finetune", store.path, *settings], check=True)
-        candidate = store.models.records()[-1]
-        models = {row: store.models.folder(candidate.name)}
-        models |= {} if network in known else {network: network}
-        jobs = [(name, model, False) for name, model in models.items()]
-        if row == ROWS[0]:
-            jobs += [(f"{name} with zoom-in", model, True) for name, model in models.items()]
-        results = in_parallel(_measure, [(piles.path, model, zoom) for _, model, zoom in jobs])
-        for (name, *_), measured in zip(jobs, results, strict=True):
-            known[name] = measured
-            print(f"== {name}: {measured}")
-        pairs = zip(known[network].piles, known[row].piles, strict=True)
-        gains = [new.summary - old.summary for old, new in pairs]
-        margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
-        agrees = "agrees" if candidate.promoted == (np.mean(gains) > 0) else "disagrees"
-        print(f"== true gain {np.mean(gains):+.1f} ± {margin:.1f} (95%); the gate {agrees}:")
-        print(f"== {candidate.outcome}", flush=True)
+    rows = in_parallel(partial(_row, options, collected.path, piles.path), options.rows)
+    print(f"The gate agreed with the truth in {sum(rows)} of {len(rows)} runs")
+
+
+def _row(options: argparse.Namespace, collected: Path, piles: Path, row: str) -> bool:
+    """Prints the row. Returns whether the gate agreed with the truth."""
+    network, scenes, *true = row.split("-")
+    store = _subset(Store(collected), int(scenes), bool(true), f"{row}-{options.minutes:g}min")
+    if store.models.records()[-1].verdict is None:
+        settings = [f"--minutes={options.minutes}", *(f"--set={each}" for each in options.set)]
+        for command in (["use", store.path, network], ["finetune", store.path, *settings]):
+            environment = os.environ | SHARED_CORES | {"OMP_NUM_THREADS": "1"}
+            subprocess.run([sys.executable, "-m", "jostle", *command], check=True, env=environment)
+    candidate = store.models.records()[-1]
+    models = network, store.models.folder(candidate.name)
+    before, after = (_measure(piles, model) for model in models)
+    gains = [new.summary - old.summary for old, new in zip(before.piles, after.piles, strict=True)]
+    margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
+    lines = [f"== {row}", f"starter: {before}", f"tuned: {after}"]
+    if row == ROWS[0]:
+        lines += [f"with zoom-in: {_measure(piles, model, zoom=True)}" for model in models]
+    lines += [f"true gain {np.mean(gains):+.1f} ± {margin:.1f} (95%)", candidate.outcome]
+    print("\n== ".join(lines), flush=True)
+    return candidate.promoted == (np.mean(gains) > 0)
 
 
 def _piles(options: argparse.Namespace, path: Path) -> Store:
@@ -110,8 +112,8 @@ def _subset(source: Store, scenes: int, true_labels: bool, name: str) -> Store:
     return store
 
 
-def _measure(job: tuple[Path, Path | str, bool]) -> Measured:
-    store, segmenter = Store(job[0]), load_segmenter(*job[1:])
+def _measure(path: Path, model: Path | str, zoom: bool = False) -> Measured:
+    store, segmenter = Store(path), load_segmenter(model, zoom)
     piles = [
         score(segmenter.segment(store.read_frames(name)[0]).labels, read_truth(store, name)[0])
         for name in store.episodes()

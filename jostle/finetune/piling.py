@@ -7,18 +7,23 @@ So objects are cut from some frames and set down among those of another, hidden 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.frame import Frame
+from jostle.finetune.samples import random_roll
 from jostle.vision.masks import shares
-from jostle.vision.points import Window, crop_frame, pixel_rays
+from jostle.vision.points import Window, crop_frame, pixel_rays, window_around
 
 _SAME_CAMERA = 0.05
 """How far the table's normal and distance may differ, for a cut-out to look right."""
 _TRIES = 4
+_ON_TOP, _PROPPED = 0.3, 0.3
+_LEAST_THICKNESS_M = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +44,9 @@ class Labeled:
     def bare_depth(self, window: Window) -> Array:
         """Of the table's plane."""
         part = crop_frame(self.frame, window)
-        descent = -pixel_rays(part.calibration, part.depth.shape) @ self.T_table_camera[2, :3]
+        descent = cv2.transform(
+            pixel_rays(part.calibration, part.depth.shape), -self.T_table_camera[2:3, :3]
+        )
         return (self.T_table_camera[2, 3] / np.maximum(descent, 0.1)).astype(np.float32)
 
 
@@ -54,38 +61,69 @@ def piled(scene: Labeled, others: Sequence[Labeled], rng: np.random.Generator) -
     for other in others:
         apart = np.abs(other.T_table_camera[2] - scene.T_table_camera[2]).max()
         if other.boxes and other.ids.shape == scene.ids.shape and apart < _SAME_CAMERA:
-            chosen = int(rng.choice(list(other.boxes)))
+            piece = _cut_out(other, int(rng.choice(list(other.boxes))), rng)
             label += 1
             for _ in range(_TRIES):
-                spot = rng.normal(spots[rng.integers(len(spots))], 0.07 * len(scene.ids))
-                if _set_down(result, label, other, chosen, spot):
+                spot = rng.normal(spots[rng.integers(len(spots))], 0.06 * len(scene.ids))
+                if _set_down(result, label, piece, spot, on_top=rng.random() < _ON_TOP):
                     break
     return result
 
 
-def _set_down(scene: Labeled, label: int, source: Labeled, chosen: int, spot: Array) -> bool:
+class _Piece(NamedTuple):
+    mask: Mask
+    color: Array
+    heights: Array
+    """Above the table; NaN where there is no depth."""
+    unsure: Mask
+
+
+def _cut_out(source: Labeled, label: int, rng: np.random.Generator) -> _Piece:
+    """Turned about the line of sight, and at times propped up at one end."""
+    box = source.boxes[label]
+    depth, above = source.frame.depth[box], np.float32(source.T_table_camera[2, 3])
+    heights = np.where(depth > 0, above * (1 - depth / source.bare_depth(box)), np.float32("nan"))
+    side = int(np.hypot(*depth.shape)) + 1
+    middle = np.array(depth.shape[::-1]) / 2
+    turn = cv2.getRotationMatrix2D(middle, np.degrees(random_roll(source.T_table_camera, rng)), 1)
+    turn[:, 2] += side / 2 - middle
+    flags = (source.ids[box] == label) * (1 + source.unsure[box].astype(np.uint8))
+    flags, heights, color = (
+        cv2.warpAffine(image, turn, (side, side), flags=cv2.INTER_NEAREST)
+        for image in (flags, heights, source.frame.color[box])
+    )
+    tight = window_around(flags, 0)
+    flags, heights, color = flags[tight], heights[tight], color[tight]
+    if rng.random() < _PROPPED and flags.any():
+        slope = rng.normal(0, 0.25, 2) * above / source.frame.calibration.fx
+        ramp = np.tensordot(slope, np.indices(flags.shape), 1)
+        heights = heights + (ramp - ramp[flags > 0].min()).astype(np.float32)
+    return _Piece(flags > 0, color, heights, flags > 1)
+
+
+def _set_down(scene: Labeled, label: int, piece: _Piece, spot: Array, on_top: bool) -> bool:
     """With its middle at this row and column, unless it would be sunk in or bury another."""
-    box = source.boxes[chosen]
-    mask = source.ids[box] == chosen
+    mask, heights = piece.mask, piece.heights
     top, left = (spot - np.array(mask.shape) / 2).astype(int).tolist()
     window = slice(top, top + mask.shape[0]), slice(left, left + mask.shape[1])
-    if min(top, left) < 0 or scene.ids[window].shape != mask.shape:
+    seen = mask & np.isfinite(heights)
+    if min(top, left) < 0 or scene.ids[window].shape != mask.shape or not seen.any():
         return False
-    # Scaled as the table's depth is, every point keeps its height above the table.
-    bare = scene.bare_depth(window)
-    depth = source.frame.depth[box] * bare / source.bare_depth(box)
+    bare, above = scene.bare_depth(window), float(scene.T_table_camera[2, 3])
     there, ids = scene.frame.depth[window], scene.ids[window]
-    if not (seen := mask & (depth > 0)).any():
-        return False
-    lead = np.where(there > 0, there, bare) - np.where(seen, depth, np.median(depth[seen]))
+    under = np.where(there > 0, above * (1 - there / bare), 0)
+    lead = np.where(seen, heights, np.median(heights[seen])) - under
+    if on_top and (over := seen & (ids > 0)).any():
+        lift = max(_LEAST_THICKNESS_M - float(np.quantile(lead[over], 0.03)), 0)
+        heights, lead = heights + lift, lead + lift
     shown = mask & ((ids == 0) | (lead > 0))
     # It must pass wholly before or wholly behind each object: solids do not cut through each other.
     before, behind = (np.bincount(ids[each], minlength=label) for each in (shown, mask & ~shown))
-    if np.minimum(before, behind)[1:].sum() > 0.04 * mask.sum() or shown.sum() < 0.3 * mask.sum():
+    if np.minimum(before, behind)[1:].sum() > 0.04 * mask.sum() or shown.sum() < 0.25 * mask.sum():
         return False
-    if (before > 0.7 * np.bincount(scene.ids[::4, ::4].ravel(), minlength=label) * 16)[1:].any():
+    if (before > 0.8 * np.bincount(scene.ids[::4, ::4].ravel(), minlength=label) * 16)[1:].any():
         return False
-    scene.frame.color[window][shown] = source.frame.color[box][shown]
-    there[shown], ids[shown] = depth[shown], label
-    scene.unsure[window][shown] = source.unsure[box][shown]
+    scene.frame.color[window][shown] = piece.color[shown]
+    there[shown] = np.nan_to_num(bare * (1 - heights / above))[shown]
+    ids[shown], scene.unsure[window][shown] = label, piece.unsure[shown]
     return True

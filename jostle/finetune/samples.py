@@ -16,6 +16,7 @@ from jostle.models.inputs import CHANNELS, encode
 from jostle.models.zooming import PADDING, zoom_window
 from jostle.sim.noise import SensorNoise
 from jostle.vision.points import Window, crop_frame, resize_exact, resize_frame
+from jostle.vision.table import table_frame
 
 IGNORE = -1
 """The id of pixels that the loss leaves out."""
@@ -38,6 +39,35 @@ class Clip:
 
 class Source(Protocol):
     def draw(self, rng: np.random.Generator) -> Clip: ...
+
+
+def random_roll(T_table_camera: Array, rng: np.random.Generator) -> float:
+    """About the line of sight, in radians. Only from above does a scene look right any way up."""
+    return float(np.pi * T_table_camera[2, 2] ** 4 * rng.uniform(-1, 1))
+
+
+def rolled(clip: Clip, window: Window, angle: float) -> Clip:
+    """What would be in the window of a clip of one frame, were the camera turned about its axis."""
+    (frame,), (ids,) = clip.frames, clip.ids
+    camera, size = frame.calibration, np.array(ids[window].shape[::-1])
+    R_new_old = Rotation.from_rotvec((0, 0, angle)).as_matrix()
+    focal = np.array([camera.fx, camera.fy])
+    turn = focal[:, None] * R_new_old[:2, :2] / focal
+    middle = np.array([window[1].start, window[0].start]) + size / 2
+    affine = np.column_stack([turn, size / 2 - turn @ middle])
+    cx, cy = (affine @ (camera.cx, camera.cy, 1)).tolist()
+
+    def warp(image: Array, method: int, outside: int = 0) -> Array:
+        return cv2.warpAffine(image, affine, size.tolist(), flags=method, borderValue=outside)
+
+    color, depth = warp(frame.color, cv2.INTER_LINEAR), warp(frame.depth, cv2.INTER_NEAREST)
+    T_camera_table = np.linalg.inv(clip.T_table_camera)
+    return replace(
+        clip,
+        frames=(Frame(color, depth, replace(camera, cx=cx, cy=cy)),),
+        ids=(warp(ids, cv2.INTER_NEAREST, IGNORE),),
+        T_table_camera=table_frame(*(R_new_old @ T_camera_table[:3, 2:]).T),
+    )
 
 
 def pile_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Window, float]:
@@ -75,6 +105,9 @@ def shown(
 ) -> tuple[Array, Array]:
     """The window at its scale, augmented: channels (T, S, S, C) and ids (T, S, S)."""
     window, scale = view
+    if not clip.noise_free:  # The store has few scenes, and so each object in few poses.
+        clip = rolled(clip, window, random_roll(clip.T_table_camera, rng))
+        window = slice(0, None), slice(0, None)
     noise = SensorNoise.random(rng) if clip.noise_free else None
     # The colours of the robot's own objects are worth learning; synthetic ones are not.
     recolor = _random_recoloring(rng, 1.0 if clip.noise_free else 0.2)

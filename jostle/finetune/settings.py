@@ -14,7 +14,7 @@ class TrainingSettings(Settings):
     steps: int | None = Field(None, ge=1)
     """Stop after this many steps, if that comes before `minutes`."""
     learning_rate: float | None = Field(None, gt=0)
-    """By default 3e-3 to pre-train at size `small`, 5e-4 to fine-tune, and 1e-4 at `paper`."""
+    """By default 3e-3 to pre-train at size `small`, 1e-3 to fine-tune, and 1e-4 at `paper`."""
     zoom_share: float = Field(0.2, gt=0, lt=1)
     """Of the schedule, for MSMFormer's zoom-in stage."""
     crops: int | None = Field(None, ge=1, le=1024)
@@ -58,7 +58,7 @@ class GateSettings(Settings):
 class FinetuneSettings(TrainingSettings):
     minutes: float = Field(10, gt=0)
     synthetic_scenes: int = Field(150, ge=1, le=20_000)
-    """Rendered afresh for each job. Half of every batch comes from them."""
+    """Rendered afresh for each job. A quarter of every batch comes from them."""
     most_frames: int = Field(800, ge=1)
     """Of the store's, that each worker holds in memory, 2.8 MB each. The rest stream through."""
     most_validation_episodes: int = Field(24, ge=1)

@@ -21,7 +21,7 @@ from jostle.vision.table import find_table
 _FRAMES_A_READ = 8
 _DRAWS_A_FRAME = 16
 """When the pool cannot hold them all, a frame is replaced after this many draws."""
-_PILED = 0.5
+_PILED = 0.8
 """The share of clips that get other frames' objects added to them."""
 
 

@@ -25,6 +25,8 @@ from jostle.models.xmem.network import XMem
 from jostle.models.xmem.propagator import load_xmem
 from jostle.storage.store import Store
 
+_STORED_TO_SYNTHETIC = 3
+
 
 def chosen_device(name: str) -> torch.device:
     if name == "gpu" and not torch.cuda.is_available():
@@ -63,11 +65,11 @@ def _sources(task: Task, size: Size, episodes: bool, progress: Progress) -> list
         stored = [StoredFrames(Store(task.store), task.label_versions, most, task.seed, progress)]
     share = range(team.rank(), max(count, team.size()), team.size())
     scenes = SyntheticScenes(task.seed, purpose, episodes, size)
-    return [*stored, scenes.render(share, cache or task.folder, progress)]
+    return [*stored * _STORED_TO_SYNTHETIC, scenes.render(share, cache or task.folder, progress)]
 
 
 def _phases(task: Task, network: Finder | XMem, size: Size, batches: Batches) -> list[Phase]:
-    usual = 1e-4 if size == "paper" else 3e-3 if task.pretrain else 5e-4
+    usual = 1e-4 if size == "paper" else 3e-3 if task.pretrain else 1e-3
     rate = task.settings.learning_rate or usual
 
     def optimizers(stage: nn.Module, rate: float) -> list[torch.optim.Optimizer]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 
 from jostle.core.arrays import Mask
 from jostle.core.frame import Frame
@@ -21,6 +22,8 @@ from jostle.vision.table import Table, find_table
 _SMALLEST_OBJECT_PX = 80
 _SHARPEST_FOCAL_PX = 600
 """Training shows nothing larger than a 640x480 camera does."""
+_LONGEST_OBJECT_PX = {"small": 160, "paper": 480}
+"""Nor any object longer than a crop, and one that is shown longer is apt to be cut in two."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +50,13 @@ class NetworkSegmenter:
         found = tidy(*look(network, [frame], [scale], T_table_camera))
         if len(found.scores):
             window = window_around(found.labels > 0, round(12 / scale))
-            sharpest = _SHARPEST_FOCAL_PX / frame.calibration.fx
-            closer = min(working_scale(found.labels[window].shape, size), sharpest)
+            boxes = ndimage.find_objects(found.labels[window])
+            longest = max(part.stop - part.start for box in boxes for part in box)
+            closer = min(
+                working_scale(found.labels[window].shape, size),
+                _SHARPEST_FOCAL_PX / frame.calibration.fx,
+                _LONGEST_OBJECT_PX[size] / longest,
+            )
             if closer > 1.2 * scale:
                 scale = closer
                 (near,) = look(network, [crop_frame(frame, window)], [scale], T_table_camera)

@@ -119,19 +119,21 @@ def find_table(frame: Frame) -> Table | None:
         return None
     plane = _support(planes, points)
     top = _main_regions(plane.pixels)
-    heights = points @ plane.normal + plane.distance
-    origin = np.median(points[top], axis=0)
-    table = _table(plane, origin, points[top])
+    heights = _above(points, plane.normal, -plane.distance * plane.normal)
+    origin = np.median(points[top][::4], axis=0)
+    # The hull of the rim is the hull of the whole.
+    rim = points[top & ~(cv2.erode(top.astype(np.uint8), np.ones((3, 3)), borderValue=0) > 0)]
+    table = _table(plane, origin, rim)
     raised = table.over(small, table.points(small)) & (heights > 0.015)
     if raised.sum() < 10:
         return table
-    return _table(plane, np.median(points[raised], axis=0), points[top])
+    return _table(plane, np.median(points[raised], axis=0), rim)
 
 
 def _table(plane: _Plane, centre: Array, top: Array) -> Table:
     origin = centre - plane.normal * (centre @ plane.normal + plane.distance)
     T_table_camera = table_frame(plane.normal, origin)
-    hull = cv2.convexHull(apply(T_table_camera, top)[:, :2].astype(np.float32))
+    hull = cv2.convexHull(cv2.transform(top[:, None], T_table_camera[:2]))
     return Table(T_table_camera, cv2.approxPolyDP(hull, 0.004, closed=True)[:, 0])
 
 
@@ -145,31 +147,43 @@ def _largest_planes(frame: Frame, points: Array) -> list[_Plane]:
     free = frame.depth > 0
     rng = np.random.default_rng(0)
     planes = []
+    flat, sureness = points.reshape(-1, 3), (weights / tolerance**2).astype(np.float32).ravel()
     for _ in range(4):
-        if free.sum() < 0.02 * free.size:
+        if np.count_nonzero(free) < 0.02 * free.size:
             break
         picks = rng.choice(np.flatnonzero(free), 1500, p=weights[free] / weights[free].sum())
-        sample = points.reshape(-1, 3)[picks]
-        guesses = normals.reshape(-1, 3)[picks[:150]]
-        gaps = np.abs(sample @ guesses.T - np.einsum("ij,ij->i", sample[:150], guesses))
-        votes = (gaps < tolerance.ravel()[picks, None]).sum(axis=0)
+        sample, guesses = flat[picks], normals.reshape(-1, 3)[picks[:150]]
+        offsets = (sample[:150] * guesses).sum(axis=1)
+        gaps = np.abs(cv2.gemm(guesses, sample, 1, None, 0, flags=cv2.GEMM_2_T) - offsets[:, None])
+        votes = np.count_nonzero(gaps < tolerance.ravel()[picks], axis=1)
         best = np.argmax(votes * (np.linalg.norm(guesses, axis=1) > 0.5))
         normal, centre = guesses[best], sample[best]
         for _ in range(4):
-            pixels = free & (np.abs((points - centre) @ normal) < tolerance)
-            if pixels.sum() < 3:
+            pixels = free & (np.abs(_above(points, normal, centre)) < tolerance)
+            if len(index := np.flatnonzero(pixels)) < 3:
                 break
-            share = weights[pixels] / tolerance[pixels] ** 2
-            centre = np.average(points[pixels], axis=0, weights=share)
-            normal = np.linalg.eigh(np.cov(points[pixels].T, aweights=share))[1][:, 0]
+            normal, centre = _fitted(flat.take(index, axis=0), sureness[index])
         normal = normal if normal @ centre < 0 else -normal
         # Opening drops the thin lines where the plane, extended, cuts through other things.
         solid = cv2.morphologyEx(pixels.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))) > 0
         if solid.sum() >= 0.01 * solid.size:
             score = float(weights[solid].sum()) * _levelness(normal, frame)
             planes.append(_Plane(normal, float(-normal @ centre), solid, score))
-        free &= np.abs((points - centre) @ normal) > 2 * tolerance
+        free &= np.abs(_above(points, normal, centre)) > 2 * tolerance
     return planes
+
+
+def _above(points: Array, normal: Array, centre: Array) -> Array:
+    """For an image of points. Not by numpy's BLAS, whose threads would spin on PyTorch's cores."""
+    return cv2.transform(points, np.append(normal, -normal @ centre)[None])
+
+
+def _fitted(points: Array, weights: Array) -> tuple[Array, Array]:
+    """The normal of the plane nearest to (N, 3) weighted points, and their mean."""
+    rows = np.ascontiguousarray(points.T)
+    centre = (rows * weights).sum(axis=1, dtype=np.float64) / weights.sum(dtype=np.float64)
+    scaled = (rows - centre[:, None]) * np.sqrt(weights)
+    return np.linalg.eigh(np.einsum("in,jn->ij", scaled, scaled))[1][:, 0], centre
 
 
 def _levelness(normal: Array, frame: Frame) -> float:

@@ -12,7 +12,8 @@ from jostle.models.mean_shift import mean_shift
 from jostle.models.msmformer.attention import KAPPA, DecoderLayer
 
 _SAME_MODE_COSINE = 0.93
-_DECODED_PIXELS = 1500
+_DECODED_PIXELS = 1000
+_LEAST_SHARE = 0.003
 
 
 class Queries(NamedTuple):
@@ -73,10 +74,24 @@ class SeededDecoder(nn.Module):
         if not len(pixels):
             return Found(foreground, foreground[None][:0], foreground.new_zeros(0))
         queries = self(pixels[None])[-1]
-        kept = queries.logits[0] > 0
+        kept = _kept(queries.logits[0], queries.mask_logits(pixels[None])[0] > 0)
         masks = queries.mask_logits(embedding.flatten(0, 1)[None])[0, kept]
         scores = queries.logits[0, kept].sigmoid()
         return Found(foreground, masks.unflatten(1, foreground.shape), scores)
+
+
+def _kept(logits: Tensor, claims: Tensor) -> Tensor:
+    """The queries taken for objects, and any whose (Q, P) claim on the foreground no other has.
+
+    The decoder is apt to reject small objects, which would then be given to a neighbour.
+    """
+    kept = logits > 0
+    free = ~claims[kept].any(dim=0)
+    for query in logits.argsort(descending=True).tolist()[int(kept.sum()) :]:
+        if (claims[query] & free).sum() > max(claims[query].sum() / 2, _LEAST_SHARE * len(free)):
+            kept[query] = True
+            free &= ~claims[query]
+    return kept
 
 
 def find_modes(embedding: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
