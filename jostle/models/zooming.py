@@ -22,14 +22,12 @@ def zoom_window(box: Window, shape: tuple[int, ...], side: int, padding: float =
     """A square around the box, as far as the image allows, to be shown `side` pixels wide."""
     longer = max(part.stop - part.start for part in box)
     wanted = max(round(longer * (1 + 2 * padding)), side // _MOST_ENLARGED)
-    rows, columns = (
-        slice(
-            first := max(min((part.start + part.stop - wanted) // 2, end - wanted), 0),
-            min(first + wanted, end),
-        )
-        for part, end in zip(box, shape, strict=False)
-    )
-    return rows, columns
+
+    def widened(part: slice, end: int) -> slice:
+        first = max(min((part.start + part.stop - wanted) // 2, end - wanted), 0)
+        return slice(first, min(first + wanted, end))
+
+    return widened(box[0], shape[0]), widened(box[1], shape[1])
 
 
 def zoomed(

@@ -1,6 +1,7 @@
 """A store's models, and the choices that were made among them by hand."""
 
 import hashlib
+import json
 import shutil
 import time
 from pathlib import Path
@@ -129,7 +130,9 @@ class Registry:
 
     def _publish(self, folder: Path, target: Path) -> None:
         # A release that knows only format 1 would overlook a rollback, so it must refuse the store.
-        groups.write_group(self._store, {"jostle_format": FORMAT_VERSION})
+        root = json.loads((self._store / groups.METADATA).read_bytes())["attributes"]
+        if root["jostle_format"] < FORMAT_VERSION:
+            groups.write_group(self._store, root | {"jostle_format": FORMAT_VERSION})
         groups.ensure_group(target.parent)
         publish(folder, target)
 

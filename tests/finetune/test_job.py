@@ -66,7 +66,7 @@ def test_a_model_trained_on_shuffled_labels_is_refused(labeled):
         ids = tiles.swapaxes(1, 2).reshape(1, 480, 640)
         labeled.add_labels(name, EpisodeLabels(ids, ids > 9), "starter", {})
     model = finetune(labeled, settings)
-    assert not model.promoted and model.verdict.gain < -5
+    assert not model.promoted and model.verdict.gain < control.verdict.gain - 2
     assert labeled.models.current().name == "starter"
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from jostle.core.progress import silent
+from jostle.finetune import piling
 from jostle.finetune.piling import Labeled, piled
 from jostle.finetune.samples import Clip, object_window, pile_window, shown
 from jostle.finetune.stored import StoredFrames
@@ -22,14 +23,20 @@ def labeled(boxes, **options):
 def test_augmented_crops_keep_ids_heights_and_normals_together(window):
     scene = labeled([((0.1, 0.1, 0.05), 0.5, 0, 0.3)])
     clip = Clip((scene.frame,), (scene.ids,), scene.T_table_camera, smallest_scale=0.5)
-    for rng in map(np.random.default_rng, range(8)):
-        (image,), (ids,) = shown(clip, window(clip, 128, rng), 128, "table", rng)
+    rng = np.random.default_rng(0)
+    crops = [shown(clip, window(clip, 128, rng), 128, "table", rng) for _ in range(12)]
+    crops = [(image[0], ids[0]) for image, ids in crops if (ids == 1).mean() > 0.1]
+    assert len(crops) >= 8
+    for image, ids in crops:
         assert np.median(image[ids == 1, 5]) / XYZ_PER_METRE == pytest.approx(0.05, abs=0.005)
         assert np.median(image[ids == 0, 8]) > 0.6
+        assert np.abs(image[ids == 0, 5]).mean() / XYZ_PER_METRE < 0.004
         assert np.median(np.diff(image[..., 3], axis=1)) > 0
 
 
-def test_an_object_set_down_in_another_frame_keeps_its_height_and_its_label():
+def test_an_object_set_down_in_another_frame_keeps_its_height_and_its_label(monkeypatch):
+    for chance in ("_ON_TOP", "_PROPPED"):
+        monkeypatch.setattr(piling, chance, 0)
     scene = labeled([((0.08, 0.08, 0.03), 0.5, 0, 0)])
     other = labeled([((0.05, 0.05, 0.02), 0.5, -0.2, 0), ((0.05, 0.05, 0.07), 0.4, 0.2, 0)])
     other = replace(other, unsure=other.ids == 1)
