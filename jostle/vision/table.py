@@ -154,7 +154,8 @@ def _largest_planes(frame: Frame, points: Array) -> list[_Plane]:
         picks = rng.choice(np.flatnonzero(free), 1500, p=weights[free] / weights[free].sum())
         sample, guesses = flat[picks], normals.reshape(-1, 3)[picks[:150]]
         offsets = (sample[:150] * guesses).sum(axis=1)
-        gaps = np.abs(cv2.gemm(guesses, sample, 1, None, 0, flags=cv2.GEMM_2_T) - offsets[:, None])
+        along = cv2.gemm(guesses, sample, 1, np.empty(0), 0, flags=cv2.GEMM_2_T)
+        gaps = np.abs(along - offsets[:, None])
         votes = np.count_nonzero(gaps < tolerance.ravel()[picks], axis=1)
         best = np.argmax(votes * (np.linalg.norm(guesses, axis=1) > 0.5))
         normal, centre = guesses[best], sample[best]

@@ -69,7 +69,7 @@ class RayTrain:
         trainer = DataParallelTrainer(
             lambda: self._work(task, gpus, refusal, reports),
             scaling_config=ScalingConfig(num_workers=task.settings.workers, use_gpu=gpus),
-            run_config=RunConfig(
+            run_config=RunConfig(  # type: ignore[arg-type]
                 name=uuid.uuid4().hex,
                 storage_path=str(task.folder / "ray"),
                 failure_config=FailureConfig(

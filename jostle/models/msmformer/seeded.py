@@ -88,7 +88,8 @@ def _kept(logits: Tensor, claims: Tensor) -> Tensor:
     kept = logits > 0
     free = ~claims[kept].any(dim=0)
     for query in logits.argsort(descending=True).tolist()[int(kept.sum()) :]:
-        if (claims[query] & free).sum() > max(claims[query].sum() / 2, _LEAST_SHARE * len(free)):
+        least = max(int(claims[query].sum()) / 2, _LEAST_SHARE * len(free))
+        if (claims[query] & free).sum() > least:
             kept[query] = True
             free &= ~claims[query]
     return kept
