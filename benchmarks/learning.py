@@ -1,8 +1,8 @@
 """What fine-tuning gains, by the number of scenes, and how near true labels would come.
 
 The robot collects and labels the scenes with the starter. Each row is then one `jostle finetune`
-from the starter, on one core, with a store that holds only the first so many. The stores are kept,
-so a stopped benchmark goes on where it was.
+from the starter, with a store that holds only the first so many. The stores are kept, so a stopped
+benchmark goes on where it was.
 """
 
 import argparse
@@ -27,11 +27,14 @@ from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
 from jostle.vision.measures import Scores, mean_scores, score
 from jostle.workflow.config import load_config
-from jostle.workflow.head import SHARED_CORES
+from jostle.workflow.head import usable_cores
 from jostle.workflow.true_scores import new_pile
 from tests.helpers import episode_of
 
-ROWS = ("msmformer-15", "msmformer-15-true", "msmformer-9", "msmformer-3", "maskrcnn-15")
+FULL = ("msmformer-15", "msmformer-15-true")
+"""Trained in turn, each on all cores."""
+CURVE = ("msmformer-15", "msmformer-9", "msmformer-3", "maskrcnn-15")
+"""Trained side by side, each on one core."""
 
 
 @dataclass(frozen=True)
@@ -39,23 +42,20 @@ class Measured:
     piles: list[Scores]
     mosd: Scores
 
-    @property
-    def missed(self) -> float:
-        return 100 - mean_scores(self.piles).pct75
-
     def __str__(self) -> str:
-        piles = triple(mean_scores(self.piles))
-        return f"piles {piles}, missed {self.missed:.1f}; mOSD {triple(self.mosd)}"
+        first, whole = mean_scores(self.piles[:50]), mean_scores(self.piles)
+        piles = f"the first 50 piles {triple(first)}; all {len(self.piles)} {triple(whole)}"
+        return f"{piles}; mOSD {triple(self.mosd)}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", default=ROWS, help="NETWORK-SCENES, or ...-true")
     parser.add_argument("--out", type=Path, default=Path("runs/learning-benchmark"))
     parser.add_argument("--objects", type=Path, default=SHARED / "data/objects")
     parser.add_argument("--seed", type=int, default=3)
-    parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--piles", type=int, default=50)
+    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--curve-minutes", type=float, default=8)
+    parser.add_argument("--piles", type=int, default=200)
     parser.add_argument("--set", action="append", default=[])
     options = parser.parse_args()
     options.episodes = 15
@@ -63,18 +63,23 @@ def main() -> None:
     label_stored(collected, collected.unlabeled(), LabelingSettings())
     piles = _piles(options, collected.path.with_name(f"{collected.path.name}-piles"))
 
-    rows = in_parallel(partial(_row, options, collected.path, piles.path), options.rows)
-    print(f"The gate agreed with the truth in {sum(rows)} of {len(rows)} runs")
+    row = partial(_row, options.set, collected.path, piles.path)
+    agreed = [row(options.minutes, usable_cores(), name) for name in FULL]
+    agreed += in_parallel(partial(row, options.curve_minutes, 1), CURVE)
+    print(f"The gate agreed with the truth in {sum(agreed)} of {len(agreed)} runs")
 
 
-def _row(options: argparse.Namespace, collected: Path, piles: Path, row: str) -> bool:
+def _row(
+    settings: list[str], collected: Path, piles: Path, minutes: float, cores: int, row: str
+) -> bool:
     """Prints the row. Returns whether the gate agreed with the truth."""
     network, scenes, *true = row.split("-")
-    store = _subset(Store(collected), int(scenes), bool(true), f"{row}-{options.minutes:g}min")
+    row += f"-{minutes:g}min-{cores}cores"
+    store = _subset(Store(collected), int(scenes), bool(true), row)
     if store.models.records()[-1].verdict is None:
-        settings = [f"--minutes={options.minutes}", *(f"--set={each}" for each in options.set)]
-        for command in (["use", store.path, network], ["finetune", store.path, *settings]):
-            environment = os.environ | SHARED_CORES | {"OMP_NUM_THREADS": "1"}
+        given = [f"--minutes={minutes}", *(f"--set={each}" for each in settings)]
+        environment = os.environ | {"OMP_NUM_THREADS": str(cores)}
+        for command in (["use", store.path, network], ["finetune", store.path, *given]):
             subprocess.run([sys.executable, "-m", "jostle", *command], check=True, env=environment)
     candidate = store.models.records()[-1]
     models = network, store.models.folder(candidate.name)
@@ -82,7 +87,7 @@ def _row(options: argparse.Namespace, collected: Path, piles: Path, row: str) ->
     gains = [new.summary - old.summary for old, new in zip(before.piles, after.piles, strict=True)]
     margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
     lines = [f"== {row}", f"starter: {before}", f"tuned: {after}"]
-    if row == ROWS[0]:
+    if cores > 1 and not true:
         lines += [f"with zoom-in: {_measure(piles, model, zoom=True)}" for model in models]
     lines += [f"true gain {np.mean(gains):+.1f} ± {margin:.1f} (95%)", candidate.outcome]
     print("\n== ".join(lines), flush=True)

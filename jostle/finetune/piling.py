@@ -21,6 +21,8 @@ from jostle.vision.points import Window, crop_frame, pixel_rays, window_around
 
 _SAME_CAMERA = 0.05
 """How far the table's normal and distance may differ, for a cut-out to look right."""
+_TWINS = 0.9
+"""The product of the palettes of two views of one object is seldom far below this."""
 _TRIES = 4
 _ON_TOP, _PROPPED = 0.3, 0.3
 _LEAST_THICKNESS_M = 0.01
@@ -41,6 +43,16 @@ class Labeled:
         found = enumerate(ndimage.find_objects(self.ids), start=1)
         return {label: box for label, box in found if box and sure[label]}
 
+    @cached_property
+    def palettes(self) -> dict[int, Array]:
+        """Each object's colours, as a unit vector whose product with a look-alike's is near 1."""
+        found = enumerate(ndimage.find_objects(self.ids), start=1)
+        return {
+            label: _palette(self.frame.color[box][self.ids[box] == label])
+            for label, box in found
+            if box
+        }
+
     def bare_depth(self, window: Window) -> Array:
         """Of the table's plane."""
         part = crop_frame(self.frame, window)
@@ -57,17 +69,41 @@ def piled(scene: Labeled, others: Sequence[Labeled], rng: np.random.Generator) -
     spots = [[(part.start + part.stop) / 2 for part in box] for box in scene.boxes.values()]
     frame = replace(scene.frame, color=scene.frame.color.copy(), depth=scene.frame.depth.copy())
     result = Labeled(frame, scene.ids.copy(), scene.unsure.copy(), scene.T_table_camera)
-    label = int(scene.ids.max())
+    label, present = int(scene.ids.max()), list(scene.palettes.values())
     for other in others:
         apart = np.abs(other.T_table_camera[2] - scene.T_table_camera[2]).max()
         if other.boxes and other.ids.shape == scene.ids.shape and apart < _SAME_CAMERA:
-            piece = _cut_out(other, int(rng.choice(list(other.boxes))), rng)
+            chosen = _choose(other, present, rng)
+            present.append(other.palettes[chosen])
+            piece = _cut_out(other, chosen, rng)
             label += 1
             for _ in range(_TRIES):
                 spot = rng.normal(spots[rng.integers(len(spots))], 0.06 * len(scene.ids))
                 if _set_down(result, label, piece, spot, on_top=rng.random() < _ON_TOP):
                     break
     return result
+
+
+def _choose(source: Labeled, present: Sequence[Array], rng: np.random.Generator) -> int:
+    """Long objects, which are the hardest, and seldom one whose palette is among those present.
+
+    Twins that the lab does not have would teach the network to keep like pieces apart.
+    """
+    palettes = np.array([source.palettes[label] for label in source.boxes])
+    alike = (palettes @ np.transpose(present)).max(axis=1)
+    lengths = [np.hypot(*source.ids[box].shape) for box in source.boxes.values()]
+    chances = (_TWINS - alike).clip(0.01, 0.2) ** 2 * lengths
+    return int(rng.choice(list(source.boxes), p=chances / chances.sum()))
+
+
+def _palette(pixels: Array) -> Array:
+    """The root of a smoothed histogram of brightness and two colour ratios."""
+    logs = np.log(pixels + 12.0)
+    values = logs @ np.array([[1, 1, 1], [3, -3, 0], [1.5, 1.5, -3]]).T / 3
+    limits = np.array([(3.0, 5.6), (-1.0, 1.6), (-1.0, 1.6)])
+    counts, _ = np.histogramdd(values.clip(*limits.T), (6, 16, 16), limits.tolist())
+    counts = ndimage.gaussian_filter(counts, 0.6).ravel()
+    return np.sqrt(counts / counts.sum(), dtype=np.float32)
 
 
 class _Piece(NamedTuple):

@@ -15,7 +15,7 @@ class TrainingSettings(Settings):
     """Stop after this many steps, if that comes before `minutes`."""
     learning_rate: float | None = Field(None, gt=0)
     """By default 3e-3 to pre-train at size `small`, 1e-3 to fine-tune, and 1e-4 at `paper`."""
-    zoom_share: float = Field(0.2, gt=0, lt=1)
+    zoom_share: float = Field(0.1, gt=0, lt=1)
     """Of the schedule, for MSMFormer's zoom-in stage."""
     crops: int | None = Field(None, ge=1, le=1024)
     """In each worker's batch, if not the network's usual number."""

@@ -45,3 +45,8 @@ def some_of(pixels: Tensor, count: int) -> Tensor:
     """At most `count` rows, spread evenly and in mixed order; the same ones every time."""
     order = torch.randperm(len(pixels), generator=torch.Generator().manual_seed(0))
     return pixels[order[:count].to(pixels.device)]
+
+
+def drawing_weight(areas: Tensor) -> Tensor:
+    """Of a cell whose object covers so many cells. Small objects get more than their share."""
+    return areas.clamp(min=16).pow(-0.35)

@@ -22,6 +22,8 @@ LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 SHARED_CORES = {
     # Idle threads sleep, where they would spin on a core that the robot needs.
     "OMP_WAIT_POLICY": "passive",
+    # But not at once: waking them for every operation makes two threads slower than one.
+    "GOMP_SPINCOUNT": "30000",
     "OPENBLAS_NUM_THREADS": "1",
     # glibc keeps the memory of one training step for the next, which saves a fifth of the time.
     "MALLOC_MMAP_THRESHOLD_": str(2**28),

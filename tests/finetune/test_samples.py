@@ -67,3 +67,14 @@ def test_a_store_larger_than_the_pool_streams_through_it(store):
     rng = np.random.default_rng(0)
     corners = {source.draw(rng).frames[0].color[:8, :8].tobytes() for _ in range(80)}
     assert len(corners) == 4 and len(source._pool) == 1
+
+
+def test_a_twin_of_an_object_in_the_scene_is_seldom_added():
+    scene = labeled([((0.05,) * 3, 0.5, 0, 0)])
+    other = labeled([((0.05,) * 3, 0.5, -0.2, 0), ((0.05,) * 3, 0.5, 0.2, 0)])
+    scene.frame.color[scene.ids == 1] = 200, 30, 30
+    other.frame.color[other.ids == 1] = 180, 28, 26
+    other.frame.color[other.ids == 2] = 30, 30, 200
+    piles = [piled(scene, [other], rng) for rng in map(np.random.default_rng, range(20))]
+    blues = [pile.frame.color[pile.ids == 2][0, 2] for pile in piles if pile.ids.max() == 2]
+    assert len(blues) >= 15 and blues.count(200) >= len(blues) - 1

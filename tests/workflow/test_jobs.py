@@ -104,20 +104,25 @@ def test_no_job_is_taken_without_the_token(cluster):
     assert status != 0 and "uthentication" in output, output
 
 
-WITH_A_BLIND_NODE = """
-import os, subprocess, sys, psutil
-from pathlib import Path
+# `ray start --address` would add a node that listens on every interface.
+NODE = """
+import sys
 from jostle.workflow import head, standing_head
-hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', sys.argv[1]]
-ray = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1"]
-ray += [f"--address={standing_head.running().address}", "--object-store-memory=80000000"]
 with head.with_token(head.token_path()):
-    os.environ["PYTHONUNBUFFERED"] = "1"
-    node = subprocess.Popen([*hiding, *ray], stdout=subprocess.PIPE)
-next(line for line in node.stdout if b"runtime started" in line)
-subprocess.run(sys.argv[2], shell=True)
-for process in [*psutil.Process(node.pid).children(recursive=True), node]:
-    process.kill()
+    from ray._private import node, parameter
+    settings = {"num_cpus": 1, "object_store_memory": 80_000_000, "dashboard_agent_listen_port": 0}
+    settings |= {"gcs_address": standing_head.running().address, "node_ip_address": "127.0.0.1"}
+    node.Node(parameter.RayParams(**settings), head=False)
+    print("joined", flush=True)
+    sys.stdin.read()
+"""
+WITH_A_BLIND_NODE = f"""
+import subprocess, sys
+hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', sys.argv[1]]
+pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+with subprocess.Popen([*hiding, sys.executable, "-c", {NODE!r}], **pipes) as node:
+    assert node.stdout.readline() == b"joined\\n"
+    subprocess.run(sys.argv[2], shell=True)
 """
 
 

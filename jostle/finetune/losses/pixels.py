@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from jostle.finetune.samples import IGNORE
 from jostle.models.backbones.maps import Backbone, PixelMaps, pick
+from jostle.models.finder import drawing_weight
 
 Losses = dict[str, Tensor]
 """Weighted terms, to be summed. Each is a curve in TensorBoard."""
@@ -45,9 +46,8 @@ def pixel_losses(backbone: Backbone, maps: PixelMaps, ids: Tensor) -> tuple[Loss
     ids = ids.clamp(min=0).long()
     areas = torch.zeros(len(ids), max(int(ids.max()), 1) + 1, device=ids.device)
     areas.scatter_add_(1, ids, torch.ones_like(ids, dtype=areas.dtype))
-    # Small objects and edges get more than their share of the points; false foreground gets a few,
-    # so that the decoder learns to reject it.
-    on_objects = areas.clamp(min=16).pow(-0.35).gather(1, ids) * (1 + 0.5 * edges)
+    # Edges are favoured. False foreground gets a few points, for the decoder to reject.
+    on_objects = drawing_weight(areas).gather(1, ids) * (1 + 0.5 * edges)
     chance = torch.where(ids > 0, on_objects, 0.03 * (maps.foreground.detach().flatten(1) > 0))
     index = torch.multinomial(chance * known + 1e-9, _POINTS, replacement=True)
     members = F.one_hot(ids.gather(1, index), areas.shape[1])[..., 1:].mT.float()

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from jostle.models.configs import MSMFormerConfig
-from jostle.models.finder import Found, some_of
+from jostle.models.finder import Found, drawing_weight, some_of
 from jostle.models.mean_shift import mean_shift
 from jostle.models.msmformer.attention import KAPPA, DecoderLayer
 
@@ -70,14 +70,26 @@ class SeededDecoder(nn.Module):
 
     def find(self, foreground: Tensor, embedding: Tensor) -> Found:
         """For one image's (h, w) logits and (h, w, D) embeddings."""
-        pixels = some_of(embedding[foreground > 0], _DECODED_PIXELS)
-        if not len(pixels):
+        if not (foreground > 0).any():
             return Found(foreground, foreground[None][:0], foreground.new_zeros(0))
+        pixels = _drawn(embedding[foreground > 0])
         queries = self(pixels[None])[-1]
         kept = _kept(queries.logits[0], queries.mask_logits(pixels[None])[0] > 0)
         masks = queries.mask_logits(embedding.flatten(0, 1)[None])[0, kept]
         scores = queries.logits[0, kept].sigmoid()
         return Found(foreground, masks.unflatten(1, foreground.shape), scores)
+
+
+def _drawn(pixels: Tensor) -> Tensor:
+    """Some of the (P, D) embeddings, with small objects favoured as they are in training.
+
+    Drawn evenly, a small object's mode is fainter than any that the decoder has seen accepted.
+    """
+    pool = some_of(pixels, 4 * _DECODED_PIXELS)
+    areas = len(pixels) * torch.exp(12 * (pool @ pool[:400].T - 1)).mean(dim=1)
+    ends = drawing_weight(areas).cumsum(dim=0)
+    marks = (torch.arange(_DECODED_PIXELS, device=ends.device) + 0.5) / _DECODED_PIXELS
+    return pool[torch.searchsorted(ends, marks * ends[-1])]
 
 
 def _kept(logits: Tensor, claims: Tensor) -> Tensor:
