@@ -38,7 +38,7 @@ def card(store, model):
 
 
 def test_a_better_candidate_is_promoted_with_its_card_and_curves(blind):
-    model = finetune(blind, Quick(steps=5), "starter")
+    model = finetune(blind, Quick(steps=5, zoom_share=0.2), "starter")
     assert model.promoted and blind.models.current().name == model.name
     assert (model.verdict.against, model.verdict.episodes) == (
         "msmformer-0001",
@@ -55,7 +55,7 @@ def test_a_better_candidate_is_promoted_with_its_card_and_curves(blind):
 
 
 def test_a_model_trained_on_shuffled_labels_is_refused(labeled):
-    settings = Quick(steps=50, zoom_share=0.01)
+    settings = Quick(steps=70, learning_rate=4e-3, zoom_share=0.01)
     control = finetune(labeled, settings)
     assert control.verdict.gain > -2
     labeled.models.use("starter")
@@ -66,7 +66,7 @@ def test_a_model_trained_on_shuffled_labels_is_refused(labeled):
         ids = tiles.swapaxes(1, 2).reshape(1, 480, 640)
         labeled.add_labels(name, EpisodeLabels(ids, ids > 9), "starter", {})
     model = finetune(labeled, settings)
-    assert not model.promoted and model.verdict.gain < control.verdict.gain - 2
+    assert not model.promoted and model.verdict.gain < control.verdict.gain - 10
     assert labeled.models.current().name == "starter"
 
 

@@ -14,6 +14,7 @@ from jostle.core.actions import Grasp, Push
 from jostle.core.episode import Instance
 from jostle.core.errors import InputError, StoreError
 from jostle.storage.inspection import status, verify
+from jostle.storage.records import FORMAT_VERSION
 from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
 from tests.helpers import tiny_episode, tiny_labels
@@ -47,7 +48,7 @@ def test_an_episode_comes_back_as_it_went_in(filled):
 
 def test_plain_zarr_opens_the_store(filled):
     root = zarr.open_group(filled.path, mode="r")
-    assert root.attrs["jostle_format"] == 1
+    assert root.attrs["jostle_format"] == FORMAT_VERSION
     np.testing.assert_array_equal(root["episodes/one/color"][1], tiny_episode().frames[1].color)
     np.testing.assert_array_equal(root["labels/one/v1/ids"][:], tiny_labels().ids)
     assert root["episodes/one"].attrs["actions"][0]["model"] == "starter"
@@ -109,7 +110,7 @@ def test_an_edited_calibration_is_noticed(filled):
 def test_a_newer_format_is_refused(store):
     path = store.path / "zarr.json"
     metadata = json.loads(path.read_text())
-    path.write_text(json.dumps(metadata | {"attributes": {"jostle_format": 2}}))
+    path.write_text(json.dumps(metadata | {"attributes": {"jostle_format": FORMAT_VERSION + 1}}))
     with pytest.raises(StoreError, match="newer"):
         Store.create(store.path)
 
