@@ -33,7 +33,7 @@ def zoom_window(box: Window, shape: tuple[int, ...], side: int, padding: float =
 def zoomed(
     network: Finder, frame: Frame, T_table_camera: Array, first: Segmentation, scale: float
 ) -> Segmentation:
-    """`first` was found at `scale`. Segments at least half inside a mask of it take its place."""
+    """`first` was found at `scale`. Surer segments, half inside a mask of it, take its place."""
     masks = [first.labels == label for label in range(1, len(first.scores) + 1)]
     side = SIDE[network.config.size]
     windows = [zoom_window(window_around(mask, 0), mask.shape, side) for mask in masks]
@@ -52,6 +52,8 @@ def zoomed(
         whole = window, mask[window], first.scores[index]
         if not len(inside):
             unseen.append(whole)
+        elif second.scores[inside].min() < first.scores[index]:
+            segments.append(whole)  # With less of the scene to go by, it is apt to cut objects.
         elif len(inside) == 1 and scales[index] < scale:
             segments.append(whole)  # Both stages agree, and the first saw it more sharply.
         else:

@@ -36,12 +36,13 @@ def test_separate_boxes_are_found_at_any_image_size(model, zoom, scale):
     assert not load_segmenter(model).segment(replace(frame, depth=0 * frame.depth)).labels.any()
 
 
-def test_zooming_in_parts_two_boxes_that_were_taken_for_one():
+def test_zooming_in_parts_two_boxes_that_were_taken_for_one_unless_that_was_certain():
     frame, ids = render_boxes([((0.06, 0.05, 0.07), 0.5, y, 0) for y in (-0.03, 0.03)])
-    network = load_segmenter("msmformer").network.zoom
-    merged = Segmentation(np.minimum(ids, 1), np.ones(1))
-    found = zoomed(network, frame, find_table(frame).T_table_camera, merged, 0.5)
-    assert score(found.labels, ids).pct75 == 100
+    network, table = load_segmenter("msmformer").network.zoom, find_table(frame)
+    for sureness, parted in ((0.7, 100), (1.0, 0)):
+        merged = Segmentation(np.minimum(ids, 1), np.full(1, sureness))
+        found = zoomed(network, frame, table.T_table_camera, merged, 0.5)
+        assert score(found.labels, ids).pct75 == parted
     for model in ("maskrcnn", "depth"):
         with pytest.raises(InputError, match="no zoom-in stage"):
             load_segmenter(model, zoom=True)
