@@ -12,6 +12,7 @@ install: .venv/installed
 	@scripts/need 'g++ python3-dev' $(PYTHON) -c 'import pathlib, shutil, sys, sysconfig; assert sys.version_info < (3, 12) or shutil.which("g++") and pathlib.Path(sysconfig.get_path("include"), "Python.h").exists()'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@scripts/need 'libgl1 libegl1 libgomp1 libx11-6 libudev1 libusb-1.0-0' $(BIN)/python -c 'import open3d'
 	touch $@
 
 demo: install

@@ -13,6 +13,7 @@ from jostle.sim import meshes
 from jostle.sim.noise import SensorNoise
 from jostle.sim.world import Light, World
 from jostle.storage.records import Verdict
+from jostle.vision.depth_alignment import denoised
 
 CAMERA = Calibration(600, 600, 319.5, 239.5, T_world_camera=look_at((0.87, 0, 0.68), (0.5, 0, 0)))
 COLORS = [(0.9, 0.2, 0.1), (0.1, 0.4, 0.9), (0.9, 0.8, 0.1), (0.2, 0.8, 0.3), (0.7, 0.2, 0.8)]
@@ -29,6 +30,19 @@ def render_boxes(boxes, seed=0, camera=CAMERA, table=(1.6, 1.6)):
             bodies.append(world.add([replace(part, color=color)], 0))
         frame, ids = world.render(camera, (640, 480), Light(), bodies)
     return SensorNoise().apply(frame, np.random.default_rng(seed)), ids
+
+
+def render_things(things, seed=0):
+    """A cleaned frame and true ids of things, each a list of parts that are already in place."""
+    with World() as world:
+        world.add([replace(meshes.box((1.6, 1.6, 0.04)), color=(0.6,) * 3)], 0, (0.5, 0, -0.02))
+        bodies = [
+            world.add([replace(part, color=color) for part in parts], 0)
+            for parts, color in zip(things, COLORS, strict=False)
+        ]
+        frame, ids = world.render(CAMERA, (640, 480), Light(), bodies)
+    rng = np.random.default_rng(seed)
+    return replace(frame, depth=denoised([SensorNoise().depth(frame, rng) for _ in range(2)])), ids
 
 
 def episode_of(frames, **fields):

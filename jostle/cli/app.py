@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import typer
 
-from jostle.cli import cluster, data, learning, models, running
+from jostle.cli import cluster, data, grasping, learning, models, running
 from jostle.core.errors import JostleError
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ for command in (
     *(running.run, running.demo, running.collect),
     *(data.import_, learning.label, learning.finetune, learning.pretrain),
     *(models.use, models.rollback),
-    *(data.segment, data.evaluate, data.export, data.status, data.verify),
+    *(data.segment, grasping.grasp, data.evaluate, data.export, data.status, data.verify),
 ):
     app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(cluster.app, name="cluster")

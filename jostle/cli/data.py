@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from jostle.cli.options import AsJson, StorePath
+from jostle.cli.options import AsJson, Frames, SegmenterName, StorePath
 from jostle.core.errors import StoreError
 
 
@@ -33,11 +33,9 @@ def import_(
 
 
 def segment(
-    frames: Annotated[Path, typer.Argument(help="A frames folder.")],
+    frames: Frames,
     out: Annotated[Path, typer.Argument(help="Where to write NAME.png.")],
-    model: Annotated[
-        str, typer.Option(help="depth, msmformer, maskrcnn, a model folder or a store.")
-    ] = "msmformer",
+    model: SegmenterName = "msmformer",
     zoom: Annotated[bool, typer.Option("--zoom", help="Add MSMFormer's zoom-in stage.")] = False,
 ) -> None:
     """Write a label image for each frame."""

@@ -84,7 +84,7 @@ def _open_in_job(path: Path) -> "Store":
 
 
 def pretrain(
-    network: Annotated[str, typer.Argument(help="msmformer, maskrcnn, ucn or xmem.")],
+    network: Annotated[str, typer.Argument(help="msmformer, maskrcnn, ucn, shapes or xmem.")],
     out: Annotated[Path, typer.Argument(help="The model folder to make.")],
     config: ConfigFile = None,
     overrides: Overrides = None,
@@ -101,4 +101,5 @@ def pretrain(
         from jostle.finetune import pretrain as pretraining
 
         scores = pretraining.pretrain(network.lower(), out, settings, display, launch)
-    print(f"Wrote {out}. On other synthetic scenes: {scores}")
+    summary = f"weighted F {scores['all']:.3f}" if isinstance(scores, dict) else scores
+    print(f"Wrote {out}. On other synthetic scenes: {summary}")

@@ -12,6 +12,10 @@ Overrides = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as collector.pushes=5."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Frames = Annotated[Path, typer.Argument(help="A frames folder.")]
+SegmenterName = Annotated[
+    str, typer.Option(help="depth, msmformer, maskrcnn, a model folder or a store.")
+]
 Episodes = Annotated[
     int | None, typer.Option(min=0, help="Stop when the store holds this many episodes.")
 ]

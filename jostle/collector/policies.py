@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from jostle.collector.belief import Belief, Observer
-from jostle.collector.pushing import Aim, PushPlan, aims_at, keeps, plans_for
+from jostle.collector.pushing import Aim, PushPlan, aims_at, footprint, keeps, novelty, plans_for
 from jostle.collector.scene import Scene
 from jostle.core.actions import Push
 from jostle.core.arrays import Array
@@ -55,7 +55,7 @@ class DoubtPolicy:
         forecast, rated = Forecast(belief, scene, self._length), []
         for index, piece in enumerate(belief.pieces):
             for aim in aims_at(piece, scene, self._length, (0, -1.1, 1.1), self._rng):
-                gain = forecast.gain(index, aim) * _novelty(aim, earlier)
+                gain = forecast.gain(index, aim) * novelty(aim, earlier)
                 if gain > _LEAST_GAIN:
                     rated.append((gain * self._rng.uniform(0.9, 1), aim))
         rated.sort(key=lambda item: -item[0])
@@ -73,7 +73,7 @@ class Forecast:
 
     def __init__(self, belief: Belief, scene: Scene, length: float) -> None:
         self._belief, self._scene, self._length = belief, scene, length
-        self._feet = [_footprint(piece.points) for piece in belief.pieces]
+        self._feet = [footprint(piece.points) for piece in belief.pieces]
         self._trees = [KDTree(feet) for feet in self._feet]
         self._shoved: dict[tuple[int, bytes], Array] = {}
         self._near = [
@@ -115,21 +115,6 @@ class Forecast:
                 hits[index] = np.isfinite(gaps).sum()
             self._shoved[key] = np.minimum(hits / 25, 1)
         return self._shoved[key]
-
-
-def _footprint(points: Array) -> Array:
-    return np.unique(np.rint(points[:, :2] / 0.007), axis=0) * 0.007
-
-
-def _novelty(aim: Aim, earlier: Sequence[Push]) -> float:
-    """A push like one that has left the doubt standing is unlikely to settle it."""
-    novelty = 1.0
-    for push in earlier:
-        stroke = np.subtract(push.end, push.start)[:2]
-        if np.linalg.norm(aim.contact - push.end[:2]) < 0.06:
-            alike = stroke @ aim.forward > 0.7 * np.linalg.norm(stroke)
-            novelty *= 0.4 if alike else 0.85
-    return novelty
 
 
 POLICIES: dict[str, Callable[[float, np.random.Generator], Policy]] = {

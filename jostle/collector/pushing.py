@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jostle.collector.scene import Scene, Target
+from jostle.core.actions import Push
 from jostle.core.arrays import Array
 from jostle.core.transforms import apply
 
@@ -83,7 +84,7 @@ def plans_for(aim: Aim, scene: Scene, length: float) -> list[PushPlan]:
     end = aim.contact + (length - _FINGER_REACH) * aim.forward
     starts = aim.contact - _RUN_UPS[:, None] * aim.forward
     lane = np.linspace(starts[-1], end, 40)
-    if not scene.may_touch(lane[::5]):
+    if not scene.may_touch(lane[::5]).all():
         return []
     angle, plans = float(np.arctan2(aim.forward[1], aim.forward[0])), []
     for yaw in (angle + np.pi / 2, angle):
@@ -96,3 +97,19 @@ def plans_for(aim: Aim, scene: Scene, length: float) -> list[PushPlan]:
         if lowest[best] < aim.height - 0.002 and scene.robot.workspace.contains(stroke).all():
             plans.append(PushPlan(stroke[0], stroke[1], yaw))
     return sorted(plans, key=lambda plan: plan.start[2])
+
+
+def footprint(points: Array) -> Array:
+    """(N, 2): the spots of the table that lie under some points."""
+    return np.unique(np.rint(points[:, :2] / 0.007), axis=0) * 0.007
+
+
+def novelty(aim: Aim, earlier: Sequence[Push]) -> float:
+    """A push like one that did not help is unlikely to help either."""
+    worth = 1.0
+    for push in earlier:
+        stroke = np.subtract(push.end, push.start)[:2]
+        if np.linalg.norm(aim.contact - push.end[:2]) < 0.06:
+            alike = stroke @ aim.forward > 0.7 * np.linalg.norm(stroke)
+            worth *= 0.4 if alike else 0.85
+    return worth

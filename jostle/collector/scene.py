@@ -36,6 +36,8 @@ class Scene:
     detections: LabelImage
     obstacles: Obstacles
     robot: RobotSettings
+    live: bool = True
+    """Whether an arm may act on it, so that a person could be hurt."""
 
     @cached_property
     def targets(self) -> list[Target]:
@@ -50,10 +52,19 @@ class Scene:
         enough = inner.sum() >= max(_LEAST_POINTS, 0.25 * mask.sum())
         return Target(mask, points[inner]) if enough else None
 
-    def may_touch(self, spots: Array) -> bool:
-        """Are these (N, 3) spots well away from whatever reaches in, which may be a hand?"""
+    def may_touch(self, spots: Array) -> Array:
+        """Which of (N, 3) spots are well away from whatever reaches in, which may be a hand."""
+        if not self.live or not len(self._reaching_in):
+            return np.ones(len(spots), bool)
         gaps = np.linalg.norm(self._reaching_in[:, None, :2] - spots[:, :2], axis=-1)
-        return bool((gaps > _KEEP_AWAY_M).all())
+        return np.asarray((gaps > _KEEP_AWAY_M).all(axis=0))
+
+    def tallest_but(self, mask: Mask) -> float:
+        """The height of the tallest thing in or near the workspace, without these pixels."""
+        points = self._points[0][(self.frame.depth > 0) & ~grown(mask, 2)]
+        points = points[points[:, 2] > 0.003]
+        heights = points[self.robot.workspace.contains(points, 0.1), 2]
+        return min(float(heights.max(initial=0.0)), self.obstacles.top)
 
     @cached_property
     def _points(self) -> tuple[Array, Mask]:
@@ -75,7 +86,8 @@ class Scene:
         """How low the fingertips may go over (..., 2) spots: by the fingers, and by the hand."""
         hand = hand_spheres(opening)
         across = np.stack([np.cos(yaw), np.sin(yaw)], axis=-1)[..., None, :]
-        level = spots[..., None, :] + hand.centres[:, 1:2] * across
+        aside = across[..., ::-1] * (-1, 1)
+        level = spots[..., None, :] + hand.centres[:, 1:2] * across + hand.centres[:, :1] * aside
         heights = np.broadcast_to(-hand.centres[:, 2:], (*level.shape[:-1], 1))
         placed = replace(hand, centres=np.concatenate([level, heights], axis=-1))
         # The extra millimetre leaves room for the arm's tracking error.

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from jostle.collector.grasping.settings import GraspSettings
 from jostle.core.settings import Settings
 from jostle.robot.settings import RobotSettings
 from jostle.sim.settings import SimSettings
@@ -24,5 +25,6 @@ class CollectorSettings(Settings):
     """Whether to use the model's zoom-in stage, if it has one."""
     seed: int = Field(0, ge=0)
     """With the number of episodes in the store, it decides the next scene."""
+    grasping: GraspSettings = GraspSettings()
     robot: RobotSettings = RobotSettings()
     sim: SimSettings = SimSettings()

@@ -28,16 +28,32 @@ class Push(_Action):
     """False if the arm met too much resistance and stopped short of `end`."""
 
 
+Outcome = Literal["taken", "blocked", "empty", "stuck", "dropped", "unconfirmed", "fault"]
+"""How a grasp ended: see docs/formats.md."""
+
+
 class Grasp(_Action):
-    """The fingers closed from above at `position`, and took away what they held."""
+    """The fingers closed at `position`, and took away what they held."""
 
     kind: Literal["grasp"] = "grasp"
     position: Point
     success: bool
+    outcome: Outcome | None = None
+    approach: Point | None = None
+    """The grasp frame's z. With none, it came from above."""
+    closing: Point | None = None
+    """Its y."""
     yaw: float | None = None
     """Angle of the closing direction about the world's z, from its x."""
+    opening: float | None = None
+    """Between the fingers, on approach."""
     width: float | None = None
-    """The gripper's opening after the lift."""
+    """Between the fingers, after the lift."""
+    shape: str | None = None
+    """The class of the primitive that was grasped, if one fitted."""
+    family: str | None = None
+    quality: float | None = None
+    """As the planner judged it, from 0 to 1."""
 
 
 Action = Annotated[Push | Grasp, Field(discriminator="kind")]

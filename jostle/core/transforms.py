@@ -28,3 +28,11 @@ def look_at(eye: ArrayLike, target: ArrayLike, roll: float = 0.0) -> Array:
     right = right / length if length > 1e-9 else np.array([0.0, 1.0, 0.0])
     right = np.cos(roll) * right + np.sin(roll) * np.cross(forward, right)
     return transform(np.column_stack([right, np.cross(forward, right), forward]), eye)
+
+
+def axes_about(axis: Array) -> Array:
+    """A rotation whose z is this unit vector, and whose x is level."""
+    level = np.array([-axis[1], axis[0], 0.0])
+    length = np.linalg.norm(level)
+    level = level / length if length > 1e-9 else np.array([1.0, 0.0, 0.0])
+    return np.column_stack([level, np.cross(axis, level), axis])

@@ -16,7 +16,7 @@ from jostle.finetune.losses.ucn import clustering_loss
 from jostle.finetune.losses.xmem import propagator_loss
 from jostle.finetune.precision import Precision
 from jostle.finetune.samples import Clip, Source, object_window, pile_window, shown
-from jostle.models.configs import SegmenterConfig
+from jostle.models.configs import SegmenterConfig, ShapesConfig
 from jostle.models.finder import Finder
 from jostle.models.xmem.network import XMem
 from jostle.models.zooming import SIDE
@@ -27,11 +27,13 @@ _ZOOM_CROPS = {"small": 12, "paper": 16}
 _CLIPS, _CLIP_FRAMES, _CLIP_OBJECTS, _CLIP_CROP = 4, 3, 3, 144
 
 
-def loss_of(config: SegmenterConfig) -> Callable[[Any, Tensor, Tensor, Precision], Losses]:
+def loss_of(
+    config: SegmenterConfig | ShapesConfig,
+) -> Callable[[Any, Tensor, Tensor, Precision], Losses]:
     """It takes the network, (B, C, H, W) images, (B, H, W) ids and the precision."""
     if config.network == "msmformer":
         return seeded_loss if config.size == "small" else learned_loss
-    return maskrcnn_loss if config.network == "maskrcnn" else clustering_loss
+    return clustering_loss if config.network == "ucn" else maskrcnn_loss
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def propagation_scores(network: XMem) -> Scores:
     propagator = XMemPropagator(network, MemorySettings(every=1))
     scores = []
     for index in range(_SCENES):
-        (clip,) = SyntheticScenes(0, Purpose.CHECK, episodes=True).clips(index)
+        (clip,) = SyntheticScenes(0, Purpose.CHECK, "episodes").clips(index)
         noise = SensorNoise.random(rng)
         frames = [noise.apply(frame, rng) for frame in clip.frames]
         masks = clip.ids[0] == np.unique(clip.ids[0])[1:, None, None]

@@ -10,14 +10,16 @@ from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
 from jostle.finetune.checks import propagation_scores, synthetic_scores
 from jostle.finetune.settings import PretrainSettings
+from jostle.finetune.shape_data import shape_scores
 from jostle.finetune.starts import resolved, start_from
 from jostle.finetune.task import Launcher, Task
 from jostle.finetune.worker import work
-from jostle.models.configs import NETWORKS, new_config
+from jostle.models.configs import NETWORKS, ShapesConfig, new_config
 from jostle.models.finder import Finder
 from jostle.models.folder import save_model, write_card
 from jostle.models.networks import build_network
 from jostle.models.segmenter import NetworkSegmenter
+from jostle.models.shape_network import ShapeNetwork, load_shape_network
 from jostle.models.starters import CARD, CONFIG, WEIGHTS
 from jostle.models.xmem.config import XMemConfig
 from jostle.models.xmem.network import XMem
@@ -33,13 +35,16 @@ def pretrain(
     settings: PretrainSettings,
     progress: Progress = silent,
     launch: Launcher = work,
-) -> Scores:
+) -> Scores | dict[str, float]:
     """Write a model folder to `out`, and return its scores on other synthetic scenes.
 
+    The shape network's are its weighted F for each class.
     A run that was interrupted goes on from the checkpoint that it left in `out`.
     """
-    if name not in (*NETWORKS, "xmem"):
-        raise InputError(f"no network is called {name!r}: choose {', '.join(NETWORKS)} or xmem")
+    if name not in (*NETWORKS, "shapes", "xmem"):
+        raise InputError(
+            f"no network is called {name!r}: choose {', '.join(NETWORKS)}, shapes or xmem"
+        )
     out = out.absolute()
     task = Task(
         folder=out / _WORK, curves=out / _CURVES, name=name, seed=settings.seed, pretrain=settings
@@ -60,7 +65,7 @@ def pretrain(
             task.begin(lambda folder: save_model(folder, network, network.config, {}))
         launch(task, progress)
         progress("scoring on synthetic scenes", 0)
-        scores = _finish(task, resolved(settings))
+        scores = _finish(task, resolved(name, settings))
         for file in (WEIGHTS, CARD, CONFIG):
             (task.trained / file).replace(out / file)
         task.clear()
@@ -70,11 +75,16 @@ def pretrain(
 
 def _new_network(name: str, settings: PretrainSettings) -> XMem | Finder:
     torch.manual_seed(settings.seed)
-    start = resolved(settings)
+    start = resolved(name, settings)
+    frozen = {"frozen_norm": settings.size == "paper" and start != "nothing"}
+    if name == "shapes":
+        if settings.input:
+            raise InputError("pretrain.input: the shape network takes depth alone")
+        start_from(shapes := ShapeNetwork(ShapesConfig(size=settings.size, **frozen)), start)
+        return shapes
     if name != "xmem":
         config = new_config(name, settings.size, settings.input)
-        if (name, settings.size) == ("maskrcnn", "paper") and start != "nothing":
-            config = config.model_copy(update={"frozen_norm": True})
+        config = config.model_copy(update=frozen if name == "maskrcnn" else {})
         start_from(network := build_network(config), start)
         return network
     if settings.size != "small" or start != "nothing":
@@ -82,16 +92,18 @@ def _new_network(name: str, settings: PretrainSettings) -> XMem | Finder:
     return XMem(XMemConfig(input=settings.input or "rgbd"))
 
 
-def _finish(task: Task, start: str) -> Scores:
+def _finish(task: Task, start: str) -> Scores | dict[str, float]:
     """Score the trained model, and complete its card."""
-    if task.name == "xmem":
+    scores: Scores | dict[str, float]
+    if task.name == "shapes":
+        scores = shape_scores(load_shape_network(task.trained))
+    elif task.name == "xmem":
         scores = propagation_scores(load_xmem(task.trained))
     else:
         scores = synthetic_scores(NetworkSegmenter.load(task.trained))
     # These have no bearing on the weights.
-    options = task.settings.model_dump(
-        exclude_none=True, exclude={"cache", "checkpoint_seconds"}
-    ).items()
+    idle = {"cache", "checkpoint_seconds", "zoom_share" if task.name == "shapes" else "alignment"}
+    options = task.settings.model_dump(exclude_none=True, exclude=idle).items()
     words = [word for key, value in options for word in ("--set", f"pretrain.{key}={value}")]
     card = {
         "command": shlex.join(["jostle", "pretrain", task.name, "OUT", *words]),
@@ -99,7 +111,7 @@ def _finish(task: Task, start: str) -> Scores:
         + (" only" if start == "nothing" else f", from the weights of {start}"),
         "seed": task.seed,
         **task.result(),
-        "synthetic_scores": scores.as_dict(),
+        "synthetic_scores": scores.as_dict() if isinstance(scores, Scores) else scores,
     }
     write_card(task.trained, card)
     return scores

@@ -1,5 +1,6 @@
 """Labelled frames to train on, and the random crops that a network is shown of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -35,6 +36,8 @@ class Clip:
     """Rendered frames get fresh sensor noise each time they are shown."""
     smallest_scale: float = 1.0
     """Crops are taken at any scale from this to 1."""
+    sensor: Callable[[Frame, LabelImage, np.random.Generator], Frame] | None = None
+    """What is done to a noise-free frame and its ids, in place of the usual noise."""
 
 
 class Source(Protocol):
@@ -121,9 +124,11 @@ def shown(
     ids = np.full((len(clip.frames), size, size), IGNORE, np.int16)
     for index, (frame, labels) in enumerate(zip(clip.frames, clip.ids, strict=True)):
         frame = resize_frame(crop_frame(frame, window), min(scale, 1))
-        frame = replace(frame, color=cv2.transform(frame.color, recolor))
-        if noise is not None:
-            frame = noise.apply(frame, rng)
+        if clip.sensor:
+            frame = clip.sensor(frame, resize_exact(labels[window], frame.depth.shape), rng)
+        else:
+            frame = replace(frame, color=cv2.transform(frame.color, recolor))
+            frame = noise.apply(frame, rng) if noise else frame
         if scale > 1:
             frame = resize_frame(frame, scale)
         height, width = frame.depth.shape

@@ -35,7 +35,9 @@ class PretrainSettings(TrainingSettings):
     """By default `rgbd`, except that Mask R-CNN at `paper` size takes only `rgb`."""
     start: str = "auto"
     """`nothing`, `imagenet`, `coco`, or a model whose backbone to start from. `auto` is
-    `imagenet` at `paper` size and `nothing` at `small`."""
+    `imagenet` at `paper` size and `nothing` at `small`, where `shapes` starts from `maskrcnn`."""
+    alignment: bool = True
+    """Whether the shape network's depth is made like a sensor's, or left as it was rendered."""
     scenes: int = Field(3200, ge=1, le=1_000_000)
     """Four views each, on disk: 1.8 MB a scene at `small` size and 7.4 MB at `paper`."""
     cache: AbsolutePath | None = None

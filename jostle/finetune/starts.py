@@ -12,19 +12,21 @@ from jostle.models.networks import load_network
 from jostle.storage.model_choice import model_folder
 
 
-def resolved(settings: PretrainSettings) -> str:
+def resolved(network: str, settings: PretrainSettings) -> str:
     """`pretrain.start`, with `auto` settled and its own words in lower case."""
     word = settings.start.lower()
     if word == "auto":
-        return "imagenet" if settings.size == "paper" else "nothing"
+        small = "maskrcnn" if network == "shapes" else "nothing"
+        return "imagenet" if settings.size == "paper" else small
     return word if word in ("nothing", "imagenet", "coco") else settings.start
 
 
 def start_from(network: Finder, start: str) -> None:
     config, backbone = network.config, network.get_submodule("backbone")
+    boxed = config.network in ("maskrcnn", "shapes")
     if start == "coco":
-        if (config.network, config.size) != ("maskrcnn", "paper"):
-            raise InputError("pretrain.start: coco is only for maskrcnn at size paper")
+        if not boxed or config.size != "paper":
+            raise InputError("pretrain.start: coco is only for maskrcnn and shapes at size paper")
         from torchvision.models.detection import MaskRCNN_ResNet50_FPN_Weights as Published
 
         _take(network, published_weights(Published.COCO_V1, "Mask R-CNN"), start, but="predictor")
@@ -37,13 +39,16 @@ def start_from(network: Finder, start: str) -> None:
         from jostle.models.backbones.resnets import imagenet_weights
 
         parts: Any = backbone
-        trunks = [parts.body] if config.network == "maskrcnn" else parts.trunks
+        trunks = [parts.body] if boxed else parts.trunks
         weights = imagenet_weights(getattr(backbone, "trunk_name", "resnet50"))
         for trunk in trunks:
             _take(trunk, weights, start)
     elif start != "nothing":
         other = load_network(model_folder(start))
-        _take(backbone, other.get_submodule("backbone").state_dict(), start)
+        if (config.network, other.config.network) == ("shapes", "maskrcnn"):
+            _take(network, other.state_dict(), start, but="predictor")
+        else:
+            _take(backbone, other.get_submodule("backbone").state_dict(), start)
 
 
 def _take(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from importlib.metadata import version
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -13,12 +14,17 @@ from jostle.core.frame import Calibration, Frame
 from jostle.core.progress import Progress
 from jostle.finetune.samples import Clip
 from jostle.models.configs import Size
+from jostle.sim.procedural.primitive_scenes import primitive_views
 from jostle.sim.procedural.scenes import HEIGHT, WIDTH, scene_views
 from jostle.vision.table import table_frame
 
 VIEWS_PER_SCENE = 4
 _DEPTH_UNIT_M = 0.0002
 _DETAIL = {"small": 1, "paper": 2}
+
+
+Kind = Literal["views", "episodes", "shapes"]
+"""Objects, each view a clip; objects that move before a fixed camera; or primitive shapes."""
 
 
 class Purpose(IntEnum):
@@ -33,8 +39,7 @@ class Purpose(IntEnum):
 class SyntheticScenes:
     seed: int
     purpose: Purpose
-    episodes: bool = False
-    """Whether a scene's views are one clip from a fixed camera, or a clip each."""
+    kind: Kind = "views"
     size: Size = "small"
     """Of the network that they are for."""
 
@@ -48,14 +53,13 @@ class SyntheticScenes:
 
     def clips(self, index: int) -> list[Clip]:
         views = self._views(index)
-        return [_clip(views)] if self.episodes else [_clip(view[None]) for view in views]
+        return [_clip(views)] if self.kind == "episodes" else [_clip(view[None]) for view in views]
 
     def render(self, indices: range, folder: Path, progress: Progress) -> "RenderedScenes":
         """Scenes that the folder already has are not rendered again."""
-        kind = "episodes" if self.episodes else "views"
         folder = (
             folder
-            / f"{version('jostle')}-{self.purpose.name.lower()}-{kind}-{self.size}-{self.seed}"
+            / f"{version('jostle')}-{self.purpose.name.lower()}-{self.kind}-{self.size}-{self.seed}"
         )
         folder.mkdir(parents=True, exist_ok=True)
         files = [folder / f"{index}.views" for index in indices]
@@ -65,12 +69,16 @@ class SyntheticScenes:
                 self._views(index).tofile(partial)
                 partial.replace(file)
             progress("rendering synthetic scenes", done / len(indices))
-        return RenderedScenes(files, self._record, self.episodes)
+        return RenderedScenes(files, self._record, self.kind == "episodes")
 
     def _views(self, index: int) -> Array:
         rng = np.random.default_rng((self.seed, self.purpose, index))
+        if self.kind == "shapes":
+            views = primitive_views(rng, VIEWS_PER_SCENE, _DETAIL[self.size])
+        else:
+            views = scene_views(rng, VIEWS_PER_SCENE, self.kind == "episodes", _DETAIL[self.size])
         rows = []
-        for view in scene_views(rng, VIEWS_PER_SCENE, self.episodes, _DETAIL[self.size]):
+        for view in views:
             camera = view.frame.calibration
             pinhole = camera.fx, camera.fy, camera.cx, camera.cy
             units = np.rint(view.frame.depth / _DEPTH_UNIT_M)

@@ -1,7 +1,9 @@
 """What each training worker does with a task."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import torch
 from torch import nn
@@ -13,19 +15,26 @@ from jostle.finetune.batches import Batches
 from jostle.finetune.optimizer import adamw, muon_and_adamw
 from jostle.finetune.precision import Precision
 from jostle.finetune.samples import Source
+from jostle.finetune.shape_data import ShapeClips
 from jostle.finetune.stored import StoredFrames
-from jostle.finetune.synthetic import Purpose, SyntheticScenes
+from jostle.finetune.synthetic import Kind, Purpose, SyntheticScenes
 from jostle.finetune.task import Task
 from jostle.finetune.training import Phase, Schedule, Trainer
 from jostle.models.configs import Size
 from jostle.models.finder import Finder
 from jostle.models.folder import best_device, save_model
 from jostle.models.networks import load_network
+from jostle.models.shape_network import load_shape_network
 from jostle.models.xmem.network import XMem
 from jostle.models.xmem.propagator import load_xmem
 from jostle.storage.store import Store
 
 _STORED_TO_SYNTHETIC = 3
+_PRETRAINED: dict[str, tuple[Callable[[Path], Finder | XMem], Kind]] = {
+    "xmem": (load_xmem, "episodes"),
+    "shapes": (load_shape_network, "shapes"),
+}
+"""How to load the networks that are not segmenters, and the scenes that they train on."""
 
 
 def chosen_device(name: str) -> torch.device:
@@ -38,10 +47,10 @@ def work(task: Task, progress: Progress = silent) -> None:
     """Train `task.start` into `task.trained`, with any other workers of the process group."""
     settings = task.settings
     precision = Precision.named(settings.precision, chosen_device(settings.device))
-    propagator = task.pretrain is not None and task.name == "xmem"
-    network = (load_xmem if propagator else load_network)(task.start).to(precision.device)
+    load, kind = _PRETRAINED.get(task.name if task.pretrain else "", (load_network, "views"))
+    network = load(task.start).to(precision.device)
     size = network.config.size if isinstance(network, Finder) else "small"
-    sources = _sources(task, size, propagator, progress)
+    sources = _sources(task, size, kind, progress)
     team.wait_for_all()
     schedule = Schedule(settings.minutes, settings.steps, task.seed, settings.checkpoint_seconds)
     trainer = Trainer(network, schedule, precision, task.checkpoint, task.curves, progress)
@@ -53,7 +62,7 @@ def work(task: Task, progress: Progress = silent) -> None:
         save_model(task.trained, network, network.config, card)
 
 
-def _sources(task: Task, size: Size, episodes: bool, progress: Progress) -> list[Source]:
+def _sources(task: Task, size: Size, kind: Kind, progress: Progress) -> list[Source]:
     """Each worker renders its own share of the scenes."""
     if task.pretrain:
         purpose, count, cache = Purpose.TRAIN, task.pretrain.scenes, task.pretrain.cache
@@ -64,8 +73,12 @@ def _sources(task: Task, size: Size, episodes: bool, progress: Progress) -> list
         most = task.finetune.most_frames
         stored = [StoredFrames(Store(task.store), task.label_versions, most, task.seed, progress)]
     share = range(team.rank(), max(count, team.size()), team.size())
-    scenes = SyntheticScenes(task.seed, purpose, episodes, size)
-    return [*stored * _STORED_TO_SYNTHETIC, scenes.render(share, cache or task.folder, progress)]
+    scenes = SyntheticScenes(task.seed, purpose, kind, size).render(
+        share, cache or task.folder, progress
+    )
+    if task.pretrain and kind == "shapes":
+        return [ShapeClips(scenes, task.pretrain.alignment)]
+    return [*stored * _STORED_TO_SYNTHETIC, scenes]
 
 
 def _phases(task: Task, network: Finder | XMem, size: Size, batches: Batches) -> list[Phase]:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, RootModel, model_validator
 
+from jostle.core.errors import InputError
 from jostle.core.files import read_json, validate
 from jostle.core.settings import Settings
 from jostle.models.starters import CONFIG
@@ -12,14 +13,14 @@ from jostle.models.starters import CONFIG
 Width = Annotated[int, Field(ge=8, le=2048, multiple_of=8)]
 Size = Literal["small", "paper"]
 Input = Literal["rgbd", "rgb"]
-Encoding = Literal["table", "camera", "color"]
+Encoding = Literal["table", "camera", "color", "relief", "range"]
 """Which channels a network is given: see `jostle.models.inputs`."""
 
 
 class BackboneConfig(Settings):
     network: str
     size: Size = "small"
-    input: Input = "rgbd"
+    input: Input | Literal["depth"] = "rgbd"
     widths: tuple[Width, Width, Width, Width] = (32, 64, 96, 160)
     """Of the small U-Net, at strides 2, 4, 8 and 16."""
     context: int = Field(0, ge=0, le=16)
@@ -30,10 +31,16 @@ class BackboneConfig(Settings):
     def encoding(self) -> Encoding:
         if self.input == "rgb":
             return "color"
+        if self.input == "depth":
+            return "relief" if self.size == "small" else "range"
         return "table" if self.size == "small" else "camera"
 
 
-class MSMFormerConfig(BackboneConfig):
+class _ObjectsConfig(BackboneConfig):
+    input: Input = "rgbd"
+
+
+class MSMFormerConfig(_ObjectsConfig):
     network: Literal["msmformer"] = "msmformer"
     decoder_width: Width = 64
     heads: Literal[1, 2, 4, 8] = 4
@@ -44,11 +51,11 @@ class MSMFormerConfig(BackboneConfig):
     """The most objects that one look can yield."""
 
 
-class UCNConfig(BackboneConfig):
+class UCNConfig(_ObjectsConfig):
     network: Literal["ucn"] = "ucn"
 
 
-class MaskRCNNConfig(BackboneConfig):
+class MaskRCNNConfig(_ObjectsConfig):
     network: Literal["maskrcnn"] = "maskrcnn"
     frozen_norm: bool = False
     """Whether the backbone keeps the batch statistics that it came with, as torchvision's does."""
@@ -60,6 +67,15 @@ class MaskRCNNConfig(BackboneConfig):
         return self
 
 
+class ShapesConfig(BackboneConfig):
+    """Mask R-CNN for primitive shapes. It finds parts, so it is no segmenter of objects."""
+
+    network: Literal["shapes"] = "shapes"
+    input: Literal["depth"] = "depth"
+    context: int = Field(2, ge=0, le=16)
+    frozen_norm: bool = False
+
+
 SegmenterConfig = MSMFormerConfig | UCNConfig | MaskRCNNConfig
 NETWORKS = ("msmformer", "maskrcnn", "ucn")
 
@@ -69,6 +85,8 @@ class _AnyConfig(RootModel[Annotated[SegmenterConfig, Field(discriminator="netwo
 
 
 def read_segmenter_config(folder: Path) -> SegmenterConfig:
+    if read_json(folder / CONFIG, dict[str, Any]).get("network") == "shapes":
+        raise InputError(f"{folder}: finds shapes, not objects; set it as collector.grasping.model")
     return read_json(folder / CONFIG, _AnyConfig).root
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from jostle.models.configs import SegmenterConfig
+from jostle.models.configs import SegmenterConfig, ShapesConfig
 
 
 class Found(NamedTuple):
@@ -27,7 +27,7 @@ class Found(NamedTuple):
 
 
 class Finder(nn.Module, ABC):
-    config: SegmenterConfig
+    config: SegmenterConfig | ShapesConfig
     zoom: "Finder | None"
     """A second stage, for a closer look at each object."""
 

@@ -8,7 +8,7 @@ from jostle.core.frame import Frame
 from jostle.models.configs import Encoding, Size
 from jostle.vision.points import camera_points, move_image, pixel_rays, surface_normals
 
-CHANNELS = {"table": 11, "camera": 6, "color": 3}
+CHANNELS = {"table": 11, "camera": 6, "color": 3, "relief": 11, "range": 3}
 XYZ = slice(3, 6)
 XYZ_PER_METRE = 5.0
 """The `table` encoding's XYZ channels hold metres times this."""
@@ -23,8 +23,10 @@ def working_scale(shape: tuple[int, ...], size: Size = "small") -> float:
 
 def encode(encoding: Encoding, frame: Frame, T_table_camera: Array) -> Array:
     """(C, H, W) float32. `camera` is colour and the camera-frame XYZ image, as in the papers."""
-    if encoding == "table":
-        return rgbd_channels(frame, T_table_camera)
+    if encoding in ("table", "relief"):
+        return rgbd_channels(frame, T_table_camera, relief=encoding == "relief")
+    if encoding == "range":  # The primitive-shape paper's: 0.5 to 1.5 m as grey.
+        return imagenet_channels(cv2.merge([np.rint(255 * (frame.depth - 0.5).clip(0, 1))] * 3))
     color = imagenet_channels(frame.color)
     if encoding == "color":
         return color
@@ -36,10 +38,11 @@ def imagenet_channels(color: Array) -> Array:
     return normalised.astype(np.float32).transpose(2, 0, 1)
 
 
-def rgbd_channels(frame: Frame, T_table_camera: Array) -> Array:
+def rgbd_channels(frame: Frame, T_table_camera: Array, relief: bool = False) -> Array:
     """(11, H, W) float32: colour, XYZ, normals, height near the table, and depth validity.
 
     Geometry is in the table's frame, so the camera's angle and distance hardly show in it.
+    With `relief`, how far each pixel stands out from those around it takes the place of colour.
     """
     rays = pixel_rays(frame.calibration, frame.depth.shape)
     valid = frame.depth > 0
@@ -51,7 +54,15 @@ def rgbd_channels(frame: Frame, T_table_camera: Array) -> Array:
     on_table = float(T_table_camera[2, 3]) / np.maximum(descent, 0.15)
     depth = np.where(depth > 0, depth, on_table)
     points = move_image(T_table_camera, rays * cv2.merge([depth] * 3))
-    color = cv2.addWeighted(frame.color, 1 / 64, frame.color, 0, -120 / 64, dtype=cv2.CV_32F)
+    if relief:
+        color = cv2.merge(
+            [
+                np.tanh((cv2.blur(depth, (side, side)) - depth) / (0.0006 * side))
+                for side in (5, 11, 25)
+            ]
+        )
+    else:
+        color = cv2.addWeighted(frame.color, 1 / 64, frame.color, 0, -120 / 64, dtype=cv2.CV_32F)
     near_table = np.tanh(points[..., 2] / 0.015)
     xyz = np.clip(points * XYZ_PER_METRE, -4, 4)
     parts = [color, xyz, surface_normals(points), near_table, valid.astype(np.float32)]

@@ -1,4 +1,4 @@
-"""torchvision's Mask R-CNN, for objects against background."""
+"""torchvision's Mask R-CNN, for objects against background, or for several classes."""
 
 from typing import Self
 
@@ -13,7 +13,7 @@ from torchvision.models.detection.rpn import AnchorGenerator
 from torchvision.ops import MultiScaleRoIAlign
 
 from jostle.models.backbones.unet import UNet, conv
-from jostle.models.configs import MaskRCNNConfig
+from jostle.models.configs import MaskRCNNConfig, ShapesConfig
 from jostle.models.finder import Finder, Found
 
 _LEAST_SCORE = 0.5
@@ -43,11 +43,15 @@ class _MaskHead(nn.Module):
 class MaskRCNN(Finder):
     """Images come ready, so torchvision's own resizing and normalising are left out."""
 
-    def __init__(self, config: MaskRCNNConfig) -> None:
+    def __init__(self, config: MaskRCNNConfig | ShapesConfig, classes: int = 1) -> None:
         super().__init__()
         self.config, self.zoom = config, None
         self._frozen_norm = config.frozen_norm
-        model = _small(config) if config.size == "small" else _paper()
+        self.classes = classes
+        """Beside the background."""
+        self.pixel_predictor: nn.Module | None = None
+        """Gives each pixel's class from the finest features, in a network that has it."""
+        model = _small(config, classes + 1) if config.size == "small" else _paper(classes + 1)
         self.backbone, self.rpn, self.roi_heads = model.backbone, model.rpn, model.roi_heads
 
     def train(self, mode: bool = True) -> Self:
@@ -67,14 +71,21 @@ class MaskRCNN(Finder):
         return {name: level for name, level in features.items() if name != "fine"}
 
     def find(self, images: Tensor) -> list[Found]:
-        features, size = self.features(images), tuple(images.shape[2:])
+        found = self.detect(images, self.features(images))
+        return [Found.of_masks(masks.logit(eps=1e-4), scores) for masks, _, scores in found]
+
+    def detect(
+        self, images: Tensor, features: dict[str, Tensor]
+    ) -> list[tuple[Tensor, Tensor, Tensor]]:
+        """For each image: (K, H, W) probabilities, and (K,) classes, from 1, and scores."""
+        size = tuple(images.shape[2:])
         sizes = [size] * len(images)
         proposals, _ = self.rpn(ImageList(images, sizes), self.proposing(features))
         found = []
         for each in self.roi_heads(features, proposals, sizes)[0]:
             masks = paste_masks_in_image(each["masks"], each["boxes"], size)[:, 0]
             kept = _distinct(masks > 0.5)
-            found.append(Found.of_masks(masks[kept].logit(eps=1e-4), each["scores"][kept]))
+            found.append((masks[kept], each["labels"][kept], each["scores"][kept]))
         return found
 
 
@@ -88,13 +99,13 @@ def _distinct(masks: Tensor) -> list[int]:
     return kept
 
 
-def _paper() -> detection.MaskRCNN:
+def _paper(outputs: int) -> detection.MaskRCNN:
     return detection.maskrcnn_resnet50_fpn(
-        weights=None, weights_backbone=None, num_classes=2, box_score_thresh=_LEAST_SCORE
+        weights=None, weights_backbone=None, num_classes=outputs, box_score_thresh=_LEAST_SCORE
     )
 
 
-def _small(config: MaskRCNNConfig) -> detection.MaskRCNN:
+def _small(config: MaskRCNNConfig | ShapesConfig, outputs: int) -> detection.MaskRCNN:
     """Boxes from the U-Net's stride 8, and masks from its stride 2."""
     backbone = UNet(config)
     fine, _, coarse, _ = config.widths
@@ -110,12 +121,12 @@ def _small(config: MaskRCNNConfig) -> detection.MaskRCNN:
         rpn_fg_iou_thresh=0.6,
         box_roi_pool=MultiScaleRoIAlign(["coarse"], _BOX_POOL, 1),
         box_head=TwoMLPHead(coarse * _BOX_POOL**2, _BOX_WIDTH),
-        box_predictor=FastRCNNPredictor(_BOX_WIDTH, 2),
+        box_predictor=FastRCNNPredictor(_BOX_WIDTH, outputs),
         box_batch_size_per_image=32,
         box_positive_fraction=0.4,
         box_score_thresh=_LEAST_SCORE,
         box_detections_per_img=40,
         mask_roi_pool=MultiScaleRoIAlign(["fine"], _MASK_POOL, 1),
         mask_head=_MaskHead(fine),
-        mask_predictor=nn.Conv2d(_MASK_WIDTH, 2, 1),
+        mask_predictor=nn.Conv2d(_MASK_WIDTH, outputs, 1),
     )

@@ -1,6 +1,6 @@
 """The Panda's shape, as spheres that enclose it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,7 +27,7 @@ _ARM = np.array(
 )
 # (z, radius, half the row's length) in the grasp frame. The last row holds link 7.
 _PALM_ROWS = (
-    (-0.056, 0.022, 0.088),
+    (-0.062, 0.022, 0.088),
     (-0.08, 0.03, 0.08),
     (-0.105, 0.036, 0.075),
     (-0.135, 0.05, 0.06),
@@ -59,8 +59,17 @@ def hand_spheres(opening: float) -> Spheres:
     palm = [
         (0, y, z, radius) for z, radius, reach in _PALM_ROWS for y in np.linspace(-reach, reach, 13)
     ]
-    spheres = np.array(fingers + palm)
+    # Smaller spheres hug the palm's face, since each millimetre there is one of a grasp's depth.
+    face = [(x, y, -0.05, 0.014) for x in (-0.007, 0.007) for y in np.linspace(-0.088, 0.088, 17)]
+    spheres = np.array(fingers + palm + face)
     return Spheres(spheres[:, :3], spheres[:, 3], np.arange(len(spheres)) < len(fingers))
+
+
+def placed_hands(positions: Array, rotations: Array, openings: Array) -> Spheres:
+    """The hand at each of N poses of the grasp frame, in the world frame."""
+    closed, wide = hand_spheres(0.0), hand_spheres(1.0)
+    local = closed.centres + openings[:, None, None] * (wide.centres - closed.centres)
+    return replace(closed, centres=local @ rotations.mT + positions[:, None])
 
 
 def moving_spheres(joints: Array, opening: float) -> Spheres:

@@ -14,7 +14,8 @@ class Trajectory:
     times: Array
     """(N,) seconds, rising from 0."""
     force_limit: float
-    """Newtons of outside force at which the arm must stop where it is."""
+    """Newtons of outside force at which the arm must stop where it is. A greater force that is
+    there at the start, which the move may be meant to relieve, stops it only by growing."""
 
 
 class Arm(Protocol):
@@ -44,6 +45,10 @@ class Gripper(Protocol):
 class Camera(Protocol):
     def capture(self) -> Frame:
         """A frame exposed after this call began, with `T_world_camera` in its calibration."""
+        ...
+
+    def exposures(self, count: int) -> list[Array]:
+        """So many more depth images, of the still scene that the last frame showed."""
         ...
 
 

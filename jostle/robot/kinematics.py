@@ -1,8 +1,10 @@
 """The Franka Panda's kinematics. Functions take any number of leading batch dimensions."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array
+from jostle.core.transforms import transform
 
 LOWER = np.array([-2.8973, -1.7628, -2.8973, -3.0718, -2.8973, -0.0175, -2.8973])
 UPPER = np.array([2.8973, 1.7628, 2.8973, -0.0698, 2.8973, 3.7525, 2.8973])
@@ -22,22 +24,28 @@ _DH = (
     (_WRIST, 0, np.pi / 2),
     (0, _TOOL, 0),
 )
+_LINKS = np.array(
+    [
+        transform(Rotation.from_euler("x", alpha).as_matrix(), (a, 0, 0))
+        @ transform(np.eye(3), (0, 0, d))
+        for a, d, alpha in _DH
+    ]
+)
+_MOVED = np.array([1, 1, 0, 1, 1, 1, 1])[:, None]
+_DAMPING = 1e-6 * np.eye(7)
 
 
 def link_poses(joints: Array) -> Array:
     """(..., 8, 4, 4): `T_world_link` of links 1 to 7, then of the grasp frame."""
     angles = np.concatenate([joints, np.full_like(joints[..., :1], -np.pi / 4)], axis=-1)
-    poses, T = [], np.eye(4)
-    for (a, d, alpha), angle in zip(_DH, np.moveaxis(angles, -1, 0), strict=True):
-        cos, sin = np.cos(alpha), np.sin(alpha)
-        fixed = np.array(
-            [[1, 0, 0, a], [0, cos, -sin, -d * sin], [0, sin, cos, d * cos], [0, 0, 0, 1]]
-        )
-        turn = np.tile(np.eye(4), (*angle.shape, 1, 1))
-        turn[..., 0, 0] = turn[..., 1, 1] = np.cos(angle)
-        turn[..., 1, 0], turn[..., 0, 1] = np.sin(angle), -np.sin(angle)
-        poses.append(T := T @ fixed @ turn)
-    return np.stack(poses, axis=-3)
+    turns = np.zeros((*angles.shape, 4, 4))
+    turns[..., 0, 0] = turns[..., 1, 1] = np.cos(angles)
+    turns[..., 1, 0], turns[..., 0, 1] = np.sin(angles), -np.sin(angles)
+    turns[..., 2, 2] = turns[..., 3, 3] = 1
+    poses = _LINKS @ turns
+    for link in range(1, 8):
+        poses[..., link, :, :] = poses[..., link - 1, :, :] @ poses[..., link, :, :]
+    return np.asarray(poses)
 
 
 def fingertips(joints: Array) -> Array:
@@ -45,9 +53,16 @@ def fingertips(joints: Array) -> Array:
     return link_poses(joints)[..., -1, :3, 3]
 
 
-def closing_yaw(joints: Array) -> float:
-    """The `yaw` that `top_down_joints` was given for these joints."""
-    return float(joints[0] - joints[6] - np.pi / 4)
+def pointing_down(yaw: float) -> Array:
+    """The grasp frame's rotation when it approaches from above, and closes along `yaw`."""
+    cos, sin = np.cos(yaw), np.sin(yaw)
+    return np.array([[-sin, cos, 0], [cos, sin, 0], [0, 0, -1]])
+
+
+def easier_way_round(position: Array, rotation: Array) -> Array:
+    """The same grasp, turned half round its approach if that leaves the wrist nearer its middle."""
+    neutral = pointing_down(np.arctan2(position[1], position[0]) - np.pi / 4)
+    return rotation if (neutral * rotation)[:, :2].sum() >= 0 else rotation * (-1, -1, 1)
 
 
 def nearest_yaw(position: Array, yaw: float) -> float:
@@ -74,3 +89,39 @@ def top_down_joints(position: Array, yaw: Array | float) -> Array:
     base, zero = np.arctan2(y, x), np.zeros_like(x)
     wrist = base - yaw - np.pi / 4
     return np.stack([base, shoulder, zero, shoulder - forearm, zero, forearm, wrist], axis=-1)
+
+
+def joints_for(positions: Array, rotations: Array) -> Array:
+    """(N, 7) joints for (N, 3) positions and (N, 3, 3) rotations of the grasp frame, or NaN.
+
+    Joint 3 stays at zero, and the others are found by Newton steps from the top-down solution. So
+    a pose always has the same joints, whatever the way there.
+    """
+    approach, closing = rotations[..., 2], rotations[..., 1]
+    # The closing direction, were the hand swung to point down by the shortest way.
+    level = closing[:, :2] + approach[:, :2] * closing[:, 2:] / (1.001 - approach[:, 2:])
+    shoulder = np.array([0, 0, _SHOULDER - _TOOL])
+    under = positions - _TOOL * (approach + np.array([0, 0, 1])) - shoulder
+    under *= np.minimum(0.76 / np.linalg.norm(under, axis=1, keepdims=True), 1)
+    joints = np.nan_to_num(top_down_joints(under + shoulder, np.arctan2(level[:, 1], level[:, 0])))
+    errors, busy = np.zeros((len(joints), 6)), np.arange(len(joints))
+    for _ in range(30):
+        poses = link_poses(joints[busy])
+        tips, axes = poses[:, 7, :3, 3], poses[:, :7, :3, 2]
+        turn = Rotation.from_matrix(rotations[busy] @ poses[:, 7, :3, :3].mT, assume_valid=True)
+        errors[busy] = np.column_stack([positions[busy] - tips, turn.as_rotvec()])
+        rates = np.concatenate([np.cross(axes, tips[:, None] - poses[:, :7, :3, 3]), axes], axis=2)
+        rates *= _MOVED
+        steps = np.linalg.solve(rates @ rates.mT + _DAMPING, rates @ errors[busy, :, None])[..., 0]
+        largest = np.abs(steps).max(axis=1)
+        joints[busy] += steps * np.minimum(0.4 / (largest[:, None] + 1e-12), 1)
+        if not len(busy := busy[largest > 2e-4]):
+            break
+    joints[:, 6] = (joints[:, 6] + np.pi) % (2 * np.pi) - np.pi
+    joints[np.abs(errors).max(axis=1) > 1e-3] = np.nan
+    return joints
+
+
+def within_limits(joints: Array) -> Array:
+    """(...,) bool. False for NaN."""
+    return np.asarray(((joints >= LOWER) & (joints <= UPPER)).all(axis=-1))

@@ -2,7 +2,6 @@
 
 from functools import cache
 
-import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -13,6 +12,7 @@ from jostle.core.frame import Frame
 from jostle.core.transforms import apply
 from jostle.robot.body import Spheres, on_robot
 from jostle.vision.points import camera_points, move_image
+from jostle.vision.sight import without_specks
 
 _CELL = 0.004
 _REACH = 1.05
@@ -34,15 +34,16 @@ class Obstacles:
     Hidden space counts in and around the workspace, up to the height of the tallest thing there.
     """
 
-    def __init__(self, frame: Frame, joints: Array, opening: float, workspace: Box) -> None:
-        """`joints` and `opening` are the robot's as the frame was taken."""
+    def __init__(self, frame: Frame, joints: Array | None, opening: float, workspace: Box) -> None:
+        """`joints` and `opening` are the robot's as the frame was taken, if there is one."""
         points = world_points(frame)[frame.depth > 0]
         if workspace.contains(points, _DEPTH_NOISE).sum() < 0.02 * frame.depth.size:
             raise MotionError("the camera gives next to no depth in the workspace")
         points = points[
             (points[:, 2] > _DEPTH_NOISE) & (np.abs(points[:, :2]) < _REACH).all(axis=1)
         ]
-        points = points[~on_robot(points, joints, opening)]
+        if joints is not None:
+            points = points[~on_robot(points, joints, opening)]
         self._heights = np.zeros((round(2 * _REACH / _CELL) + 1,) * 2, np.float32)
         np.maximum.at(self._heights, self._cells(points), points[:, 2])
         self.top = float(points[workspace.contains(points, 0.1), 2].max(initial=0.0))
@@ -50,14 +51,19 @@ class Obstacles:
         self._add_hidden(frame, workspace)
         self._lowest_centres = cache(self._inflate)
 
-    def headroom(self, spheres: Spheres, clearance: float) -> Array:
-        """(..., S): how far each sphere could sink; negative if it is too close already."""
-        room = np.empty(spheres.centres.shape[:-1])
-        for radius in np.unique(spheres.radii):
-            centres = spheres.centres[..., spheres.radii == radius, :]
+    def headroom(self, spheres: Spheres, clearance: float, touching: bool = False) -> Array:
+        """(..., S): how far each sphere could sink; negative if it is too close already.
+
+        If `touching`, only the table is in the fingers' way.
+        """
+        room = spheres.centres[..., 2] - spheres.radii - clearance
+        checked = ~(spheres.fingers & touching)
+        for radius in np.unique(spheres.radii[checked]):
+            alike = checked & (spheres.radii == radius)
+            centres = spheres.centres[..., alike, :]
             floor = self._lowest_centres(float(radius) + clearance)[self._cells(centres)]
-            room[..., spheres.radii == radius] = centres[..., 2] - floor
-        return room
+            room[..., alike] = centres[..., 2] - floor
+        return np.asarray(room)
 
     def tallest_near(self, spot: Array, reach: float) -> float:
         """The greatest height within `reach` of a spot, along x and y."""
@@ -72,10 +78,7 @@ class Obstacles:
     def _add_hidden(self, frame: Frame, workspace: Box) -> None:
         assert frame.calibration.T_world_camera is not None
         T_camera_world = np.linalg.inv(frame.calibration.T_world_camera)
-        # Specks of missing depth take the nearest depth around them. Wider holes stay 0: they may
-        # be glass, so nothing along their rays counts as free.
-        around = cv2.erode(np.where(frame.depth > 0, frame.depth, np.inf), np.ones((13, 13)))
-        depth = np.where(frame.depth > 0, frame.depth, np.nan_to_num(around, posinf=0.0))
+        depth = without_specks(frame.depth)
         xs, ys = (
             np.arange(workspace.low[axis] - 0.12, workspace.high[axis] + 0.12, _CELL)
             for axis in (0, 1)

@@ -2,14 +2,14 @@
 
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from jostle.core.arrays import LabelImage
+from jostle.core.arrays import Array, LabelImage
 from jostle.core.errors import InputError
 from jostle.core.frame import Calibration, Frame
 from jostle.core.transforms import look_at
@@ -25,6 +25,8 @@ from jostle.sim.settings import SimSettings
 from jostle.sim.world import Light, World
 
 _SIZE = (640, 480)
+_ROLLING_RESISTANCE_M = 3e-4
+"""Without it, a ball or a can never quite comes to rest."""
 
 
 class SimCamera:
@@ -42,9 +44,13 @@ class SimCamera:
         on_table = [body for body in self._objects if self._world.position(body)[2] > 0]
         self._world.settle(on_table, 1.5)
         frame, ids = self._world.render(self._calibration, _SIZE, self._light, self._objects)
+        self._rendered = frame
         fallen = [index + 1 for index, body in enumerate(self._objects) if body not in on_table]
         self.truth.append(np.where(np.isin(ids, fallen), 0, ids))
         return replace(SensorNoise().apply(frame, self._rng), time=time.time())
+
+    def exposures(self, count: int) -> list[Array]:
+        return [SensorNoise().depth(self._rendered, self._rng) for _ in range(count)]
 
 
 @dataclass(frozen=True)
@@ -61,23 +67,27 @@ class SimCell:
         return Devices(self.arm, self.gripper, self.camera)
 
 
+Stocker = Callable[[World, Path], list[int]]
+"""Puts objects on the table, and returns their bodies. The folder is for their files."""
+
+
 @contextmanager
 def simulated_cell(
-    settings: SimSettings, robot: RobotSettings, rng: np.random.Generator
+    settings: SimSettings,
+    robot: RobotSettings,
+    rng: np.random.Generator,
+    stock: Stocker | None = None,
 ) -> Iterator[SimCell]:
-    """A new world with a new pile in the middle of the workspace, and the arm parked."""
+    """A new world with the arm parked and, by default, a pile in the middle of the workspace."""
     with tempfile.TemporaryDirectory() as name, World(1 / 120, 30) as world:
         scratch = Path(name)
         _build_furniture(world, np.random.default_rng(settings.household_seed), scratch)
-        objects = _add_objects(world, settings, rng, scratch)
-        centre = np.add(robot.workspace.low, robot.workspace.high)[:2] / 2
-        for _ in range(5):
-            arrange(world, objects, centre, rng.choice((0.15, 0.5)), rng)
-            if robot.workspace.contains(np.array([world.position(o) for o in objects])).all():
-                break
+        objects = stock(world, scratch) if stock else _pile(world, settings, robot, rng, scratch)
+        for body in objects:
+            world.make_exact(body)
         park = np.array(robot.park)
         joints = kinematics.top_down_joints(park, kinematics.nearest_yaw(park, 0.0))
-        if not ((joints >= kinematics.LOWER) & (joints <= kinematics.UPPER)).all():
+        if not kinematics.within_limits(joints):
             raise InputError(f"collector.robot.park: the arm cannot reach {robot.park}")
         arm = SimArm(world, joints)
         camera = SimCamera(world, objects, settings, rng)
@@ -88,9 +98,26 @@ def _build_furniture(world: World, rng: np.random.Generator, scratch: Path) -> N
     table = replace(
         meshes.box((1.4, 0.9, 0.04)), texture=textures.save(textures.grain(rng), scratch)
     )
-    world.add([table], 0, (0.45, 0, -0.02))
+    top = world.add([table], 0, (0.45, 0, -0.02))
+    world.bullet.changeDynamics(top, -1, rollingFriction=_ROLLING_RESISTANCE_M)
     # The floor of the bin, and of the room around the table.
     world.add([replace(meshes.box((4, 4, 0.2)), color=(0.35, 0.35, 0.38))], 0, (0.5, 0, -0.45))
+
+
+def _pile(
+    world: World,
+    settings: SimSettings,
+    robot: RobotSettings,
+    rng: np.random.Generator,
+    scratch: Path,
+) -> list[int]:
+    objects = _add_objects(world, settings, rng, scratch)
+    centre = np.add(robot.workspace.low, robot.workspace.high)[:2] / 2
+    for _ in range(5):
+        arrange(world, objects, centre, rng.choice((0.15, 0.5)), rng)
+        if robot.workspace.contains(np.array([world.position(o) for o in objects])).all():
+            break
+    return objects
 
 
 def _add_objects(

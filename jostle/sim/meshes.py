@@ -22,14 +22,16 @@ def box(size: ArrayLike, repeat: float = 1.0) -> Part:
     return Part(mesh, uv * repeat * 0.999)
 
 
-def revolved(profile: ArrayLike, squareness: float = 2.0, flatten: float = 1.0) -> Part:
+def revolved(
+    profile: ArrayLike, squareness: float = 2.0, flatten: float = 1.0, sides: int = 20
+) -> Part:
     """A (radius, z) outline, listed from the bottom, turned about z.
 
     The cross-section is the superellipse of exponent `squareness`, scaled by `flatten` along y.
     Repeat a point of the outline to make a sharp edge there.
     """
     outline = np.asarray(profile, float)
-    angles = np.linspace(0, 2 * np.pi, 21)
+    angles = np.linspace(0, 2 * np.pi, sides + 1)
     cos, sin = np.cos(angles), np.sin(angles)
     reach = (np.abs(cos) ** squareness + np.abs(sin) ** squareness) ** (-1 / squareness)
     radius, z = outline[:, :1], outline[:, 1:]
@@ -78,10 +80,10 @@ def hollow(part: Part) -> list[Part]:
     return pieces
 
 
-def arc(radius: float, thickness: float, start: float, end: float) -> Part:
+def arc(radius: float, thickness: float, start: float, end: float, joints: int = 9) -> Part:
     """A round bar, bent along a circle about z from one angle to another, with closed ends."""
-    along = np.concatenate([[start], np.linspace(start, end, 9), [end]])[:, None]
-    girth = np.array([0, *[thickness / 2] * 9, 0])[:, None]
+    along = np.concatenate([[start], np.linspace(start, end, joints), [end]])[:, None]
+    girth = np.array([0, *[thickness / 2] * joints, 0])[:, None]
     around = np.linspace(2 * np.pi, 0, 11)
     out = radius + girth * np.cos(around)
     return _sheet(np.stack([out * np.cos(along), out * np.sin(along), girth * np.sin(around)], -1))

@@ -9,7 +9,7 @@ import numpy as np
 from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 
-_SENSOR_FOCAL_PX = 600.0
+SENSOR_FOCAL_PX = 600.0
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class SensorNoise:
 
     def apply(self, frame: Frame, rng: np.random.Generator) -> Frame:
         """A noisy copy. The frame may be a crop, or smaller than the sensor's own image."""
-        pixel = frame.calibration.fx / _SENSOR_FOCAL_PX
+        pixel = frame.calibration.fx / SENSOR_FOCAL_PX
         color = cv2.GaussianBlur(frame.color, (0, 0), self.color_blur_px * pixel)
         if any(self.misalignment_px):
             shift = np.column_stack([np.eye(2), pixel * np.array(self.misalignment_px)])
@@ -67,12 +67,14 @@ class SensorNoise:
                 color, shift, color.shape[1::-1], borderMode=cv2.BORDER_REPLICATE
             )
         grain = self.color_sd * rng.standard_normal(color.shape, np.float32)
-        depth = frame.calibration.depth_to_units(self._depth(frame.depth, pixel, rng))
-        return replace(
-            frame,
-            color=np.clip(color + grain + 0.5, 0, 255).astype(np.uint8),
-            depth=frame.calibration.depth_from_units(depth),
-        )
+        color = np.clip(color + grain + 0.5, 0, 255).astype(np.uint8)
+        return replace(frame, color=color, depth=self.depth(frame, rng))
+
+    def depth(self, frame: Frame, rng: np.random.Generator) -> Array:
+        """The depth of `apply` alone."""
+        camera = frame.calibration
+        depth = self._depth(frame.depth, camera.fx / SENSOR_FOCAL_PX, rng)
+        return camera.depth_from_units(camera.depth_to_units(depth))
 
     def _depth(self, depth: Array, pixel: float, rng: np.random.Generator) -> Array:
         height, width = depth.shape
@@ -89,7 +91,7 @@ class SensorNoise:
             depth, columns + shift_x, rows + shift_y, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE
         )
         lost = (depth <= 0) | (depth > self.range_m)
-        product = float(_SENSOR_FOCAL_PX * abs(self.baseline))
+        product = float(SENSOR_FOCAL_PX * abs(self.baseline))
         disparity: Array = product / np.where(lost, np.float32(20), depth)
 
         if self.shadows:

@@ -7,6 +7,7 @@ import pybullet_data
 
 from jostle.core.arrays import Array
 from jostle.robot.devices import Trajectory
+from jostle.robot.kinematics import WIDEST_OPENING
 from jostle.sim.world import World, pybullet
 
 _JOINTS = list(range(7))
@@ -15,6 +16,16 @@ _TORQUES = [87.0] * 4 + [12.0] * 3
 _GRIP_FORCE = 70.0
 """Newtons: the Franka Hand's continuous force."""
 _FINGER_SPEED = 0.05
+_FORCE_LAG_S = 1 / 30
+_SQUEEZE_SPEED = 0.5
+_SQUEEZING_PACE = 1 / 240, 100
+"""The time step and solver iterations without which a light object shoots out of a full grip."""
+_SKIN = 0.001
+"""PyBullet's fingers collide this far outside their meshes, so they are held as much apart."""
+_PAD_STIFFNESS = 1e5
+"""Newtons a metre. At the URDF's 3e4, the full grip sinks a finger through a thin wall."""
+_PAD_TWIST_M = 0.005
+"""A pad's torque for each newton of its friction. The URDF's 0.1 m would hold any lever."""
 
 
 class SimArm:
@@ -38,13 +49,14 @@ class SimArm:
         targets = np.column_stack(
             [np.interp(times, trajectory.times, angles) for angles in trajectory.joints.T]
         )
-        force = np.zeros(3)
+        force = self._outside_force()
+        limit = max(trajectory.force_limit, 1.1 * float(np.linalg.norm(force)))
         for target in targets:
             self._command(target)
             self._world.step()
             # Filtered as a real arm's estimate is, so that the spike of a first touch passes.
-            force += 0.25 * (self._outside_force() - force)
-            if np.linalg.norm(force) > trajectory.force_limit:
+            force += period / _FORCE_LAG_S * (self._outside_force() - force)
+            if np.linalg.norm(force) > limit:
                 self.stop()
                 return False
         return True
@@ -73,21 +85,46 @@ class SimArm:
 class SimGripper:
     def __init__(self, world: World, body: int) -> None:
         self._world, self._body = world, body
+        self._usual_pace = world.time_step, world.solver_iterations
         left, right = FINGERS
         gear = world.bullet.createConstraint(
             body, left, body, right, pybullet.JOINT_GEAR, (1, 0, 0), (0, 0, 0), (0, 0, 0)
         )
         world.bullet.changeConstraint(gear, gearRatio=-1, erp=0.1, maxForce=100)
+        for finger in FINGERS:
+            world.bullet.changeDynamics(
+                body,
+                finger,
+                spinningFriction=_PAD_TWIST_M,
+                contactStiffness=_PAD_STIFFNESS,
+                contactDamping=0.02 * _PAD_STIFFNESS,
+                frictionAnchor=0,  # With it, stale contacts can glue an object to one finger.
+                jointLowerLimit=0,
+                jointUpperLimit=WIDEST_OPENING / 2 + _SKIN,
+            )
         self.move(0.0)
 
     def width(self) -> float:
-        return sum(state[0] for state in self._world.bullet.getJointStates(self._body, FINGERS))
+        states = self._world.bullet.getJointStates(self._body, FINGERS)
+        return max(sum(state[0] - _SKIN for state in states), 0.0)
 
     def move(self, width: float) -> None:
         self._drive(width, 2 * _FINGER_SPEED)
+        self._world.set_pace(*self._usual_pace)
 
     def grasp(self) -> None:
         self._drive(0.0, _FINGER_SPEED)
+        self._world.set_pace(*_SQUEEZING_PACE)
+        # A stalled motor gains force only in step with the speed that it lacks, in each of the
+        # solver's iterations. At closing speed it would reach a tenth of its limit.
+        self._world.bullet.setJointMotorControlArray(
+            self._body,
+            FINGERS,
+            pybullet.VELOCITY_CONTROL,
+            targetVelocities=[-_SQUEEZE_SPEED] * 2,
+            forces=[_GRIP_FORCE] * 2,
+        )
+        self._world.step(round(0.15 / self._world.time_step))
 
     def _drive(self, width: float, speed: float) -> None:
         for finger in FINGERS:
@@ -95,7 +132,7 @@ class SimGripper:
                 self._body,
                 finger,
                 pybullet.POSITION_CONTROL,
-                targetPosition=width / 2,
+                targetPosition=width / 2 + _SKIN,
                 force=_GRIP_FORCE,
                 maxVelocity=speed / 2,
             )

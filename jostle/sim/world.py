@@ -18,7 +18,7 @@ from jostle.core.frame import Calibration, Frame
 
 
 @contextmanager
-def _muted(descriptor: int) -> Iterator[None]:
+def muted(descriptor: int) -> Iterator[None]:
     """PyBullet's C code prints a banner and warnings that Python cannot redirect."""
     sys.stdout.flush()
     kept = os.dup(descriptor)
@@ -31,10 +31,11 @@ def _muted(descriptor: int) -> Iterator[None]:
         os.close(kept)
 
 
-with _muted(2):
+with muted(2):
     import pybullet
 
 _NEAR, _FAR = 0.05, 10.0
+_BODY_BITS = (1 << 24) - 1
 _UPRIGHT = (0.0, 0.0, 0.0, 1.0)
 
 
@@ -79,15 +80,10 @@ class World:
     """Gravity along -z and nothing else, until bodies are added. Close it to free its memory."""
 
     def __init__(self, time_step: float = 1 / 240, solver_iterations: int = 50) -> None:
-        self.time_step = time_step
         self.bullet = _Client()
         self.bullet.setGravity(0, 0, -9.81)
-        self.bullet.setPhysicsEngineParameter(
-            fixedTimeStep=time_step,
-            numSolverIterations=solver_iterations,
-            enableFileCaching=0,
-            deterministicOverlappingPairs=1,
-        )
+        self.bullet.setPhysicsEngineParameter(enableFileCaching=0, deterministicOverlappingPairs=1)
+        self.set_pace(time_step, solver_iterations)
         self._textures: dict[Path, int] = {}
 
     def __enter__(self) -> Self:
@@ -98,6 +94,12 @@ class World:
 
     def close(self) -> None:
         self.bullet.disconnect()
+
+    def set_pace(self, time_step: float, solver_iterations: int) -> None:
+        self.time_step, self.solver_iterations = time_step, solver_iterations
+        self.bullet.setPhysicsEngineParameter(
+            fixedTimeStep=time_step, numSolverIterations=solver_iterations
+        )
 
     def add(self, parts: list[Part], mass: float, position: ArrayLike = (0, 0, 0)) -> int:
         """One rigid body of several parts, or a fixed one if `mass` is 0. Returns its id."""
@@ -149,7 +151,7 @@ class World:
 
     def add_urdf(self, path: Path, fixed: bool = False) -> int:
         try:
-            with _muted(1):
+            with muted(1):
                 return int(self.bullet.loadURDF(str(path), useFixedBase=fixed))
         except pybullet.error as error:
             raise InputError(f"{path}: not a URDF, or a mesh that it names is missing") from error
@@ -160,6 +162,11 @@ class World:
             self.bullet.changeDynamics(body, link, lateralFriction=0.7)
         if rolls:
             self.bullet.changeDynamics(body, -1, linearDamping=1.0, angularDamping=3.0)
+
+    def make_exact(self, body: int) -> None:
+        """Take off the millimetre by which PyBullet pads a body, or it would be 2 mm too wide."""
+        for link in self._links(body):
+            self.bullet.changeDynamics(body, link, collisionMargin=1e-4)
 
     def remove(self, body: int) -> None:
         self.bullet.removeBody(body)
@@ -201,6 +208,27 @@ class World:
         self, calibration: Calibration, size: tuple[int, int], light: Light, objects: list[int]
     ) -> tuple[Frame, Array]:
         """A noise-free frame of (width, height), and its ids: `objects[i]` is `i + 1`."""
+        frame, links = self._picture(calibration, size, light)
+        ids = np.zeros(links.shape, np.uint16)
+        for index, body in enumerate(objects, start=1):
+            ids[links & _BODY_BITS == body] = index
+        return frame, ids
+
+    def render_parts(
+        self, calibration: Calibration, size: tuple[int, int], objects: list[int]
+    ) -> tuple[Frame, Array]:
+        """Likewise, but the objects' parts are numbered from 1, in the order they were added."""
+        frame, links = self._picture(calibration, size, Light())
+        ids = np.zeros(links.shape, np.uint16)
+        codes = (body + ((link + 1) << 24) for body in objects for link in self._links(body))
+        for index, code in enumerate(codes, start=1):
+            ids[links == code] = index
+        return frame, ids
+
+    def _picture(
+        self, calibration: Calibration, size: tuple[int, int], light: Light
+    ) -> tuple[Frame, Array]:
+        """The frame, and at each pixel the body plus (its link + 1) << 24; or -1."""
         width, height = size
         assert calibration.T_world_camera is not None
         view = np.diag([1.0, -1.0, -1.0, 1.0]) @ np.linalg.inv(calibration.T_world_camera)
@@ -223,15 +251,13 @@ class World:
             lightDiffuseCoeff=light.diffuse,
             lightSpecularCoeff=0.05,
             shadow=int(light.shadows),
+            flags=pybullet.ER_SEGMENTATION_MASK_OBJECT_AND_LINKINDEX,
             renderer=pybullet.ER_TINY_RENDERER,
         )
         color = np.asarray(rgba, np.uint8).reshape(height, width, 4)[..., :3].copy()
         bodies = np.reshape(bodies, (height, width))
         depth = _FAR * _NEAR / (_FAR - (_FAR - _NEAR) * np.reshape(buffer, (height, width)))
-        ids = np.zeros((height, width), np.uint16)
-        for index, body in enumerate(objects, start=1):
-            ids[bodies == body] = index
-        return Frame(color, np.where(bodies < 0, 0, depth).astype(np.float32), calibration), ids
+        return Frame(color, np.where(bodies < 0, 0, depth).astype(np.float32), calibration), bodies
 
     def _links(self, body: int) -> range:
         return range(-1, self.bullet.getNumJoints(body))

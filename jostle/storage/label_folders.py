@@ -1,18 +1,16 @@
 """`jostle segment` and `jostle evaluate`: write and score folders of label images."""
 
+from functools import partial
 from pathlib import Path
-
-from PIL import Image, UnidentifiedImageError
-from PIL.PngImagePlugin import PngInfo
 
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
 from jostle.core.segmenter import Segmenter
 from jostle.storage import images
 from jostle.storage.frames_folder import FramesFolder
+from jostle.storage.own_images import OwnImages
 from jostle.vision.measures import Scores, mean_scores, score
 
-_SOFTWARE = "jostle segment"
 MAX_OBJECTS = 2000
 
 
@@ -20,25 +18,12 @@ def segment_folder(
     frames: FramesFolder, segmenter: Segmenter, out: Path, progress: Progress = silent
 ) -> None:
     """Write `out/NAME.png` for each frame. Only this command's own earlier files are replaced."""
-    for name in frames.names:
-        if (target := out / f"{name}.png").exists() and not _is_ours(target):
-            raise InputError(f"{target}: already there, and not from `jostle segment`")
-    mark = PngInfo()
-    mark.add_text("Software", _SOFTWARE)
+    own = OwnImages(out, "jostle segment", frames.names)
     for done, name in enumerate(frames.names, start=1):
-        labels = segmenter.segment(frames.frame(name)).labels
-        out.mkdir(parents=True, exist_ok=True)
-        images.write_label(partial := out / ".partial.png", labels, pnginfo=mark)
-        partial.replace(out / f"{name}.png")
+        own.write(
+            name, partial(images.write_label, labels=segmenter.segment(frames.frame(name)).labels)
+        )
         progress("segmenting", done / len(frames.names))
-
-
-def _is_ours(path: Path) -> bool:
-    try:
-        with Image.open(path, formats=("PNG",)) as image:
-            return image.info.get("Software") == _SOFTWARE
-    except UnidentifiedImageError:
-        return False
 
 
 def evaluate_folders(predicted: Path, true: Path, progress: Progress = silent) -> Scores:

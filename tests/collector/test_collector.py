@@ -5,9 +5,9 @@ import pytest
 
 from jostle.collector.collect import Collector
 from jostle.collector.episode import EpisodeRunner
-from jostle.collector.grasping import took_object
+from jostle.collector.grasping.settings import GraspSettings, GripperSettings
 from jostle.collector.settings import CollectorSettings
-from jostle.core.errors import MotionError
+from jostle.core.errors import InputError, MotionError
 from jostle.models.starters import starter_folder
 from jostle.robot import kinematics
 from jostle.robot.settings import RobotSettings
@@ -16,7 +16,7 @@ from jostle.sim.cell import simulated_cell
 from jostle.storage.model_choice import load_segmenter
 from jostle.storage.truth import read_truth
 from tests.collector.contacts import watch_contacts
-from tests.helpers import render_boxes, verdict
+from tests.helpers import verdict
 
 
 def runner_for(cell, settings, devices=None):
@@ -83,13 +83,10 @@ def test_the_arm_does_not_move_without_depth():
         np.testing.assert_allclose(cell.arm.joints(), before, atol=1e-3)
 
 
-def test_a_grasp_is_judged_by_both_the_width_and_the_next_frame():
-    before, ids = render_boxes([((0.04, 0.04, 0.04), 0.5, 0, 0)])
-    still, _ = render_boxes([((0.04, 0.04, 0.04), 0.5, 0, 0)], seed=1)
-    gone, _ = render_boxes([], seed=1)
-    assert took_object(0.04, ids == 1, before, gone)
-    assert not took_object(0.0, ids == 1, before, gone)
-    assert not took_object(0.04, ids == 1, before, still)
+def test_grasps_are_not_planned_for_a_nimbler_gripper_than_the_cell_has(store):
+    settings = CollectorSettings(grasping=GraspSettings(gripper=GripperSettings(opening=0.1)))
+    with Collector(store, settings) as collector, pytest.raises(InputError, match="no wider"):
+        collector.collect()
 
 
 def test_a_promoted_model_is_taken_up_between_episodes(store):

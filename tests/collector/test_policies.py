@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from jostle.collector.grasping import grasp_plans
+from jostle.collector.grasping.planner import GraspPlanner
+from jostle.collector.grasping.settings import GraspSettings
+from jostle.collector.making_room import room_pushes
 from jostle.collector.policies import POLICIES, DoubtPolicy, RandomPolicy
 from jostle.collector.scene import Scene
 from jostle.robot import kinematics
@@ -67,7 +69,8 @@ def test_nothing_is_pushed_or_grasped_near_a_hand():
         frame, ids = stage.view(passing=hand(0.5, 0.23, 0.02))
     scene, rng = seen(frame, ids), np.random.default_rng(0)
     pushes = [p for policy in POLICIES.values() for p in policy(LENGTH, rng).plans(scene, [])]
-    grasps = grasp_plans(scene, [])
+    pushes += room_pushes(scene, [], LENGTH, rng)
+    grasps = GraspPlanner.load(GraspSettings()).propose(scene).grasps
     assert pushes and grasps
     assert max(*(p.end[1] for p in pushes), *(p.position[1] for p in grasps)) < 0.02
 

@@ -6,12 +6,15 @@ import timm
 import torch
 
 from jostle.core.errors import InputError
+from jostle.core.shape_classes import SHAPE_CLASSES
+from jostle.finetune import shape_data
 from jostle.finetune.pretrain import pretrain
 from jostle.finetune.settings import PretrainSettings
 from jostle.finetune.starts import start_from
 from jostle.models.backbones import resnets
 from jostle.models.configs import new_config
 from jostle.models.networks import build_network, load_network
+from jostle.models.shape_network import load_shape_network
 from jostle.models.starters import starter_folder
 from jostle.models.xmem.propagator import load_xmem
 from jostle.storage.model_choice import load_segmenter
@@ -49,6 +52,17 @@ def test_pretraining_xmem_goes_on_after_a_kill_but_only_with_the_same_settings(t
     assert seen == [0, 0.25, 0.5, 0.5, 0.75]
     assert json.loads((tmp_path / "card.json").read_text())["steps"] == 4
     assert load_xmem(tmp_path).config.input == "rgbd"
+
+
+def test_the_shape_network_pretrains_from_mask_rcnn_and_is_no_segmenter(tmp_path, monkeypatch):
+    monkeypatch.setattr(shape_data, "_CHECK_SCENES", 2)
+    scores = pretrain("shapes", tmp_path, PretrainSettings(scenes=2, steps=3, crops=2))
+    card = json.loads((tmp_path / "card.json").read_text())
+    assert card["synthetic_scores"] == scores and list(scores) == [*SHAPE_CLASSES, "all"]
+    assert "weights of maskrcnn" in card["data"] and "alignment=True" in card["command"]
+    assert load_shape_network(tmp_path).config.input == "depth"
+    with pytest.raises(InputError, match="finds shapes, not objects"):
+        load_segmenter(tmp_path)
 
 
 def test_a_network_can_start_from_another_ones_backbone_if_it_fits():

@@ -28,7 +28,8 @@ def posed():
         gripper.move(0.05)
         states = [world.bullet.getLinkState(arm.body, link, 0, 1) for link in range(10)]
         poses = [(Rotation.from_quat(state[5]), np.array(state[4])) for state in states]
-        return arm.joints(), gripper.width(), poses
+        # Where the finger's mesh is: the simulator holds it a millimetre out.
+        return arm.joints(), 2 * world.bullet.getJointState(arm.body, 9)[0], poses
 
 
 def test_link_poses_match_pybullet(posed):
@@ -60,4 +61,16 @@ def test_top_down_joints_reach_what_was_asked(x, y, z, yaw):
     T = kinematics.link_poses(joints)[-1]
     expected = [(np.cos(yaw), np.sin(yaw), 0), (0, 0, -1), (x, y, z)]
     np.testing.assert_allclose(T[:3, 1:].T, expected, atol=1e-6)
-    assert kinematics.closing_yaw(joints) == pytest.approx(yaw)
+    np.testing.assert_allclose(T[:3, :3], kinematics.pointing_down(yaw), atol=1e-6)
+
+
+@given(st.floats(0.35, 0.6), st.floats(-0.25, 0.25), *[st.floats(-1, 1)] * 3)
+def test_joints_for_any_pose_reach_it(x, y, roll, pitch, yaw):
+    position, lean = np.array([x, y, 0.1]), Rotation.from_rotvec([roll, pitch, 0])
+    rotation = lean.as_matrix() @ kinematics.pointing_down(3 * yaw)
+    (joints,) = kinematics.joints_for(position[None], rotation[None])
+    if np.isnan(joints).any():
+        assert lean.magnitude() > 0.5, "a nearly upright pose was not solved"
+        return
+    T = kinematics.link_poses(joints)[-1]
+    np.testing.assert_allclose(T[:3], np.column_stack([rotation, position]), atol=1e-3)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from jostle.core.errors import MotionError
 from jostle.robot import kinematics
@@ -15,6 +16,7 @@ from tests.helpers import render_boxes
 
 ROBOT = RobotSettings()
 YAW = -np.pi / 2
+DOWN = kinematics.pointing_down(YAW)
 BOX, BOX_X = np.array([0.06, 0.06, 0.12]), 0.5
 
 
@@ -48,18 +50,20 @@ def obstacles(frame):
 )
 def test_unsafe_moves_are_refused(obstacles, start, end, touching, cause):
     with pytest.raises(MotionError, match=cause):
-        plan(at(*start), Move(np.array(end), YAW, 0.0, touching), obstacles, ROBOT)
+        plan(at(*start), Move(np.array(end), DOWN, 0.0, touching), obstacles, ROBOT)
 
 
 def test_fingers_may_touch_but_only_slowly(obstacles):
-    move = Move(np.array([0.52, 0.0, 0.1]), YAW, 0.0, touching=True)
+    move = Move(np.array([0.52, 0.0, 0.1]), DOWN, 0.0, touching=True)
     trajectory = plan(at(0.6, 0.0, 0.1), move, obstacles, ROBOT)
     steps = np.linalg.norm(np.diff(kinematics.fingertips(trajectory.joints), axis=0), axis=1)
     assert (steps / np.diff(trajectory.times)).max() <= ROBOT.contact_speed + 1e-9
 
 
 def test_space_that_the_camera_cannot_see_is_not_free(obstacles):
-    tip = replace(moving_spheres(at(0.5, 0, 0.2), 0.0), radii=np.array([0.005]))
+    tip = replace(
+        moving_spheres(at(0.5, 0, 0.2), 0.0), radii=np.array([0.005]), fingers=np.array([True])
+    )
     behind, in_front = (
         obstacles.headroom(replace(tip, centres=np.array([[x, 0.0, 0.03]])), 0.0)[0]
         for x in (BOX_X - 0.055, BOX_X + 0.055)
@@ -72,12 +76,20 @@ def test_a_blind_camera_allows_no_motion(frame):
         Obstacles(replace(frame, depth=0 * frame.depth), at(*ROBOT.park), 0.0, ROBOT.workspace)
 
 
-@given(st.floats(0.35, 0.7), st.floats(-0.2, 0.2), st.floats(-0.05, 0.25), st.floats(-3, 0))
-def test_no_planned_move_enters_the_table_or_the_box(obstacles, x, y, z, yaw):
+@given(
+    st.floats(0.35, 0.7),
+    st.floats(-0.2, 0.2),
+    st.floats(-0.05, 0.25),
+    st.floats(-3, 0),
+    st.sampled_from([(0, 0, 0), (0.5, 0, 0), (-1.1, 0, 0), (0, 0.9, 0), (0.4, -0.5, 0)]),
+)
+def test_no_planned_move_enters_the_table_or_the_box(obstacles, x, y, z, yaw, lean):
+    rotation = Rotation.from_rotvec(lean).as_matrix() @ kinematics.pointing_down(yaw)
+    move = Move(np.array([x, y, z]), rotation, 0.04)
     try:
-        trajectory = plan(at(0.6, 0.2, 0.2), Move(np.array([x, y, z]), yaw, 0.04), obstacles, ROBOT)
+        trajectory = plan(at(0.6, 0.2, 0.2), move, obstacles, ROBOT)
     except MotionError:
-        assert z < 0.15, "a move well above the box was refused"
+        assert z < 0.15 or any(lean), "an upright move well above the box was refused"
         return
     spheres = moving_spheres(trajectory.joints, 0.04)
     outside = np.abs(spheres.centres - (BOX_X, 0, BOX[2] / 2)) - BOX / 2

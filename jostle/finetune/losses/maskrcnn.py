@@ -23,8 +23,13 @@ def maskrcnn_loss(network: MaskRCNN, images: Tensor, ids: Tensor, precision: Pre
         features = network.features(images)
     features = {name: level.float() for name, level in features.items()}
     sizes = [tuple(images.shape[2:])] * len(images)
-    targets = list(map(_target, ids))
+    targets = [_target(image, network.classes) for image in ids]
     proposals, losses = _proposal_losses(network, ImageList(images, sizes), features, targets, ids)
+
+    if network.pixel_predictor is not None:
+        classes = torch.where(ids > 0, _class_of(ids, network.classes), ids).long()
+        logits = F.interpolate(network.pixel_predictor(features["fine"]), sizes[0], mode="bilinear")
+        losses["pixels"] = 4 * F.cross_entropy(logits, classes, ignore_index=IGNORE)
 
     heads = network.roi_heads
     proposals = [boxes[_sure(boxes, image)] for boxes, image in zip(proposals, ids, strict=True)]
@@ -44,7 +49,8 @@ def maskrcnn_loss(network: MaskRCNN, images: Tensor, ids: Tensor, precision: Pre
     if sum(map(len, boxes)) > 1:
         pooled = heads.mask_roi_pool(features, boxes, sizes)
         with precision.mixed():
-            logits = heads.mask_predictor(heads.mask_head(pooled))[:, 1]
+            logits = heads.mask_predictor(heads.mask_head(pooled))
+        logits = logits[torch.arange(len(logits)), _class_of(torch.cat(wanted), network.classes)]
         under = torch.cat(
             [_under(*each, logits.shape[-1]) for each in zip(boxes, ids, strict=True)]
         )
@@ -80,12 +86,17 @@ def _proposal_losses(
     return proposals, {"objectness": objectness, "proposal": box}
 
 
-def _target(ids: Tensor) -> dict[str, Tensor]:
+def _class_of(ids: Tensor, classes: int) -> Tensor:
+    """Ids take the classes in turn."""
+    return (ids.long() - 1) % classes + 1
+
+
+def _target(ids: Tensor, classes: int) -> dict[str, Tensor]:
     found = enumerate(ndimage.find_objects(ids.clamp(min=0).cpu().numpy()), start=1)
     rows = [(box[1].start, box[0].start, box[1].stop, box[0].stop, i) for i, box in found if box]
     table = torch.tensor(rows, dtype=torch.float32, device=ids.device).reshape(-1, 5)
     table = table[(table[:, 2:4] - table[:, :2] >= 3).all(dim=1)]
-    labels = torch.ones(len(table), dtype=torch.int64, device=ids.device)
+    labels = _class_of(table[:, 4], classes)
     # torchvision checks that there are masks, but only the ids are read here.
     return {"boxes": table[:, :4], "labels": labels, "ids": table[:, 4], "masks": labels}
 

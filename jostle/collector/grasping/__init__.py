@@ -1,0 +1,1 @@
+"""Grasping by primitive shapes: from a scene to grasps, best first."""

@@ -1,0 +1,1 @@
+"""Primitive shapes: their geometry, their published sizes, and fitting them to depth."""

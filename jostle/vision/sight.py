@@ -1,0 +1,78 @@
+"""What the camera says of any point in space: seen to be free, or hidden, and behind what."""
+
+from copy import copy
+
+import cv2
+import numpy as np
+
+from jostle.core.arrays import Array, LabelImage, Mask
+from jostle.core.frame import Frame
+from jostle.vision.points import camera_points, move_image, surface_normals
+
+SPECK_PX = 6
+_TABLE_NOISE = 0.004
+
+
+def without_specks(depth: Array) -> Array:
+    """Specks of missing depth take the nearest depth around them.
+
+    Wider holes stay 0: they may be glass, so nothing along their rays counts as free.
+    """
+    kernel = np.ones((2 * SPECK_PX + 1,) * 2)
+    around = cv2.erode(np.where(depth > 0, depth, np.inf), kernel)
+    return np.where(depth > 0, depth, np.where(around < 1e6, around, 0))
+
+
+def spread(labels: LabelImage, over: Mask, reach_px: float) -> LabelImage:
+    """Unlabelled pixels of `over` take the nearest label, if it is within reach."""
+    gaps, nearest = cv2.distanceTransformWithLabels(
+        (labels == 0).astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    sources = np.append(0, labels[labels > 0]).astype(labels.dtype)
+    return np.where(over & (labels == 0) & (gaps <= reach_px), sources[nearest], labels)
+
+
+class Sight:
+    """Of a frame whose world has the table top at z = 0. The table itself hides nothing."""
+
+    def __init__(self, frame: Frame) -> None:
+        camera = self._camera = frame.calibration
+        assert camera.T_world_camera is not None
+        self.eye: Array = camera.T_world_camera[:3, 3]
+        self.points = move_image(camera.T_world_camera, camera_points(frame))
+        """(H, W, 3), in the world. Meaningless where there is no depth."""
+        self.normals = surface_normals(cv2.blur(self.points, (5, 5)))
+        self.raised: Mask = (frame.depth > 0) & (self.points[..., 2] > _TABLE_NOISE)
+        self._depth = np.where(
+            (frame.depth > 0) & ~self.raised, np.inf, without_specks(frame.depth)
+        )
+        self._nearest = cv2.erode(self._depth, np.ones((5, 5)))
+        intrinsics = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
+        self._projection = (intrinsics @ np.linalg.inv(camera.T_world_camera)[:3]).astype(
+            np.float32
+        )
+
+    def without(self, mask: Mask) -> "Sight":
+        """As if these pixels hid nothing, and all others a pixel more, since edges are unsure."""
+        rest = copy(self)
+        rest._depth = cv2.erode(np.where(mask, np.inf, self._depth), np.ones((3, 3)))
+        return rest
+
+    def sees_through(self, points: Array) -> Array:
+        """Which of (N, 3) points are free beyond doubt: by some millimetres, and some pixels."""
+        pixels = self.behind(points)[1]
+        depths = points @ self._projection[2, :3] + self._projection[2, 3]
+        return np.asarray((depths < self._nearest.take(pixels) - _TABLE_NOISE) & (pixels > 0))
+
+    def behind(self, points: Array) -> tuple[Array, Array]:
+        """For (..., 3) points: metres beyond the surface that the camera sees, and the flat index
+        of that pixel. Negative is seen to be free. Out of view, all is hidden, at index 0."""
+        flat = points.reshape(-1, 1, 3).astype(np.float32, copy=False)
+        u, v, z = cv2.transform(flat, self._projection)[:, 0].T if len(flat) else flat[:, 0].T
+        height, width = self._depth.shape
+        z = np.maximum(z, 1e-3)
+        columns, rows = u / z + 0.5, v / z + 0.5
+        in_view = (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)
+        pixels = (rows.astype(np.int32) * width + columns.astype(np.int32)) * in_view
+        beyond = np.where(in_view, z - self._depth.take(pixels), 1)
+        return beyond.reshape(points.shape[:-1]), pixels.reshape(points.shape[:-1])
