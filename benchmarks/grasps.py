@@ -56,8 +56,13 @@ def report(test: str, results: list[Result]) -> None:
         print("  success:", share(sum(won), len(results)))
         print("  failed on:", dict(Counter(r.names[0] for r in results if r.tries != ["held"])))
     print("  tries:", dict(Counter(outcome for r in results for outcome in r.tries)))
-    left_out, drawn = sum(r.left_out for r in results), sum(r.drawn for r in results)
-    print(f"  left out by the rule: {left_out} of {drawn}, {left_out / drawn:.0%}", flush=True)
+    total = {key: sum(getattr(r, key) for r in results) for key in ("left_out", "drawn", "scenes")}
+    print(
+        f"  left out by the rule: {total['left_out'] / total['drawn']:.0%} of objects, in "
+        f"{1 - len(results) / total['scenes']:.0%} of scenes; "
+        f"{sum(r.outside for r in results)} more scenes reached out of the workspace",
+        flush=True,
+    )
 
 
 def main() -> None:
@@ -70,9 +75,16 @@ def main() -> None:
     parser.add_argument("--segmenter", default="msmformer")
     parser.add_argument("--shapes", type=Path, help="a shape network, in place of the starter")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--keep", type=Path, required=True, help="a folder for one set of options")
+    parser.add_argument("--keep", type=Path, required=True, help="a new folder, or one to go on in")
     options = parser.parse_args()
     options.keep.mkdir(parents=True, exist_ok=True)
+    given, kept = (
+        f"{options.objects} {options.segmenter} {options.shapes}",
+        options.keep / "options",
+    )
+    if kept.exists() and kept.read_text() != given:
+        parser.error(f"{options.keep} holds trials with other objects or models")
+    kept.write_text(given)
     for file in object_files(options.objects):
         scanned(file)  # Before the workers, who would all write its collision shape at once.
     for method in options.methods:

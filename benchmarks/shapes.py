@@ -31,7 +31,9 @@ def score(models: list[Path], scenes: int) -> None:
     rows: dict[tuple[Path, str], list] = {}
     for view in check_views(scenes):
         noise = SensorNoise.random(rng)
-        exposures = [noise.depth(view.frame, rng) for _ in range(4)]
+        seed = rng.integers(2**32)
+        drifts = None, rng, rng, rng
+        exposures = [noise.depth(view.frame, np.random.default_rng(seed), each) for each in drifts]
         for name, depth in (("raw", exposures[0]), ("cleaned", denoised(exposures))):
             for model, network in zip(models, networks, strict=True):
                 found = predicted_classes(network, replace(view.frame, depth=depth))

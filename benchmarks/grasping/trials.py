@@ -27,7 +27,6 @@ from jostle.sim.world import World
 TESTS = ("primitive", "novel", "part", "clutter")
 _MIDDLE = np.array([0.5, 0.0])
 _HOLD_S = 10
-_BIN_RADIUS = 0.35
 _OVER_THE_BIN = -0.5
 
 
@@ -47,6 +46,10 @@ class Result:
     drawn: int = 0
     """Objects that were put down, those left out included."""
     left_out: int = 0
+    scenes: int = 0
+    """Likewise."""
+    outside: int = 0
+    """Further scenes, which were drawn again because they reached out of the workspace."""
     tries: list[str] = field(default_factory=list)
     """`held`, or what went wrong."""
     cleared: int = 0
@@ -75,11 +78,14 @@ class Table:
             points = np.concatenate([self.surface(world, body)[0] for body in bodies])
             if self._trial.settings.robot.workspace.contains(points, 0.01).all():
                 refused = sum(not self._admits(world, body) for body in bodies)
+                self._result.scenes += 1
                 self._result.drawn += count
                 self._result.left_out += refused
                 if not refused:
                     self._result.names = [model.name for model in self.models.values()]
                     return bodies
+            else:
+                self._result.outside += 1
             for body in bodies:
                 world.remove(body)
 
@@ -123,28 +129,37 @@ class HoldingGripper:
         self._cell, self._judge, self._closed = cell, judge, False
         self.width = cell.gripper.width
         self.held: set[int] = set()
+        self.carried: set[int] = set()
+        """All that ever arrived over the bin in the air: also what rode along, or fell later."""
 
     def grasp(self) -> None:
         self._closed = True
         self._cell.gripper.grasp()
 
     def move(self, width: float) -> None:
-        if self._closed and (aloft := self._aloft()):
-            self._cell.world.step(round(_HOLD_S / self._cell.world.time_step))
-            self.held = aloft & self._aloft()
+        cell = self._cell
+        if self._closed and kinematics.fingertips(cell.arm.joints())[1] < _OVER_THE_BIN:
+            aloft = {body for body in cell.objects if self._is_aloft(body)}
+            if gripped := set(filter(self._is_gripped, aloft)):
+                cell.world.step(round(_HOLD_S / cell.world.time_step))
+            self.held = {b for b in gripped if self._is_gripped(b) and self._is_aloft(b)}
+            self.carried |= aloft
         self._closed = False
         self._cell.gripper.move(width)
 
-    def _aloft(self) -> set[int]:
-        cell, aloft = self._cell, set()
-        for body in cell.objects:
-            touches = [c for c in cell.world.bullet.getContactPoints(body) if c[9] > 0]
-            gripped = [c for c in touches if c[2] == cell.arm.body and c[4] in FINGERS]
-            resting = any(c[2] not in (cell.arm.body, *cell.objects) for c in touches)
-            carried = kinematics.fingertips(cell.arm.joints())[1] < _OVER_THE_BIN
-            if gripped and carried and not resting:
-                aloft |= {body} if self._judge(body, np.array([c[5] for c in gripped])) else set()
-        return aloft
+    def _touches(self, body: int) -> list[tuple]:
+        return [c for c in self._cell.world.bullet.getContactPoints(body) if c[9] > 0]
+
+    def _is_aloft(self, body: int) -> bool:
+        cell = self._cell
+        _, y, z = cell.world.position(body)
+        resting = any(c[2] not in (cell.arm.body, *cell.objects) for c in self._touches(body))
+        return y < _OVER_THE_BIN + 0.2 and z > 0 and not resting
+
+    def _is_gripped(self, body: int) -> bool:
+        pads = [c for c in self._touches(body) if c[2] == self._cell.arm.body and c[4] in FINGERS]
+        both = {c[4] for c in pads} == set(FINGERS)
+        return both and self._judge(body, np.array([c[5] for c in pads]))
 
 
 segmenter_named = cache(load_segmenter)
@@ -175,8 +190,7 @@ def run_trial(trial: Trial) -> Result:
             outcome = "no grasp" if action is None or action.kind == "push" else action.outcome
             result.tries.append("held" if gripper.held else outcome)
             places = np.array([cell.world.position(body) for body in cell.objects])
-            from_bin = np.linalg.norm(places[:, :2] - settings.robot.drop[:2], axis=1)
-            result.cleared = int(((places[:, 2] < 0) & (from_bin < _BIN_RADIUS)).sum())
+            result.cleared = sum(bool(cell.world.position(body)[2] < 0) for body in gripper.carried)
             if not settings.robot.workspace.contains(places, 0.05).any():
                 break
     return result

@@ -12,11 +12,13 @@ from jostle.robot.body import hand_spheres
 from jostle.robot.devices import Devices
 from jostle.robot.obstacles import Obstacles, world_points
 from jostle.robot.settings import RobotSettings
+from jostle.vision.depth_alignment import BORDER
 from jostle.vision.masks import at_border, connected, grown, shrunk
 
 _LEAST_POINTS = 40
 _KEEP_AWAY_M = 0.1
-_BORDER_PX = 8
+_BORDER_PX = 2
+"""Beyond what is cropped from cleaned depth."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,8 @@ class Scene:
         points, usable = self._points
         raised = shrunk((points[..., 2] > 0.01) & (self.frame.depth > 0), 1)
         islands = connected(grown(raised, 3))
-        return points[np.isin(islands, at_border(islands, _BORDER_PX)) & raised & usable][::10]
+        border = _BORDER_PX + round(BORDER * max(raised.shape))
+        return points[np.isin(islands, at_border(islands, border)) & raised & usable][::10]
 
     def lowest_heights(
         self, spots: Array, yaw: Array | float, opening: float, margin: float = 0.0

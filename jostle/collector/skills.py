@@ -90,9 +90,14 @@ class Skills:
         return "taken" if width >= _EMPTY_WIDTH else "dropped", width
 
     def _give_up(self, outcome: Outcome, opening: float) -> tuple[Outcome, float]:
-        self.devices.gripper.move(opening)
-        self._do(self._leave(self._here(opening)))
-        self.devices.gripper.move(0.0)
+        gripper = self.devices.gripper
+        gripper.move(opening)
+        *away, park = self._leave(self._here(opening))
+        self._do(away)
+        gripper.move(0.0)
+        if gripper.width() >= _HOOKED_WIDTH:
+            raise MotionError("something stays on the fingers, so the arm has stopped")
+        self._do([park])
         return outcome, 0.0
 
     def _let_go(self, drop: Move, rise: Move, park: Move) -> None:
@@ -104,7 +109,7 @@ class Skills:
             gripper.move(0.0)
             if gripper.width() < _HOOKED_WIDTH:
                 return self._do([park])
-        raise MotionError("something stays on the fingers, so the arm has stopped over the bin")
+        raise MotionError("something stays on the fingers, so the arm has stopped")
 
     def _push_moves(self, push: PushPlan) -> list[Move]:
         approach = self._approach(_from_above(push.start, push.yaw, 0.0))
@@ -156,11 +161,15 @@ class Skills:
         out = _at_height(grip, max(near + _SLOW_APPROACH + sag, grip.position[2] + 0.02))
         others = self.scene.tallest_but(target.shadow)
         clear = _at_height(grip, max(others + grip.position[2] + 0.005, out.position[2]))
-        high = _at_height(grip, max(others + hanging + _ABOVE_PILE, clear.position[2]))
-        high = self._over_pile(high)
         spot = np.array(self.scene.robot.drop)
+        # The way to the bin may pass things outside the workspace, and the bin has walls.
+        way = np.linspace(grip.position, spot, 12) * (1, 1, 0)
+        outside = [*way[~self.scene.robot.workspace.contains(way)], spot]
+        *passed, bin_top = (obstacles.tallest_near(point, hanging) for point in outside)
+        above = max(others, bin_top, *passed) + hanging + _ABOVE_PILE
+        high = self._over_pile(_at_height(grip, max(above, clear.position[2])))
         over_bin = _at_height(_from_above(spot, 0.0, grip.opening), high.position[2])
-        low = _at_height(over_bin, max(spot[2], hanging + 0.01))
+        low = _at_height(over_bin, max(spot[2], bin_top + hanging + 0.01))
         rise = replace(over_bin, opening=kinematics.WIDEST_OPENING)
         lift = [replace(out, touching=True), replace(clear, slow=True)]
         return (

@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -44,13 +45,16 @@ class SimCamera:
         on_table = [body for body in self._objects if self._world.position(body)[2] > 0]
         self._world.settle(on_table, 1.5)
         frame, ids = self._world.render(self._calibration, _SIZE, self._light, self._objects)
-        self._rendered = frame
+        self._rendered, self._errors = frame, deepcopy(self._rng)
         fallen = [index + 1 for index, body in enumerate(self._objects) if body not in on_table]
         self.truth.append(np.where(np.isin(ids, fallen), 0, ids))
         return replace(SensorNoise().apply(frame, self._rng), time=time.time())
 
     def exposures(self, count: int) -> list[Array]:
-        return [SensorNoise().depth(self._rendered, self._rng) for _ in range(count)]
+        return [
+            SensorNoise().apply(self._rendered, deepcopy(self._errors), self._rng).depth
+            for _ in range(count)
+        ]
 
 
 @dataclass(frozen=True)

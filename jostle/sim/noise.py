@@ -5,6 +5,7 @@ from typing import Self
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
 from jostle.core.arrays import Array
 from jostle.core.frame import Frame
@@ -37,7 +38,7 @@ class SensorNoise:
     color_blur_px: float = 0.6
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> Self:
+    def random(cls, rng: Generator) -> Self:
         """A Kinect, with coarse steps, wide shadows and ragged edges, or a blotchy stereo pair."""
         kinect = rng.random() < 0.5
         return cls(
@@ -57,8 +58,12 @@ class SensorNoise:
             color_blur_px=rng.uniform(0.5, 1.8),
         )
 
-    def apply(self, frame: Frame, rng: np.random.Generator) -> Frame:
-        """A noisy copy. The frame may be a crop, or smaller than the sensor's own image."""
+    def apply(self, frame: Frame, rng: Generator, drift: Generator | None = None) -> Frame:
+        """A noisy copy. The frame may be a crop, or smaller than the sensor's own image.
+
+        Most of a sensor's error stays while its scene is still. For a further exposure, give `rng`
+        in the state that the first had, and another generator as `drift`.
+        """
         pixel = frame.calibration.fx / SENSOR_FOCAL_PX
         color = cv2.GaussianBlur(frame.color, (0, 0), self.color_blur_px * pixel)
         if any(self.misalignment_px):
@@ -68,21 +73,23 @@ class SensorNoise:
             )
         grain = self.color_sd * rng.standard_normal(color.shape, np.float32)
         color = np.clip(color + grain + 0.5, 0, 255).astype(np.uint8)
-        return replace(frame, color=color, depth=self.depth(frame, rng))
+        return replace(frame, color=color, depth=self.depth(frame, rng, drift))
 
-    def depth(self, frame: Frame, rng: np.random.Generator) -> Array:
+    def depth(self, frame: Frame, rng: Generator, drift: Generator | None = None) -> Array:
         """The depth of `apply` alone."""
         camera = frame.calibration
-        depth = self._depth(frame.depth, camera.fx / SENSOR_FOCAL_PX, rng)
+        depth = self._depth(frame.depth, camera.fx / SENSOR_FOCAL_PX, rng, drift)
         return camera.depth_from_units(camera.depth_to_units(depth))
 
-    def _depth(self, depth: Array, pixel: float, rng: np.random.Generator) -> Array:
+    def _depth(self, depth: Array, pixel: float, rng: Generator, drift: Generator | None) -> Array:
         height, width = depth.shape
 
         def field(size_px: float) -> Array:
             cell = max(size_px * pixel, 1.0)
             shape = (int(height / cell) + 2, int(width / cell) + 2)
             coarse = rng.standard_normal(shape, np.float32)
+            if drift:
+                coarse = 0.8 * coarse + 0.6 * drift.standard_normal(shape, np.float32)
             return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
 
         rows, columns = np.indices(depth.shape, np.float32)

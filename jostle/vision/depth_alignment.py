@@ -12,7 +12,7 @@ from jostle.vision.masks import edges, grown
 
 _LEVEL_M = 1 / 255
 """The paper paints a depth image that spreads one metre over 8 bits."""
-_BORDER = 0.01
+BORDER = 0.01
 """Of the image's size. Stereo matching is worst at the border."""
 
 
@@ -36,7 +36,7 @@ def denoised(exposures: Sequence[Array]) -> Array:
     The border becomes "no reading", so that the image keeps its size and calibration.
     """
     depth = averaged(exposures)
-    rows, columns = (max(round(_BORDER * side), 1) for side in depth.shape)
+    rows, columns = (max(round(BORDER * side), 1) for side in depth.shape)
     depth[:rows] = depth[-rows:] = depth[:, :columns] = depth[:, -columns:] = 0
     return median_filtered(depth)
 

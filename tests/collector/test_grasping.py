@@ -120,6 +120,17 @@ def test_an_object_that_will_not_lift_is_let_go_and_not_tried_the_same_way_again
     assert np.linalg.norm(np.subtract(first.position, second.position)) > 0.02
 
 
+def test_the_load_is_carried_over_what_stands_beside_the_way_to_the_bin():
+    bar = meshes.moved(meshes.box((0.24, 0.03, 0.03)), (0.48, 0, 0.016))
+    with cell_with([bar]) as (cell, runner):
+        # Outside the workspace, and clear of the hand's own way.
+        post = cell.world.add([meshes.box((0.02, 0.02, 0.2))], 0, (0.42, -0.4, 0.1))
+        step, gaps = cell.world.step, []
+        cell.world.step = lambda n=1: (step(n), gaps.append(cell.world.gap(*cell.objects, post, 1)))
+        runner.run()
+    assert runner.episode.actions[0].success and min(gaps) > 0.02
+
+
 def test_something_that_stays_on_the_fingers_stops_the_arm_and_the_attempt_is_kept():
     class Sticky:
         def __init__(self, cell):

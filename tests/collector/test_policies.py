@@ -1,5 +1,7 @@
 """The choice of pushes, on staged scenes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,9 @@ from jostle.collector.policies import POLICIES, DoubtPolicy, RandomPolicy
 from jostle.collector.scene import Scene
 from jostle.robot import kinematics
 from jostle.robot.obstacles import Obstacles
+from jostle.vision.depth_alignment import denoised
 from jostle.vision.masks import renumbered
+from jostle.vision.points import resize_exact, resize_frame
 from tests.labeling import scenes
 from tests.labeling.staging import ROBOT, Stage, hand
 
@@ -73,6 +77,15 @@ def test_nothing_is_pushed_or_grasped_near_a_hand():
     grasps = GraspPlanner.load(GraspSettings()).propose(scene).grasps
     assert pushes and grasps
     assert max(*(p.end[1] for p in pushes), *(p.position[1] for p in grasps)) < 0.02
+
+
+def test_cropping_the_depth_of_a_large_image_does_not_hide_what_reaches_in():
+    with Stage(2) as stage:
+        frame, ids = stage.view(passing=hand(0.5, 0.23, 0.02))
+    large = resize_frame(frame, 3)
+    large = replace(large, depth=denoised([large.depth]))
+    scene = seen(large, resize_exact(ids, large.depth.shape))
+    assert scene.may_touch(np.array([(0.5, 0.23, 0), (0.5, -0.2, 0)])).tolist() == [False, True]
 
 
 def test_random_pushes_go_on_without_doubt_and_in_all_directions(pair):

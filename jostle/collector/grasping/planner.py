@@ -17,6 +17,7 @@ from jostle.collector.grasping.settings import GraspSettings
 from jostle.collector.grasping.top_down import top_down_pinches
 from jostle.collector.scene import Scene
 from jostle.core.arrays import Array
+from jostle.core.errors import InputError
 from jostle.core.shape_classes import ShapeClass
 from jostle.core.transforms import apply
 from jostle.models.shape_network import ShapeMasks, ShapeNetwork, load_shape_network
@@ -59,6 +60,8 @@ class GraspPlanner:
         base: Array = _ORIGIN,
     ) -> Proposal:
         """The arm is not checked here. With `part`, only primitives of that class are grasped."""
+        if part and self.settings.ranking == "top-down":
+            raise InputError("collector.grasping.ranking: top-down knows no parts")
         sight = Sight(scene.frame)
         objects = seen_objects(scene, sight, self._shape_masks(scene))
         judge = Judge(scene, sight, self.settings.gripper, part is not None, Counter())
