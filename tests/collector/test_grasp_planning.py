@@ -128,6 +128,18 @@ def test_a_named_part_is_grasped_or_the_reason_is_given(planner):
     assert planner.propose(scene, "sphere").reason == "no sphere is seen"
 
 
+def test_a_handle_that_barely_shows_or_is_cut_from_its_mug_is_still_found(planner):
+    ear = meshes.moved(meshes.arc(0.03, 0.012, -1.7, 1.7), (0.04, 0, 0), (np.pi / 2, 0, 0))
+    cup, ear = (
+        meshes.moved(part, (0.5, 0, 0.05), (0, 0, 3.0))
+        for part in (meshes.vessel(0.04, 0.04, 0.1), ear)
+    )
+    for things in ([[cup, ear]], [[cup], [ear]]):
+        best = planner.propose(scene_of(*things), "ring").grasps[0]
+        assert best.position[0] < 0.45 and abs(best.rotation[1, 1]) > 0.8
+    assert planner.propose(scene_of([cup]), "ring").reason == "no ring is seen"
+
+
 def test_what_no_primitive_fits_is_grasped_from_above(planner):
     crescent = [meshes.moved(meshes.arc(0.07, 0.035, -1.3, 1.3), (0.45, 0, 0.0175))]
     plain = replace(planner, settings=GraspSettings(ranking="top-down"))

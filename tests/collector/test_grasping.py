@@ -61,13 +61,13 @@ def test_the_grip_is_the_franka_hands_and_its_friction_at_most_one():
     np.testing.assert_allclose(forces, 70, rtol=0.1)
 
 
-def test_a_pot_too_wide_to_span_is_taken_by_its_wall_and_the_pose_is_stored():
+def test_a_pot_too_wide_to_span_is_taken_by_its_wall_and_the_pose_is_stored(store):
     pot = [meshes.moved(p, (0.5, 0, 0.041)) for p in meshes.hollow(meshes.vessel(0.06, 0.06, 0.08))]
     with cell_with(pot) as (cell, runner):
         counts, speeds = watch_contacts(cell)
         runner.run()
         assert cell.world.position(cell.objects[0])[2] < 0
-    (grasp,) = runner.episode.actions
+    (grasp,) = store.record(store.add_episode(runner.episode)).actions
     assert (grasp.outcome, grasp.shape, grasp.family) == ("taken", "cylinder", "wall")
     outward = np.subtract(grasp.position, (0.5, 0, grasp.position[2]))
     assert abs(outward @ grasp.closing) == pytest.approx(0.058, abs=0.004)

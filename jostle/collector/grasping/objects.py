@@ -143,15 +143,15 @@ def _without_strays(mask: Mask, sight: Sight) -> Mask:
 
 def _parts(kind: ShapeClass, masks: list[Mask], shadow: Mask, sight: Sight) -> list[Part]:
     """The network cuts up what is large or half hidden. Its pieces are one if one shape fits."""
-    whole = _part(kind, np.logical_or.reduce(masks), shadow, sight)
+    whole = fitted_part(kind, np.logical_or.reduce(masks), shadow, sight)
     if len(masks) == 1 or whole.fit.error < _NOISE:
         return [whole]
-    parts = [_part(kind, mask, shadow, sight) for mask in masks]
+    parts = [fitted_part(kind, mask, shadow, sight) for mask in masks]
     apart = np.average([part.fit.error for part in parts], weights=[m.sum() for m in masks])
     return [whole] if whole.fit.error < 1.4 * apart else parts
 
 
-def _part(kind: ShapeClass, mask: Mask, shadow: Mask, sight: Sight) -> Part:
+def fitted_part(kind: ShapeClass, mask: Mask, shadow: Mask, sight: Sight) -> Part:
     used = _without_strays(mask, sight)
     fit = fit_shape(kind, sight.points[used], sight.normals[used], sight)
     seen = _smoothed(_thinned(sight.points[used]), [fit])

@@ -10,6 +10,7 @@ import numpy as np
 from jostle.collector.grasping.attempts import Failure, avoiding
 from jostle.collector.grasping.candidates import TOO_WIDE, GraspPlan, Judge
 from jostle.collector.grasping.families import pinches_of
+from jostle.collector.grasping.handles import with_handles
 from jostle.collector.grasping.objects import Part, SeenObject, seen_objects
 from jostle.collector.grasping.quality import fitness, prominence
 from jostle.collector.grasping.ranking import ranked
@@ -64,6 +65,8 @@ class GraspPlanner:
             raise InputError("collector.grasping.ranking: top-down knows no parts")
         sight = Sight(scene.frame)
         objects = seen_objects(scene, sight, self._shape_masks(scene))
+        if part == "ring" and objects:
+            objects = with_handles(objects, sight)
         judge = Judge(scene, sight, self.settings.gripper, part is not None, Counter())
         wanted = [o for o in objects if part is None or any(p.kind == part for p in o.parts)]
         free = [o for o in wanted if not any(o.is_under(x) for x in objects if x is not o)]
@@ -106,9 +109,9 @@ class GraspPlanner:
             grasp for part in parts if part.fit.is_good for grasp in _by_shape(target, part, judge)
         ]
         best = max((grasp.quality for grasp in grasps), default=0)
-        if best < _POOR and (kind or not target.is_explained):
+        if kind or (best < _POOR and not target.is_explained):
             for part in parts if kind else [None]:
-                pinches = top_down_pinches((part or target).seen, judge.gripper)
+                pinches = top_down_pinches((part or target).seen, judge.gripper, bool(kind))
                 judge.refusals[TOO_WIDE] += not len(pinches.widths)
                 grasps += judge.grasps(pinches, target, part, _TRUST_WITHOUT_SHAPE)
         return grasps

@@ -14,10 +14,13 @@ _GAP = 0.025
 """Wider than this, and a finger may fit between two limbs."""
 
 
-def top_down_pinches(points: Array, gripper: GripperSettings) -> Pinches:
-    """Across each limb of the (N, 3) points, every way and all along, as deep as it is narrow."""
+def top_down_pinches(points: Array, gripper: GripperSettings, close: bool) -> Pinches:
+    """Across each limb of the (N, 3) points, every way and all along, as deep as it is narrow.
+
+    They are `close` together for a part, where the rest of its object leaves little room.
+    """
     centre = points[:, :2].mean(axis=0)
-    offsets, rows, step = points[:, :2] - centre, [], 0.6 * gripper.finger_width
+    offsets, rows, step = points[:, :2] - centre, [], (0.2 if close else 0.6) * gripper.finger_width
     for yaw in np.arange(_YAWS) * np.pi / _YAWS:
         closing, sideways = np.array([[np.cos(yaw), np.sin(yaw)], [-np.sin(yaw), np.cos(yaw)]])
         order = np.argsort(offsets @ closing)
@@ -26,7 +29,10 @@ def top_down_pinches(points: Array, gripper: GripperSettings) -> Pinches:
             offsets[order] @ sideways,
             points[order, 2],
         )
-        for shift in np.unique(np.rint(aside / step)) * step:
+        for shift in (
+            np.unique(np.rint(aside / step) + np.array([-2, 0, 2] if close else [0])[:, None])
+            * step
+        ):
             under = np.flatnonzero(np.abs(aside - shift) < gripper.finger_width / 2)
             for limb in _runs(under, along):
                 for tips, low, high in _spans(along[limb], heights[limb], gripper.opening - SPARE):
