@@ -15,7 +15,7 @@ import pytest
         (["run", "STORE", "--episodes", "many"], "--episodes"),
         (["collect", "STORE", "--config", "absent.yaml"], "absent.yaml"),
         (["export", "STORE", "out", "--format", "tiff"], "frames"),
-        (["pretrain", "resnet", "out"], "maskrcnn, ucn or xmem"),
+        (["pretrain", "resnet", "out"], "ucn, shapes or xmem"),
         (["pretrain", "ucn", "out", "--set", "pretrain.start=coco"], "only for maskrcnn"),
         (["pretrain", "ucn", "out", "--set", "pretrain.start=imagenet"], "only for size paper"),
         (["use", "STORE", "model-0009"], "give starter, msmformer, maskrcnn"),

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
+import trimesh
 
 from jostle.core.episode import EpisodeLabels
 from jostle.storage.inspection import verify
@@ -19,8 +20,11 @@ from tests.workflow.runs import assert_only_loopback, watched
 
 def test_a_whole_run_listens_on_loopback_alone_and_tries_no_other_address(runs, tmp_path):
     trace = tmp_path / "trace"
-    # Two pushes settle too little of a pile to give a trusted label; of one object they do.
+    # Two pushes settle too little of a pile to give a trusted label; of one plain box they do.
+    (box := tmp_path / "objects").mkdir()
+    trimesh.creation.box((0.05, 0.08, 0.04)).export(box / "box.stl")
     one_object = [f"--set=collector.sim.{end}_objects=1" for end in ("least", "most")]
+    one_object.append(f"--set=collector.sim.objects={box}")
     store = runs.finish("--episodes", "2", *one_object, prefix=watched(trace))
 
     assert store.labeled() == store.episodes() == ["episode-000000", "episode-000001"]
