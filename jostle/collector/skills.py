@@ -28,6 +28,7 @@ _BATCH = 40
 _MOST_PATHS = 60
 _EMPTY_WIDTH = 0.0005
 _HOOKED_WIDTH = 0.002
+_HOOKED = "something stays on the fingers, so the arm has stopped"
 _MOST_SHAKES = 3
 _LEAST_BITE = 0.004
 
@@ -90,26 +91,26 @@ class Skills:
         return "taken" if width >= _EMPTY_WIDTH else "dropped", width
 
     def _give_up(self, outcome: Outcome, opening: float) -> tuple[Outcome, float]:
-        gripper = self.devices.gripper
-        gripper.move(opening)
+        self.devices.gripper.move(opening)
         *away, park = self._leave(self._here(opening))
         self._do(away)
-        gripper.move(0.0)
-        if gripper.width() >= _HOOKED_WIDTH:
-            raise MotionError("something stays on the fingers, so the arm has stopped")
+        if not self._closes_on_nothing():
+            raise MotionError(_HOOKED)
         self._do([park])
         return outcome, 0.0
 
     def _let_go(self, drop: Move, rise: Move, park: Move) -> None:
-        """A handle can stay on a finger, and no path allows for that. Closing the fingers tells."""
-        gripper = self.devices.gripper
         for shakes in range(_MOST_SHAKES + 1):
-            gripper.move(rise.opening)
+            self.devices.gripper.move(rise.opening)
             self._do([replace(drop, opening=rise.opening), rise] if shakes else [rise])
-            gripper.move(0.0)
-            if gripper.width() < _HOOKED_WIDTH:
+            if self._closes_on_nothing():
                 return self._do([park])
-        raise MotionError("something stays on the fingers, so the arm has stopped")
+        raise MotionError(_HOOKED)
+
+    def _closes_on_nothing(self) -> bool:
+        """A handle can stay on a finger, and no path allows for that. Closing the fingers tells."""
+        self.devices.gripper.move(0.0)
+        return self.devices.gripper.width() < _HOOKED_WIDTH
 
     def _push_moves(self, push: PushPlan) -> list[Move]:
         approach = self._approach(_from_above(push.start, push.yaw, 0.0))

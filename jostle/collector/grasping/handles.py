@@ -31,8 +31,11 @@ def with_handles(objects: list[SeenObject], sight: Sight) -> list[SeenObject]:
     bodies = [each for each in objects if not _is_loose_handle(each)]
     for handle in [each for each in objects if each not in bodies]:
         gaps = [KDTree(body.seen).query(handle.seen)[0].min() for body in bodies]
-        nearest = int(np.argmin([*gaps, _GAP]))
-        bodies[nearest : nearest + 1] = [_joined(*bodies[nearest : nearest + 1], handle)]
+        if min(gaps, default=np.inf) <= _GAP:
+            nearest = int(np.argmin(gaps))
+            bodies[nearest] = _joined(bodies[nearest], handle)
+        else:
+            bodies.append(handle)
     taken = np.logical_or.reduce([each.mask for each in bodies])
     return [_with_stubs(each, sight.raised & (each.mask | ~taken), sight) for each in bodies]
 
