@@ -76,5 +76,5 @@ def own_episodes(options: argparse.Namespace, *settings: str) -> list[Source]:
         one_thread()
         with Collector(store, config.collector) as collector:
             for _ in range(missing):
-                collector.collect()
+                next(attempt for attempt in range(5) if collector.collect(attempt=attempt).name)
     return [Source(store.path, name) for name in store.episodes()[: options.episodes]]

@@ -11,7 +11,7 @@ from scipy import stats
 from benchmarks.common import SHARED
 from jostle import load_segmenter
 from jostle.collector.grasping.planner import GraspPlanner
-from jostle.collector.scene import observe
+from jostle.collector.scene import Eyes
 from jostle.collector.settings import CollectorSettings
 from jostle.collector.skills import Skills
 from jostle.finetune.shape_data import check_views, predicted_classes
@@ -54,7 +54,7 @@ def time_planning(objects: Path, scenes: int) -> None:
             frame, exposures = cell.camera.capture(), cell.camera.exposures(4)
             began = time.perf_counter()
             frame = replace(frame, depth=denoised(exposures))
-            scene = observe(frame, cell.devices, segmenter, settings.robot)
+            scene = Eyes(cell.devices, segmenter, settings.robot).scene(frame)
             Skills(cell.devices, scene).first_feasible(planner.propose(scene).grasps)
             seconds.append(time.perf_counter() - began)
     first, *rest = seconds

@@ -4,8 +4,16 @@ run:
 collector:
   pushes: 16
   grasps: 3
+  reset:
+    by: robot  # Or respawn: the simulator builds each pile, which is faster.
+    supply_width: 0.24
+  robot:
+    workspace: {low: [0.28, -0.36, 0], high: [0.72, 0.32, 0.35]}
   sim:
     objects: null  # A folder of your own URDFs or meshes, in metres.
+    table_objects: 10
+    camera_position: [0.9, -0.02, 0.8]  # High enough to see the supply area too.
+    camera_target: [0.52, -0.02, 0]
 finetune:
   minutes: 30
   synthetic_scenes: 200

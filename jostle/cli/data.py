@@ -86,8 +86,9 @@ def export(
 
 
 def status(store: StorePath, as_json: AsJson = False) -> None:
-    """Say what the store holds."""
+    """Say what the store holds, and how its run is doing or why it ended."""
     from jostle.storage import inspection
+    from jostle.storage.steering import RunRecord
     from jostle.storage.store import Store
 
     opened = Store(store)
@@ -95,12 +96,18 @@ def status(store: StorePath, as_json: AsJson = False) -> None:
     if as_json:
         print(json.dumps(facts))
         return
-    models = facts.pop("models")
+    models, aside, run = facts.pop("models"), facts.pop("set_aside"), facts.pop("run")
+    if run:
+        print(f"The run {RunRecord(**run).summary}.")
+        if run["faults"]:
+            print(f"It has had {run['faults']} faults. The last: {run['last_fault']}")
     facts["best_models"] = ", ".join(
         f"{name} ({kind})" for kind, name in facts["best_models"].items()
     )
     for key, value in facts.items():
         print(f"{key.replace('_', ' '):<20} {value}")
+    for name, reason in aside.items():
+        print(f"{name} is set aside, unlabelled: {reason}")
     for model in models[1:]:
         print(opened.models.record(model["name"]).outcome + "; rolled back" * model["rolled_back"])
 

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
 if TYPE_CHECKING:
-    from jostle.workflow.loop import RunState
+    from jostle.workflow.watchdog import Run
 
 _LOG_EVERY_S = 20
 
@@ -29,8 +29,6 @@ class Display:
         )
         self._rows: dict[str, TaskID] = {}
         self._logged = time.monotonic() - _LOG_EVERY_S + 2
-        self._run: RunState | None = None
-        self._events_shown = 0
 
     def __enter__(self) -> Self:
         self._bars.start()
@@ -46,21 +44,18 @@ class Display:
     def say(self, line: str) -> None:
         self._console.print(line)
 
-    def show_run(self, state: "RunState") -> None:
-        if state is not self._run:
-            self._run, self._events_shown = state, 0
-        for event in state.events[self._events_shown :]:
-            self.say(event)
-        self._events_shown = len(state.events)
-        goal = max(state.goal or 0, state.episodes, 1)
-        rows = {
-            "episodes": (f"{state.episodes} episodes", state.episodes / goal),
-            "labels": (f"{state.labeled} labelled", state.labeled / goal),
-        }
-        for role, report in (("robot", state.collecting), ("trainer", state.training)):
-            if report:
-                rows[role] = (f"{role}: {report[0]}", report[1])
-        self._show(rows)
+    def show_run(self, run: "Run", news: list[str]) -> None:
+        for line in news:
+            self.say(line)
+        report = run.report
+        goal = max(run.job.episodes or 0, report.episodes, 1)
+        rows = {"episodes": (f"{report.episodes} episodes", report.episodes / goal)}
+        if report.labeled is not None:
+            rows["labels"] = f"{report.labeled} labelled", report.labeled / goal
+        if report.paused:
+            rows["paused"] = "paused", 0
+        doing = {role: (f"{role}: {stage}", done) for role, (stage, done) in report.doing.items()}
+        self._show(rows | doing)
 
     def _show(self, rows: dict[str, tuple[str, float]]) -> None:
         for gone in self._rows.keys() - rows.keys():

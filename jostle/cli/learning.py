@@ -30,7 +30,9 @@ def label(
     settings, opened = load_config(config, overrides or ()), Store(store)
     if names := opened.episodes() if again else opened.unlabeled():
         from jostle.labeling.job import label_stored
+        from jostle.storage.set_aside import set_aside_episodes
 
+        names.sort(key=set_aside_episodes(opened).__contains__)  # They may crash this process too.
         with Display() as display:
             label_stored(opened, names, settings.labeling, display)
     print(f"Labelled {len(names)} episodes.")
@@ -46,6 +48,7 @@ def finetune(
     """Train a candidate on the store's labels, and promote it if it wins."""
     from jostle.cli.display import Display
     from jostle.finetune.selection import choose_episodes
+    from jostle.storage.steering import Steering
     from jostle.workflow.config import load_config
     from jostle.workflow.ray_train import launcher
 
@@ -53,7 +56,11 @@ def finetune(
     opened = _open_in_job(store)
     settings = load_config(config, [*(overrides or ()), *duration]).finetune
     choose_episodes(opened)
-    with launcher(settings, opened.work) as launch, Display() as display:
+    run = Steering(opened).record()
+    with (
+        launcher(settings, opened.work, run.robot_nodes if run else ()) as launch,
+        Display() as display,
+    ):
         from jostle.finetune import job
         from jostle.workflow.summary import model_lines
 

@@ -19,3 +19,4 @@ SegmenterName = Annotated[
 Episodes = Annotated[
     int | None, typer.Option(min=0, help="Stop when the store holds this many episodes.")
 ]
+Hours = Annotated[float | None, typer.Option(min=0, help="Park and stop after this long.")]

@@ -1,19 +1,20 @@
 """Commands that move the robot."""
 
-import os
-import sys
+import math
+import time
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
-from jostle.cli.options import ConfigFile, Episodes, Overrides, StorePath
+from jostle.cli.options import ConfigFile, Episodes, Hours, Overrides, StorePath
 from jostle.core.errors import InputError, JostleError
 
 if TYPE_CHECKING:
     from jostle.storage.store import Store
-    from jostle.workflow.config import Config
-    from jostle.workflow.loop import RunState
+    from jostle.workflow.messages import Job
+    from jostle.workflow.watchdog import Run
 
 _DEMO_EPISODES_AFTER = 1
 _DEMO_PILES = 24
@@ -22,47 +23,38 @@ _DEMO_PILES = 24
 def run(
     store: StorePath,
     episodes: Episodes = None,
-    hours: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None,
+    hours: Hours = None,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
     """Collect, label and fine-tune on Ray. Run again, it resumes.
 
-    With neither --episodes nor --hours, it goes on until Ctrl-C.
+    With neither --episodes nor --hours, it goes on until it is stopped.
     """
-    from jostle.cli.display import Display
-    from jostle.workflow import loop
-
-    opened, settings = _prepare(store, config, overrides)
-    with Display() as display:
-        state = loop.run(opened, settings, episodes, hours, display.show_run)
-    _report(opened, settings, state)
+    opened, job = _prepare(store, config, overrides, episodes, hours)
+    _report(opened, _supervise(opened, job))
 
 
 def demo(store: StorePath, config: ConfigFile = None, overrides: Overrides = None) -> None:
     """One turn of the loop in simulation, scored against the simulator's truth."""
     from jostle.cli.display import Display
     from jostle.vision.measures import mean_scores
-    from jostle.workflow import loop
 
-    opened, settings = _prepare(store, config, overrides)
+    opened, job = _prepare(store, config, overrides)
     if opened.episodes():
         raise InputError(f"{store}: the demo needs a new store; `jostle run` goes on with this one")
-    with Display() as display:
-        first = settings.run.finetune_every
-        state = loop.run(opened, settings, first, None, display.show_run, jobs=False)
-        if not (state.interrupted or state.problems):
-            before = state
-            goal = first + _DEMO_EPISODES_AFTER
-            state = loop.run(opened, settings, goal, None, display.show_run, jobs=False)
-            state.collected[:0], state.trained[:0] = before.collected, before.trained
-    _report(opened, settings, state)
+    first = job.config.run.finetune_every
+    ran = _supervise(opened, job := replace(job, episodes=first, takes_jobs=False))
+    if ran.record.cause == "finished" and not ran.problems:
+        again = _supervise(opened, replace(job, episodes=first + _DEMO_EPISODES_AFTER))
+        ran = replace(again, first_episode=ran.first_episode, first_model=ran.first_model)
+    _report(opened, ran)
 
     from jostle.workflow.true_scores import true_scores
 
     models = [model.name for model in opened.models.records()]
     with Display() as display:
-        scores = true_scores(opened, models, settings.collector, _DEMO_PILES, display)
+        scores = true_scores(opened, models, job.config.collector, _DEMO_PILES, display)
     print(f"Against the simulator's truth, on {_DEMO_PILES} new piles:")
     for name in models:
         print(f"    {name:<10}  {mean_scores(scores[name])}")
@@ -71,43 +63,56 @@ def demo(store: StorePath, config: ConfigFile = None, overrides: Overrides = Non
 def collect(
     store: StorePath,
     episodes: Episodes = None,
+    hours: Hours = None,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Only collect, without Ray. Without --episodes, it goes on until Ctrl-C."""
-    from jostle.cli.display import Display
-
-    opened, settings = _prepare(store, config, overrides)
-    from jostle.collector.collect import Collector
-    from jostle.collector.settings import EPISODES_A_PROCESS
-
-    with Display() as display, Collector(opened, settings.collector) as collector:
-        opened.save_config(settings.as_yaml())
-        for _ in range(EPISODES_A_PROCESS):
-            if episodes is not None and len(opened.episodes()) >= episodes:
-                print(f"The store has {len(opened.episodes())} episodes.")
-                return
-            display.say(f"Collected {collector.collect(display)}")
-    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+    """Only collect, with one robot and without Ray."""
+    opened, job = _prepare(store, config, overrides, episodes, hours)
+    if job.config.run.cells > 1:
+        raise InputError("run.cells: `jostle collect` drives one cell; `jostle run` drives more")
+    opened.save_config(job.config.as_yaml())
+    _report(opened, _supervise(opened, replace(job, on_ray=False)))
 
 
 def _prepare(
-    store: Path, config: Path | None, overrides: list[str] | None
-) -> tuple["Store", "Config"]:
+    store: Path,
+    config: Path | None,
+    overrides: list[str] | None,
+    episodes: int | None = None,
+    hours: float | None = None,
+) -> tuple["Store", "Job"]:
     from jostle.storage.store import Store
     from jostle.workflow.config import load_config
+    from jostle.workflow.messages import Job
 
+    if hours is not None and math.isnan(hours):
+        raise InputError("--hours: give a number")
     settings = load_config(config, overrides or ())
-    return Store.create(store), settings
+    opened = Store.create(store)
+    deadline = time.monotonic() + (math.inf if hours is None else 3600 * hours)
+    return opened, Job(opened.path, settings, episodes, deadline)
 
 
-def _report(store: "Store", settings: "Config", state: "RunState") -> None:
+def _supervise(store: "Store", job: "Job") -> "Run":
+    from jostle.cli.display import Display
+    from jostle.workflow.watchdog import supervise
+
+    with Display() as display:
+        return supervise(store, job, display.show_run)
+
+
+def _report(store: "Store", ran: "Run") -> None:
     from jostle.workflow.summary import run_lines
 
-    print("\n".join(run_lines(store, settings, state)), flush=True)
-    if state.interrupted:
-        print("Stopped by Ctrl-C. `jostle run` on this store resumes.")
-        raise typer.Exit(130)
-    if state.problems:
-        more = len(state.problems) - 1
-        raise JostleError(state.problems[0] + f" (and {more} more in the log)" * bool(more))
+    cause, reason = ran.record.cause, ran.record.reason
+    if cause not in ("bad_input", "store_refused"):
+        print("\n".join(run_lines(store, ran)), flush=True)
+    if ran.signal or ran.was_told_to_stop:
+        print(f"Stopped: {reason}. The same command resumes.")
+        raise typer.Exit(128 + ran.signal if ran.signal else 0)
+    if cause not in ("finished", "time_up"):
+        raise JostleError(reason)
+    if ran.problems:
+        more = len(ran.problems) - 1
+        raise JostleError(ran.problems[0] + f" (and {more} more in the log)" * bool(more))

@@ -1,56 +1,137 @@
 """Collect episodes into a store, each with the store's current model."""
 
-from contextlib import ExitStack
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
+from jostle.collector.cells import Cell, claimed, open_cell
 from jostle.collector.episode import EpisodeRunner
+from jostle.collector.homing import come_home
+from jostle.collector.lookout import Lookout
+from jostle.collector.reset import Reset
+from jostle.collector.scene import Eyes
 from jostle.collector.settings import CollectorSettings
-from jostle.core.errors import MotionError
+from jostle.collector.stillness import Stillness
+from jostle.collector.turn import Turn
+from jostle.core.errors import CellFault, Halt, JostleError, SceneError, StoreRefused, UserStop
 from jostle.core.progress import Progress, silent
+from jostle.core.segmenter import Segmenter
 from jostle.models.segmenter import NetworkSegmenter
-from jostle.sim.cell import simulated_cell
+from jostle.robot.deadlines import Stopwatch, with_deadlines
+from jostle.robot.devices import Devices
+from jostle.storage.records import Seconds
+from jostle.storage.steering import Steering
 from jostle.storage.store import Store
-
-_SCENES_TRIED = 5
 
 
 class Collector:
-    """Only one at a time may be open on a store."""
+    """Only one at a time may be open on each of a store's cells."""
 
-    def __init__(self, store: Store, settings: CollectorSettings) -> None:
-        self._store, self._settings = store, settings
-        self._open = ExitStack()
+    def __init__(self, store: Store, settings: CollectorSettings, index: int = 0) -> None:
+        self._store, self._settings, self._index = store, settings, index
+        self._steering, self._folder = Steering(store), store.work / f"cells/{index}"
+        self._lasts = settings.reset.by == "robot"
+        self._held, self._opened = ExitStack(), ExitStack()
+        self._cell: Cell | None = None
+        self._stillness = Stillness(settings.reset.still_seconds) if self._lasts else None
+        self._watch, self._was_interrupted = Stopwatch(), True
 
     def __enter__(self) -> Self:
-        self._open.enter_context(self._store.exclusive("collector"))
+        with ExitStack() as held:
+            try:
+                held.enter_context(self._store.exclusive(f"collector-{self._index}"))
+            except StoreRefused as error:
+                raise CellFault("an earlier collector still holds the cell") from error
+            if name := self._settings.cell:
+                held.enter_context(claimed(f"{name}-{self._index}" if self._index else name))
+            self._held = held.pop_all()
+        self._folder.mkdir(parents=True, exist_ok=True)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._open.close()
+        self._opened.close()
+        self._held.close()
 
-    def collect(self, progress: Progress = silent) -> str:
-        """Run one episode on a new pile, commit it, and return its name."""
-        store, settings = self._store, self._settings
-        model = store.models.current().name
-        segmenter = NetworkSegmenter.load(store.models.folder(model), settings.zoom)
-        number = len(store.names_taken())
-        for attempt in range(_SCENES_TRIED):
-            scene_rng, rng = np.random.default_rng((settings.seed, number, attempt)).spawn(2)
-            with simulated_cell(settings.sim, settings.robot, scene_rng) as cell:
-                runner = EpisodeRunner(cell.devices, segmenter, model, settings, rng)
-                try:
-                    runner.run(progress)
-                    fault = None
-                except MotionError as error:
-                    fault = str(error)
-            episode = runner.episode
-            if episode.actions or (episode.frames and not settings.pushes + settings.grasps):
-                truth = np.stack(cell.camera.truth)
-                return store.add_episode(episode, model=model, truth=truth, fault=fault)
-        raise MotionError(
-            f"the robot could not act on {_SCENES_TRIED} scenes in a row: "
-            f"{fault or 'no push or grasp passes the motion checks'}; "
-            "check collector.robot and the camera's place"
-        )
+    def collect(
+        self, progress: Progress = silent, attempt: int = 0, seconds: float = np.inf
+    ) -> Turn:
+        """Come to the park if need be, build a pile, run an episode on it, and commit that.
+
+        No action begins after `seconds`, or under an order to pause or stop. Each `attempt` at one
+        episode makes other choices.
+        """
+        deadline = time.monotonic() + seconds
+
+        def may_go_on() -> bool:
+            nonlocal deadline
+            deadline = -np.inf if self._steering.orders() else deadline  # For good.
+            return time.monotonic() < deadline
+
+        if self._was_interrupted:
+            self._watch.lap()  # It was not waiting for software.
+
+        settings, (model, folder) = self._settings, self._store.models.usable()
+        segmenter = NetworkSegmenter.load(folder, settings.zoom)
+        seed = settings.seed, self._store.next_number(), attempt, self._index
+        scene_rng, rng = np.random.default_rng(seed).spawn(2)
+        cell = self._open(scene_rng)
+        runner = EpisodeRunner(cell.devices, segmenter, model, settings, rng, self._stillness)
+        error: JostleError | None = None
+        try:
+            if not self._steering.orders():
+                self._prepare(cell.devices, segmenter, rng, progress, may_go_on)
+            if may_go_on():
+                runner.run(progress, may_go_on)
+            if may_go_on() and not runner.episode.actions and settings.pushes + settings.grasps:
+                raise SceneError("no push or grasp passes the motion checks")
+        except (CellFault, Halt) as caught:
+            error = caught
+        finally:
+            with suppress(CellFault, Halt):
+                cell.devices.arm.stop()
+        cut_short = None if may_go_on() else "the run was paused, stopped or out of time"
+        self._was_interrupted = bool(error or cut_short)
+        episode, name = runner.episode, None
+        worth_keeping = episode.actions or error is None or isinstance(error, UserStop)
+        truth = cell.truth(episode.frames)
+        if episode.frames and worth_keeping:
+            spent = Seconds(**self._watch.lap())
+            fault = str(error) if error else cut_short
+            name = self._store.add_episode(episode, None, model, truth, fault, spent)
+        return Turn(name, error)
+
+    def _open(self, rng: np.random.Generator) -> Cell:
+        if self._cell is None or not self._lasts:
+            settings = self._settings
+            self._opened.close()
+            with self._watch.on_device():
+                cell = self._opened.enter_context(
+                    open_cell(settings, self._index, self._folder, rng)
+                )
+            limits, orders = settings.robot.deadlines, self._steering.orders
+            devices = with_deadlines(cell.devices, limits, lambda: "halt" in orders(), self._watch)
+            camera = Lookout(devices.camera, settings.robot, self._folder)
+            self._cell = replace(cell, devices=replace(devices, camera=camera))
+        return self._cell
+
+    def _prepare(
+        self,
+        devices: Devices,
+        segmenter: Segmenter,
+        rng: np.random.Generator,
+        progress: Progress,
+        may_go_on: Callable[[], bool],
+    ) -> None:
+        settings = self._settings
+        if self._was_interrupted:
+            progress("recovering", 0)
+            devices.camera.reconnect()
+            devices.arm.recover()
+            come_home(devices, settings.robot, progress)
+        if self._lasts and may_go_on():
+            eyes = Eyes(devices, segmenter, settings.robot, self._stillness)
+            Reset(eyes, settings, rng).run(progress, may_go_on)

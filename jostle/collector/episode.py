@@ -1,21 +1,22 @@
 """The robot program of one episode. It knows the cell only through its devices."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from jostle.collector.grasping.attempts import Failure, is_gone
 from jostle.collector.grasping.candidates import GraspPlan
 from jostle.collector.grasping.planner import GraspPlanner
+from jostle.collector.homing import is_parked
 from jostle.collector.making_room import room_pushes
+from jostle.collector.placing import apart
 from jostle.collector.policies import POLICIES
 from jostle.collector.pushing import PushPlan
-from jostle.collector.scene import observe
+from jostle.collector.scene import Eyes, Scene
 from jostle.collector.settings import CollectorSettings
 from jostle.collector.skills import Skills
+from jostle.collector.stillness import Stillness
 from jostle.core.actions import Action, Grasp, Outcome, Push
 from jostle.core.episode import Episode
 from jostle.core.errors import MotionError
@@ -23,11 +24,7 @@ from jostle.core.frame import Frame
 from jostle.core.progress import Progress, silent
 from jostle.core.segmenter import Segmenter
 from jostle.core.shape_classes import ShapeClass
-from jostle.robot import kinematics
 from jostle.robot.devices import Devices
-from jostle.vision.depth_alignment import denoised
-
-_PLANS_TRIED = 60
 
 
 class EpisodeRunner:
@@ -40,47 +37,50 @@ class EpisodeRunner:
         model: str,
         settings: CollectorSettings,
         rng: np.random.Generator,
+        stillness: Stillness | None = None,
     ) -> None:
-        self._devices, self._segmenter, self._model = devices, segmenter, model
+        self._devices, self._model = devices, model
+        self._eyes = Eyes(devices, segmenter, settings.robot, stillness)
         self._settings, self._rng = settings, rng
         self._policy = POLICIES[settings.policy](settings.push_length, rng)
         self._frames: list[Frame] = []
         self._actions: list[Action] = []
         self._failures: list[Failure] = []
+        self._area = settings.areas()[0] if settings.reset.by == "robot" else None
         settings.grasping.gripper.check_is_franka_hand()
         self._planner = GraspPlanner.load(settings.grasping) if settings.grasps else None
 
-    def run(self, progress: Progress = silent) -> None:
-        """After a `MotionError` the arm is at rest and `episode` holds the frames so far."""
+    def run(
+        self, progress: Progress = silent, may_go_on: Callable[[], bool] = lambda: True
+    ) -> None:
+        """`may_go_on` is asked before each action. After an error, `episode` has what was done."""
         settings = self._settings
         total = max(settings.pushes + settings.grasps, 1)
-        try:
-            self.begin()
-            for _ in range(settings.pushes):
-                skills = self._look(self._frames[-1])
-                if not self._push(skills, self._policy.plans(skills.scene, self._pushes)):
-                    break
-                progress("collecting", len(self._actions) / total)
-            grasps, pushes = settings.grasps, settings.grasping.room_pushes
-            while grasps and (action := self.try_to_grasp(may_push=pushes > 0)):
-                grasps, pushes = grasps - (action.kind == "grasp"), pushes - (action.kind == "push")
-                progress("collecting", 1 - grasps / total)
-        finally:
-            self._devices.arm.stop()
+        progress("looking", 0)
+        self.begin()
+        for _ in range(settings.pushes):
+            if not may_go_on():
+                return
+            skills = self._skills(self._eyes.scene(self._frames[-1], self._area))
+            if not self._push(skills, self._policy.plans(skills.scene, self._pushes)):
+                break
+            progress("collecting", len(self._actions) / total)
+        grasps, pushes = settings.grasps, settings.grasping.room_pushes
+        while grasps and may_go_on() and (action := self.try_to_grasp(may_push=pushes > 0)):
+            grasps, pushes = grasps - (action.kind == "grasp"), pushes - (action.kind == "push")
+            progress("collecting", 1 - grasps / total)
 
     def begin(self) -> None:
         """Take the first frame."""
-        here = kinematics.fingertips(self._devices.arm.joints())
-        if not np.linalg.norm(here - self._settings.robot.park) < 0.01:
+        if not is_parked(self._devices, self._settings.robot):
             raise MotionError("the arm is not at its parking place")
         self._frames.append(self._devices.camera.capture())
 
     def try_to_grasp(self, part: ShapeClass | None = None, may_push: bool = True) -> Action | None:
         """Make the best feasible grasp or, with none, a push that makes room. None if neither."""
         assert self._planner is not None
-        frame, grasping = self._frames[-1], self._settings.grasping
-        exposures = [frame.depth, *self._devices.camera.exposures(grasping.exposures - 1)]
-        skills = self._look(replace(frame, depth=denoised(exposures)))
+        exposures = self._settings.grasping.exposures
+        skills = self._skills(self._eyes.closer_look(self._frames[-1], exposures, self._area))
         proposal = self._planner.propose(skills.scene, part, self._failures)
         if plan := skills.first_feasible(proposal.grasps):
             self._grasp(skills, plan)
@@ -91,19 +91,19 @@ class EpisodeRunner:
     @property
     def episode(self) -> Episode:
         names = tuple(f"{index:06d}" for index in range(len(self._frames)))
-        workspace = self._settings.robot.workspace
+        workspace = self._area or self._settings.robot.workspace
         return Episode(tuple(self._frames), names, tuple(self._actions), workspace)
 
     @property
     def _pushes(self) -> list[Push]:
         return [action for action in self._actions if isinstance(action, Push)]
 
-    def _look(self, frame: Frame) -> Skills:
-        scene = observe(frame, self._devices, self._segmenter, self._settings.robot)
-        return Skills(self._devices, scene)
+    def _skills(self, scene: Scene) -> Skills:
+        placer = apart(scene, self._settings.areas()[1]) if self._area else None
+        return Skills(self._devices, scene, placer)
 
     def _push(self, skills: Skills, plans: Iterator[PushPlan]) -> bool:
-        plan = next(filter(skills.can_push, islice(plans, _PLANS_TRIED)), None)
+        plan = skills.first_push(plans)
         if plan is None:
             return False
         began = time.time()

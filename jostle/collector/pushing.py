@@ -17,6 +17,8 @@ _TIPPING_ROOM = 0.012
 """More clearance for the hand, because what is pushed tips up and shoves its neighbours."""
 _EDGE_MARGIN = 0.07
 """A pushed object's centre must end this far inside the workspace, or move inwards."""
+_TOPPLING_ROOM = 0.02
+"""More, where objects must last the night."""
 _VIEW_MARGIN = 0.02
 """Of the image's size."""
 
@@ -61,14 +63,15 @@ def aims_at(
 
 def keeps(target: Target, shift: Array, scene: Scene) -> bool:
     """Would it still be in reach and in view after this (2,) shift, or at least come inwards?"""
-    workspace = scene.robot.workspace
+    workspace = scene.field
     inwards = np.add(workspace.low, workspace.high)[:2] / 2 - target.centre
     if shift @ inwards >= 0.7 * np.linalg.norm(shift) * np.linalg.norm(inwards):
         return True
     some = target.points[:: 1 + len(target.points) // 100]
-    goal = np.append(target.centre + shift, _EDGE_MARGIN)
+    margin = _EDGE_MARGIN + (_TOPPLING_ROOM if scene.area else 0)
+    goal = np.append(target.centre + shift, margin)
     in_view = _seen(some + np.append(shift, 0), scene) >= _seen(some, scene) - 0.02
-    return in_view and bool(workspace.contains(goal, -_EDGE_MARGIN + 1e-9))
+    return in_view and bool(workspace.contains(goal, -margin + 1e-9))
 
 
 def _seen(points: Array, scene: Scene) -> float:
@@ -84,7 +87,7 @@ def plans_for(aim: Aim, scene: Scene, length: float) -> list[PushPlan]:
     end = aim.contact + (length - _FINGER_REACH) * aim.forward
     starts = aim.contact - _RUN_UPS[:, None] * aim.forward
     lane = np.linspace(starts[-1], end, 40)
-    if not scene.may_touch(lane[::5]).all():
+    if not scene.may_touch(lane[::5]).all() or (scene.area and _ploughs_out(aim, scene, length)):
         return []
     angle, plans = float(np.arctan2(aim.forward[1], aim.forward[0])), []
     for yaw in (angle + np.pi / 2, angle):
@@ -99,9 +102,32 @@ def plans_for(aim: Aim, scene: Scene, length: float) -> list[PushPlan]:
     return sorted(plans, key=lambda plan: plan.start[2])
 
 
-def footprint(points: Array) -> Array:
+def _ploughs_out(aim: Aim, scene: Scene, length: float) -> bool:
+    """Would it drive another object towards an edge, itself or through a third?"""
+    axes = np.array([aim.forward, aim.forward[::-1] * (-1, 1)]).T
+
+    def extent(target: Target) -> Array:
+        return np.quantile(target.points[::5, :2] @ axes, (0.02, 0.98), axis=0)
+
+    standing = [t for t in scene.targets if not t.mask[aim.target.mask].mean() > 0.5]
+    moving = [(extent(aim.target), length)]
+    while moving:
+        ((back, right), (front, left)), travel = moving.pop()
+        for other in list(standing):
+            along, aside = (other.points[::5, :2] @ axes).T
+            ahead = along[(aside > right) & (aside < left) & (along > (back + front) / 2)]
+            if len(ahead) > 3 and (shove := travel - max(ahead.min() - front, 0)) > 0:
+                standing.remove(other)
+                if not keeps(other, shove * aim.forward, scene):
+                    return True
+                moving.append((extent(other), shove))
+    return False
+
+
+def footprint(points: Array, cell: float = 0.007) -> Array:
     """(N, 2): the spots of the table that lie under some points."""
-    return np.unique(np.rint(points[:, :2] / 0.007), axis=0) * 0.007
+    cells = np.unique(np.rint(points[:, :2] / cell) @ (1, 1j))
+    return np.column_stack([cells.real, cells.imag]) * cell
 
 
 def novelty(aim: Aim, earlier: Sequence[Push]) -> float:

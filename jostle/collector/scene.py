@@ -5,14 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
+from jostle.collector.stillness import Stillness
 from jostle.core.arrays import Array, LabelImage, Mask
+from jostle.core.box import Box
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmenter
 from jostle.robot.body import hand_spheres
 from jostle.robot.devices import Devices
 from jostle.robot.obstacles import Obstacles, world_points
 from jostle.robot.settings import RobotSettings
-from jostle.vision.depth_alignment import BORDER
+from jostle.vision.depth_alignment import BORDER, denoised
 from jostle.vision.masks import at_border, connected, grown, shrunk
 
 _LEAST_POINTS = 40
@@ -40,6 +42,15 @@ class Scene:
     robot: RobotSettings
     live: bool = True
     """Whether an arm may act on it, so that a person could be hurt."""
+    area: Box | None = None
+    """If only the objects in a part of the workspace are wanted, and must be kept there."""
+    still: Mask | None = None
+    """The pixels that have not changed for a long while."""
+
+    @property
+    def field(self) -> Box:
+        """Where the targets are, and should stay."""
+        return self.area or self.robot.workspace
 
     @cached_property
     def targets(self) -> list[Target]:
@@ -47,16 +58,25 @@ class Scene:
         return list(filter(None, map(self.target, masks)))
 
     def target(self, mask: Mask) -> Target | None:
-        """None if too little of it is seen to be in the workspace."""
+        """None if too little of it is seen to be in the workspace, or it is not in the area."""
         points, usable = self._points
         # Depth at a mask's rim is as often the background's.
         inner = shrunk(mask, 1) & usable
         enough = inner.sum() >= max(_LEAST_POINTS, 0.25 * mask.sum())
-        return Target(mask, points[inner]) if enough else None
+        target = Target(mask, points[inner])
+        return target if enough and self.field.contains(target.points.mean(axis=0)) else None
+
+    @property
+    def is_intruded(self) -> bool:
+        return len(self._reaching_in) > 0
+
+    def sticks_out(self, target: Target) -> bool:
+        points = self._points[0][shrunk(target.mask, 1) & (self.frame.depth > 0)]
+        return bool((~self.field.contains(points[points[:, 2] > 0.003])).mean() > 0.05)
 
     def may_touch(self, spots: Array) -> Array:
         """Which of (N, 3) spots are well away from whatever reaches in, which may be a hand."""
-        if not self.live or not len(self._reaching_in):
+        if not self.live or not self.is_intruded:
             return np.ones(len(spots), bool)
         gaps = np.linalg.norm(self._reaching_in[:, None, :2] - spots[:, :2], axis=-1)
         return np.asarray((gaps > _KEEP_AWAY_M).all(axis=0))
@@ -76,12 +96,14 @@ class Scene:
 
     @cached_property
     def _reaching_in(self) -> Array:
-        """(N, 3): points in the workspace of all that leads out of the image, or touches that."""
+        """(N, 3): points in the workspace of all that leads out of the image, or touches that,
+        unless it has long been still there."""
         points, usable = self._points
         raised = shrunk((points[..., 2] > 0.01) & (self.frame.depth > 0), 1)
         islands = connected(grown(raised, 3))
         border = _BORDER_PX + round(BORDER * max(raised.shape))
-        return points[np.isin(islands, at_border(islands, border)) & raised & usable][::10]
+        entering = islands if self.still is None else islands * ~self.still
+        return points[np.isin(islands, at_border(entering, border)) & raised & usable][::10]
 
     def lowest_heights(
         self, spots: Array, yaw: Array | float, opening: float, margin: float = 0.0
@@ -98,6 +120,23 @@ class Scene:
         return lowest[..., hand.fingers].max(axis=-1), lowest[..., ~hand.fingers].max(axis=-1)
 
 
-def observe(frame: Frame, devices: Devices, segmenter: Segmenter, robot: RobotSettings) -> Scene:
-    obstacles = Obstacles(frame, devices.arm.joints(), devices.gripper.width(), robot.workspace)
-    return Scene(frame, segmenter.segment(frame).labels, obstacles, robot)
+@dataclass(frozen=True)
+class Eyes:
+    """Makes scenes of the frames that a robot takes."""
+
+    devices: Devices
+    segmenter: Segmenter
+    robot: RobotSettings
+    stillness: Stillness | None = None
+
+    def scene(self, frame: Frame, area: Box | None = None) -> Scene:
+        joints, opening = self.devices.arm.joints(), self.devices.gripper.width()
+        obstacles = Obstacles(frame, joints, opening, self.robot.workspace)
+        labels = self.segmenter.segment(frame).labels
+        still = self.stillness.see(frame) if self.stillness else None
+        return Scene(frame, labels, obstacles, self.robot, area=area, still=still)
+
+    def closer_look(self, frame: Frame, exposures: int, area: Box | None = None) -> Scene:
+        """With the depth of several exposures, for a grasp. `frame` must be the last one taken."""
+        depths = [frame.depth, *self.devices.camera.exposures(exposures - 1)]
+        return self.scene(replace(frame, depth=denoised(depths)), area)

@@ -1,16 +1,42 @@
 """Settings of collection."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from jostle.collector.grasping.settings import GraspSettings
+from jostle.core.box import Box
 from jostle.core.settings import Settings
 from jostle.robot.settings import RobotSettings
 from jostle.sim.settings import SimSettings
 
 EPISODES_A_PROCESS = 100
 """PyBullet leaks 3 MB a scene, so the collector's process is replaced after this many."""
+_NARROWEST_PILE = 0.25
+
+
+class ResetSettings(Settings):
+    by: Literal["respawn", "robot"] = "respawn"
+    """Who builds each pile. `respawn` is the simulator's fast way: a new world each time."""
+    supply_side: Literal["left", "right"] = "right"
+    """As the robot faces along x. Spare objects lie there, on a strip of the workspace."""
+    supply_width: float = Field(0.18, ge=0.1)
+    least_objects: int = Field(5, ge=1)
+    most_objects: int = Field(7, le=20)
+    """The number in a pile is drawn between these two."""
+    fewest_objects: int = Field(3, ge=1)
+    """With fewer in reach, supply included, no episode is made."""
+    stacking: float = Field(0.4, ge=0, le=1)
+    """The chance that an object is set on the pile, and not against it."""
+    still_seconds: float = Field(20, ge=0, le=120)
+    """For how long something that leads out of the image must lie still before it is touched."""
+    most_actions: int = Field(16, ge=1, le=200)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.most_objects < self.least_objects:
+            raise ValueError("most_objects is less than least_objects")
+        return self
 
 
 class CollectorSettings(Settings):
@@ -25,6 +51,26 @@ class CollectorSettings(Settings):
     """Whether to use the model's zoom-in stage, if it has one."""
     seed: int = Field(0, ge=0)
     """With the number of episodes in the store, it decides the next scene."""
+    cell: str | None = Field(None, pattern=r"^[A-Za-z0-9._-]{1,60}$")
+    """A name for the cell. Two runs on one host cannot use the same, whatever their stores."""
+    reset: ResetSettings = ResetSettings()
     grasping: GraspSettings = GraspSettings()
     robot: RobotSettings = RobotSettings()
     sim: SimSettings = SimSettings()
+
+    @model_validator(mode="after")
+    def _room_for_a_pile(self) -> Self:
+        workspace = self.robot.workspace
+        left = workspace.high[1] - workspace.low[1] - self.reset.supply_width
+        if self.reset.by == "robot" and left < _NARROWEST_PILE:
+            raise ValueError(f"reset.supply_width leaves the pile under {_NARROWEST_PILE} m")
+        return self
+
+    def areas(self) -> tuple[Box, Box]:
+        """The pile's part of the workspace, and the supply's."""
+        low, high = self.robot.workspace.low, self.robot.workspace.high
+        right = self.reset.supply_side == "right"
+        line = low[1] + self.reset.supply_width if right else high[1] - self.reset.supply_width
+        rightward = Box(low=low, high=(high[0], line, high[2]))
+        leftward = Box(low=(low[0], line, low[2]), high=high)
+        return (leftward, rightward) if right else (rightward, leftward)

@@ -1,5 +1,12 @@
 """Errors that a user can act on. The command line prints them as one line."""
 
+from typing import ClassVar, Literal
+
+Cause = Literal[
+    "user_stop", "arm_lost", "camera_moved", "disk_full", "store_refused", "retries_spent"
+]
+"""All that may end a run before it is done."""
+
 
 class JostleError(Exception):
     """The root of every error that Jostle raises on purpose."""
@@ -13,5 +20,63 @@ class StoreError(JostleError):
     """A store is missing, damaged, in use, or from a newer release."""
 
 
-class MotionError(JostleError):
-    """A motion was refused by the checks, or the arm did not complete it."""
+class TrainingDiverged(JostleError):
+    """The loss is no longer a number."""
+
+
+class OutOfMemory(JostleError):
+    """Training did not fit in the memory of its device."""
+
+
+class CellFault(JostleError):
+    """It ends an episode with the arm at rest. The robot may look again, and start another."""
+
+
+class MotionError(CellFault):
+    """A motion was refused by the checks or by the arm, or the arm did not complete it."""
+
+
+class Collision(MotionError):
+    """The arm hit something that it should not have touched."""
+
+
+class CameraError(CellFault):
+    """The camera gives no frame, or none that can be trusted."""
+
+
+class SceneError(CellFault):
+    """What is on the table leaves the robot nothing useful to do."""
+
+
+class Halt(JostleError):
+    """Nothing may be tried again: the run ends."""
+
+    cause: ClassVar[Cause]
+
+
+class UserStop(Halt):
+    """A signal, or the arm's own stop button."""
+
+    cause = "user_stop"
+
+
+class ArmLost(Halt):
+    cause = "arm_lost"
+
+
+class CameraMoved(Halt):
+    cause = "camera_moved"
+
+
+class DiskFull(Halt):
+    cause = "disk_full"
+
+
+class StoreRefused(Halt, StoreError):
+    """The store or the cell is in use, or the store is of a newer release."""
+
+    cause = "store_refused"
+
+
+class RetriesSpent(Halt):
+    cause = "retries_spent"

@@ -113,7 +113,7 @@ class Gate:
         models = self.store.models
         records = {record.name: record for record in models.records()}
         while (record := records[name]).verdict is not None:
-            parent = json.loads((models.folder(name) / CARD).read_bytes()).get("parent")
+            parent = json.loads((models.checked(name, [CARD]) / CARD).read_bytes()).get("parent")
             if parent not in records or records[parent].number >= record.number:
                 break
             name = parent

@@ -2,6 +2,9 @@
 
 import shutil
 import time
+from contextlib import AbstractContextManager, suppress
+
+from filelock import Timeout
 
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
@@ -14,8 +17,11 @@ from jostle.finetune.worker import work
 from jostle.models.folder import write_card
 from jostle.storage.model_choice import stored_model
 from jostle.storage.records import ModelRecord
+from jostle.storage.room import keep_newest
 from jostle.storage.standing import Standing
 from jostle.storage.store import Store
+
+_CURVES_KEPT = 20
 
 
 def finetune(
@@ -35,8 +41,7 @@ def finetune(
     chosen = stored_model(parent, store).name if parent else None
     if chosen in store.models.standing().rolled_back:
         raise InputError(f"{chosen} was rolled back; `jostle use` it first to train from it")
-    progress("waiting for any other fine-tuning job", 0)
-    with store.lock("finetune"):
+    with _turn(store, progress):
         training, validation = choose_episodes(store)
         task = _task(store, settings, chosen or store.models.current().name, training, validation)
         launch(task, progress)
@@ -44,7 +49,17 @@ def finetune(
         gate = Gate(store, held_out, own_frames, settings.gate, progress)
         record = _judged(store, task, gate)
         task.clear()
+        store.models.discard_refused(settings.keep_refused)
         return record
+
+
+def _turn(store: Store, progress: Progress) -> AbstractContextManager[object]:
+    minutes = 0
+    while True:
+        progress(f"waiting for any other fine-tuning job ({minutes} min)", 0)
+        with suppress(Timeout):
+            return store.lock("finetune").acquire(timeout=60)
+        minutes += 1
 
 
 def _task(
@@ -66,6 +81,7 @@ def _task(
     )
     if unfinished := task.unfinished():
         return unfinished
+    keep_newest(task.curves.parent, _CURVES_KEPT - 1)
     task.begin(lambda start: shutil.copytree(store.models.folder(parent), start))
     return task
 

@@ -6,10 +6,12 @@ from jostle.storage.store import Store, split_of
 
 def labeled_by_split(store: Store) -> tuple[list[str], list[str]]:
     """The labelled training episodes and the labelled held-out ones, oldest first."""
-    records = store.intact_records(store.labeled())
+    splits = {
+        name: each.split for name, each in store.summaries().items() if store.label_versions(name)
+    }
     return (
-        [name for name in records if records[name].split == "train"],
-        [name for name in records if records[name].split == "validation"],
+        [name for name in splits if splits[name] == "train"],
+        [name for name in splits if splits[name] == "validation"],
     )
 
 
@@ -32,7 +34,7 @@ def _more_needed(store: Store, training: list[str], validation: list[str]) -> st
     lacking = {
         split for split, names in (("train", training), ("validation", validation)) if not names
     }
-    first = number = len(store.names_taken())
+    first = number = store.next_number()
     while lacking:
         lacking.discard(split_of(number))
         number += 1

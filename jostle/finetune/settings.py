@@ -27,6 +27,10 @@ class TrainingSettings(Settings):
     checkpoint_seconds: float = Field(60, ge=0)
     seed: int = Field(0, ge=0)
 
+    def rate(self, size: Size) -> float:
+        small = 3e-3 if isinstance(self, PretrainSettings) else 1e-3
+        return self.learning_rate or (1e-4 if size == "paper" else small)
+
 
 class PretrainSettings(TrainingSettings):
     minutes: float = Field(55, gt=0)
@@ -65,4 +69,6 @@ class FinetuneSettings(TrainingSettings):
     """Of the store's, that each worker holds in memory, 2.8 MB each. The rest stream through."""
     most_validation_episodes: int = Field(24, ge=1)
     """The gate uses this many of the newest."""
+    keep_refused: int = Field(5, ge=1)
+    """So many refused candidates keep their weights."""
     gate: GateSettings = GateSettings()

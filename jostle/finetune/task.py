@@ -15,7 +15,15 @@ from jostle.models.starters import CARD
 from jostle.storage.commit import write_whole
 
 _FILE = "task.json"
-_MAY_CHANGE = {"workers", "device", "precision", "checkpoint_seconds", "gate", "cache"}
+_MAY_CHANGE = {
+    "workers",
+    "device",
+    "precision",
+    "checkpoint_seconds",
+    "gate",
+    "cache",
+    "keep_refused",
+}
 """A checkpoint is still good after these settings change."""
 
 

@@ -14,7 +14,7 @@ import torch
 from tensorboardX import SummaryWriter
 from torch import nn
 
-from jostle.core.errors import JostleError
+from jostle.core.errors import TrainingDiverged
 from jostle.core.progress import Progress, silent
 from jostle.finetune import team
 from jostle.finetune.losses.pixels import Losses
@@ -122,7 +122,7 @@ class Trainer:
             )
             overflows = 0 if self._step(losses, clock, optimizers, scaler) else overflows + 1
             if overflows > _MOST_OVERFLOWS * scaler.is_enabled():
-                raise JostleError(
+                raise TrainingDiverged(
                     f"training diverged at step {self.steps}: lower the learning rate"
                 )
             self.steps, self.seconds = self.steps + 1, self.seconds + float(clock)
@@ -168,6 +168,8 @@ class Trainer:
             "steps": self.steps,
             "seconds": self.seconds,
         }
+        for torn in self.checkpoint.parent.glob(".*.partial"):
+            torn.unlink()
         torch.save(state, buffer := BytesIO())
         write_whole(self.checkpoint, buffer.getvalue())
 

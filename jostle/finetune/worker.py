@@ -1,14 +1,15 @@
 """What each training worker does with a task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import torch
 from torch import nn
 
-from jostle.core.errors import InputError
+from jostle.core.errors import InputError, OutOfMemory
 from jostle.core.progress import Progress, silent
 from jostle.finetune import team
 from jostle.finetune.batches import Batches
@@ -43,6 +44,20 @@ def chosen_device(name: str) -> torch.device:
     return torch.device("cpu") if name == "cpu" else best_device()
 
 
+@contextmanager
+def _naming_lack_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # PyTorch has a class of error for a GPU's memory, and only a message for the CPU's.
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(
+            error
+        ):
+            raise OutOfMemory("training ran out of memory: lower crops or most_frames") from error
+        raise
+
+
+@_naming_lack_of_memory()
 def work(task: Task, progress: Progress = silent) -> None:
     """Train `task.start` into `task.trained`, with any other workers of the process group."""
     settings = task.settings
@@ -82,8 +97,7 @@ def _sources(task: Task, size: Size, kind: Kind, progress: Progress) -> list[Sou
 
 
 def _phases(task: Task, network: Finder | XMem, size: Size, batches: Batches) -> list[Phase]:
-    usual = 1e-4 if size == "paper" else 3e-3 if task.pretrain else 1e-3
-    rate = task.settings.learning_rate or usual
+    rate = task.settings.rate(size)
 
     def optimizers(stage: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
         weights = {n: w for n, w in stage.named_parameters() if not n.startswith("zoom.")}

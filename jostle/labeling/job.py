@@ -1,8 +1,9 @@
 """`jostle label`: label a store's episodes."""
 
+import logging
 from collections.abc import Sequence
 
-from jostle.core.errors import StoreError
+from jostle.core.errors import JostleError
 from jostle.core.progress import Progress, silent
 from jostle.core.segmenter import Segmenter
 from jostle.labeling.parts import load_labeler
@@ -14,20 +15,23 @@ from jostle.storage.store import Store
 def label_stored(
     store: Store, names: Sequence[str], settings: LabelingSettings, progress: Progress = silent
 ) -> None:
-    """Give each named episode a new label version. A damaged one does not hold up the rest."""
+    """Give each named episode a new label version. One that fails does not hold up the rest."""
     model, segmenter = _detector(store, settings)
     labeler = load_labeler(segmenter, settings)
-    damaged = []
+    failures = []
     for done, name in enumerate(names):
         progress(f"labelling {name}", done / len(names))
         try:
-            episode = store.read_episode(name)
-        except StoreError as error:
-            damaged.append(error)
-            continue
-        store.add_labels(name, labeler.label(episode), model, settings.model_dump(mode="json"))
-    if damaged:
-        raise damaged[0]
+            labels = labeler.label(store.read_episode(name))
+        except JostleError as error:
+            failures.append(error)
+        except Exception as error:
+            logging.getLogger(__name__).info("Labelling %s", name, exc_info=True)
+            failures.append(JostleError(f"{name}: the labeller failed with {error!r}"))
+        else:
+            store.add_labels(name, labels, model, settings.model_dump(mode="json"))
+    if failures:
+        raise failures[0]
 
 
 def _detector(store: Store, settings: LabelingSettings) -> tuple[str, Segmenter]:
@@ -36,5 +40,5 @@ def _detector(store: Store, settings: LabelingSettings) -> tuple[str, Segmenter]
         return "depth", DepthSegmenter()
     from jostle.models.segmenter import NetworkSegmenter
 
-    name = store.models.current().name
-    return name, NetworkSegmenter.load(store.models.folder(name), settings.zoom)
+    name, folder = store.models.usable()
+    return name, NetworkSegmenter.load(folder, settings.zoom)

@@ -19,6 +19,9 @@ class Trajectory:
 
 
 class Arm(Protocol):
+    """It and its gripper raise `Collision` after a reflex, `MotionError` for a motion that they
+    refuse, `UserStop` while a person's stop is on, and `ArmLost` when the connection is gone."""
+
     def joints(self) -> Array: ...
 
     def follow(self, trajectory: Trajectory) -> bool:
@@ -26,7 +29,11 @@ class Arm(Protocol):
         ...
 
     def stop(self) -> None:
-        """Hold still. Safe to call at any time."""
+        """Hold still. Safe at any time, and from another thread while `follow` runs."""
+        ...
+
+    def recover(self) -> None:
+        """Clear a reflex, without moving. It never clears a person's stop."""
         ...
 
 
@@ -43,12 +50,18 @@ class Gripper(Protocol):
 
 
 class Camera(Protocol):
+    """It raises `CameraError` when it has no frame to give."""
+
     def capture(self) -> Frame:
         """A frame exposed after this call began, with `T_world_camera` in its calibration."""
         ...
 
     def exposures(self, count: int) -> list[Array]:
         """So many more depth images, of the still scene that the last frame showed."""
+        ...
+
+    def reconnect(self) -> None:
+        """Start afresh. An earlier call may still be hanging, on another thread."""
         ...
 
 

@@ -37,6 +37,8 @@ class Move:
     """Even if it is not touching."""
     force_limit: float = np.inf
     """If lower than the robot's own."""
+    escaping: bool = False
+    """From among things that the arm itself hides. No part of it may get deeper than it began."""
 
 
 def plan(start: Array, move: Move, obstacles: Obstacles, settings: RobotSettings) -> Trajectory:
@@ -62,12 +64,19 @@ def plan(start: Array, move: Move, obstacles: Obstacles, settings: RobotSettings
     spheres = moving_spheres(joints, move.opening)
     room = obstacles.headroom(spheres, settings.clearance, move.touching)
     # An arm that a force stopped may rest just within the clearance. It may leave, not go deeper.
-    if (room < np.clip(room[0] - 1e-6, -settings.clearance / 2, 0)).any():
+    least = np.clip(room[0] - 1e-6, -settings.clearance / 2, 0)
+    if move.escaping:
+        least = np.minimum(least, room[0].min() - 1e-6) if positions[-1, 2] > positions[0, 2] else 0
+    if (room < least).any():
         low = spheres.centres[..., 2] - spheres.radii < settings.clearance
         hit = "the table" if low.any() else "something on the table"
         raise MotionError(f"the path would hit {hit}")
 
-    speed = settings.contact_speed if move.touching or move.slow else settings.free_speed
+    speed = (
+        settings.contact_speed
+        if move.touching or move.slow or move.escaping
+        else settings.free_speed
+    )
     force = min(settings.force_limit, move.force_limit)
     return Trajectory(joints, _times(joints, length, speed), force)
 

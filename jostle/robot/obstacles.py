@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from jostle.core.arrays import Array
+from jostle.core.arrays import Array, Mask
 from jostle.core.box import Box
 from jostle.core.errors import MotionError
 from jostle.core.frame import Frame
@@ -34,9 +34,16 @@ class Obstacles:
     Hidden space counts in and around the workspace, up to the height of the tallest thing there.
     """
 
-    def __init__(self, frame: Frame, joints: Array | None, opening: float, workspace: Box) -> None:
-        """`joints` and `opening` are the robot's as the frame was taken, if there is one."""
-        points = world_points(frame)[frame.depth > 0]
+    def __init__(
+        self,
+        frame: Frame,
+        joints: Array | None,
+        opening: float,
+        workspace: Box,
+        load: Mask | None = None,
+    ) -> None:
+        """`joints`, `opening` and the pixels of its `load` are the robot's, if there is one."""
+        points = world_points(frame)[(frame.depth > 0) & (True if load is None else ~load)]
         if workspace.contains(points, _DEPTH_NOISE).sum() < 0.02 * frame.depth.size:
             raise MotionError("the camera gives next to no depth in the workspace")
         points = points[
@@ -64,6 +71,9 @@ class Obstacles:
             floor = self._lowest_centres(float(radius) + clearance)[self._cells(centres)]
             room[..., alike] = centres[..., 2] - floor
         return np.asarray(room)
+
+    def heights_at(self, spots: Array) -> Array:
+        return np.asarray(self._heights[self._cells(spots)])
 
     def tallest_near(self, spot: Array, reach: float) -> float:
         """The greatest height within `reach` of a spot, along x and y."""

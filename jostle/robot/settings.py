@@ -7,6 +7,14 @@ from jostle.core.box import Box
 from jostle.core.settings import Settings
 
 
+class DeadlineSettings(Settings):
+    """Seconds that a device may take to answer."""
+
+    camera: float = Field(20.0, gt=0, le=120)
+    arm: float = Field(30.0, gt=0, le=120)
+    """And the gripper. A move gets twice its planned time on top."""
+
+
 class RobotSettings(Settings):
     workspace: Box = Box(low=(0.28, -0.28, 0.0), high=(0.72, 0.28, 0.35))
     """The only place where the fingers may touch anything."""
@@ -22,3 +30,4 @@ class RobotSettings(Settings):
     """Newtons."""
     clearance: float = Field(0.004, ge=0.003, le=0.05)
     """Metres kept from everything that must not be touched."""
+    deadlines: DeadlineSettings = DeadlineSettings()

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -37,24 +37,39 @@ class SimCamera:
         self._world, self._objects, self._rng = world, objects, rng
         pose = look_at(settings.camera_position, settings.camera_target)
         self._calibration = Calibration(600.0, 600.0, 319.5, 239.5, T_world_camera=pose)
+        self.T_world_camera = pose
+        """Where it really is. Its frames go on giving the pose that it began with."""
         self._light = Light.random(rng)
         self.truth: list[LabelImage] = []
         """The true ids of each frame taken. The `Camera` protocol does not reach them."""
+        self._times: list[float | None] = []
 
     def capture(self) -> Frame:
         on_table = [body for body in self._objects if self._world.position(body)[2] > 0]
         self._world.settle(on_table, 1.5)
-        frame, ids = self._world.render(self._calibration, _SIZE, self._light, self._objects)
+        real = replace(self._calibration, T_world_camera=self.T_world_camera)
+        frame, ids = self._world.render(real, _SIZE, self._light, self._objects)
+        frame = replace(frame, calibration=self._calibration, time=time.time())
         self._rendered, self._errors = frame, deepcopy(self._rng)
         fallen = [index + 1 for index, body in enumerate(self._objects) if body not in on_table]
         self.truth.append(np.where(np.isin(ids, fallen), 0, ids))
-        return replace(SensorNoise().apply(frame, self._rng), time=time.time())
+        self._times.append(frame.time)
+        return SensorNoise().apply(frame, self._rng)
 
     def exposures(self, count: int) -> list[Array]:
         return [
             SensorNoise().apply(self._rendered, deepcopy(self._errors), self._rng).depth
             for _ in range(count)
         ]
+
+    def reconnect(self) -> None:
+        """It has no connection to lose."""
+
+    def take_truth(self, frames: Sequence[Frame]) -> Array:
+        """(T, H, W) for these frames. That of all earlier ones is forgotten."""
+        truth = np.array([self.truth[self._times.index(frame.time)] for frame in frames])
+        self.truth, self._times = [], []
+        return truth
 
 
 @dataclass(frozen=True)
@@ -64,6 +79,8 @@ class SimCell:
     arm: SimArm
     gripper: SimGripper
     camera: SimCamera
+    at_rest: Callable[[], None] = lambda: None
+    """To be called after each motion."""
 
     @property
     def devices(self) -> Devices:
@@ -115,7 +132,8 @@ def _pile(
     rng: np.random.Generator,
     scratch: Path,
 ) -> list[int]:
-    objects = _add_objects(world, settings, rng, scratch)
+    count = int(rng.integers(settings.least_objects, settings.most_objects + 1))
+    objects = add_objects(world, settings, count, rng, scratch)
     centre = np.add(robot.workspace.low, robot.workspace.high)[:2] / 2
     for _ in range(5):
         arrange(world, objects, centre, rng.choice((0.15, 0.5)), rng)
@@ -124,11 +142,10 @@ def _pile(
     return objects
 
 
-def _add_objects(
-    world: World, settings: SimSettings, rng: np.random.Generator, scratch: Path
+def add_objects(
+    world: World, settings: SimSettings, count: int, rng: np.random.Generator, scratch: Path
 ) -> list[int]:
     files = object_files(settings.objects) if settings.objects else []
-    count = int(rng.integers(settings.least_objects, settings.most_objects + 1))
     available = len(files) or household.SET_SIZE
     chosen = np.resize(rng.permutation(available), count).tolist()
     if files:

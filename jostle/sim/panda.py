@@ -34,8 +34,12 @@ class SimArm:
         self.body = world.add_urdf(
             Path(pybullet_data.getDataPath(), "franka_panda", "panda.urdf"), fixed=True
         )
+        self.put(joints)
+
+    def put(self, joints: Array) -> None:
+        """At once, to set a scene up."""
         for joint, angle in zip(_JOINTS, joints, strict=True):
-            world.bullet.resetJointState(self.body, joint, angle)
+            self._world.bullet.resetJointState(self.body, joint, angle)
         self.stop()
 
     def joints(self) -> Array:
@@ -44,7 +48,7 @@ class SimArm:
         )
 
     def follow(self, trajectory: Trajectory) -> bool:
-        period = self._world.time_step
+        period, self._stopped = self._world.time_step, False
         times = np.arange(period, trajectory.times[-1] + 0.08, period)
         targets = np.column_stack(
             [np.interp(times, trajectory.times, angles) for angles in trajectory.joints.T]
@@ -56,13 +60,17 @@ class SimArm:
             self._world.step()
             # Filtered as a real arm's estimate is, so that the spike of a first touch passes.
             force += period / _FORCE_LAG_S * (self._outside_force() - force)
-            if np.linalg.norm(force) > limit:
+            if self._stopped or np.linalg.norm(force) > limit:
                 self.stop()
                 return False
         return True
 
     def stop(self) -> None:
+        self._stopped = True
         self._command(self.joints())
+
+    def recover(self) -> None:
+        """It has no reflexes of its own."""
 
     def _command(self, joints: Array) -> None:
         self._world.bullet.setJointMotorControlArray(
@@ -108,11 +116,18 @@ class SimGripper:
         states = self._world.bullet.getJointStates(self._body, FINGERS)
         return max(sum(state[0] - _SKIN for state in states), 0.0)
 
+    def put(self, width: float) -> None:
+        """At once, to set a scene up."""
+        for finger in FINGERS:
+            self._world.bullet.resetJointState(self._body, finger, width / 2 + _SKIN)
+
     def move(self, width: float) -> None:
+        self.squeezing = False
         self._drive(width, 2 * _FINGER_SPEED)
         self._world.set_pace(*self._usual_pace)
 
     def grasp(self) -> None:
+        self.squeezing = True
         self._drive(0.0, _FINGER_SPEED)
         self._world.set_pace(*_SQUEEZING_PACE)
         # A stalled motor gains force only in step with the speed that it lacks, in each of the

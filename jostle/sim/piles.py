@@ -4,9 +4,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array
+from jostle.core.box import Box
 from jostle.sim.world import World
 
 _CLEAR_OF_EVERYTHING = 3.0
+_APART = 0.03
 
 
 def arrange(
@@ -30,6 +32,25 @@ def arrange(
             angle = rng.uniform(0, 2 * np.pi)
             away = np.array([np.cos(angle), np.sin(angle), 0.0])
         slide_in(world, body, others, goal, away)
+    world.settle(bodies, 1.0)
+
+
+def scatter(world: World, bodies: list[int], areas: list[Box], rng: np.random.Generator) -> None:
+    """Lay each body down in its own area, apart from the rest if there is room."""
+    for index, body in enumerate(bodies):
+        world.place(body, (_CLEAR_OF_EVERYTHING + index, 0, 1))
+    for index, (body, area) in enumerate(zip(bodies, areas, strict=True)):
+        best = -np.inf, np.zeros(3), np.zeros(4)
+        for _ in range(40):
+            turn = Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)).as_quat()
+            world.place(body, np.append(rng.uniform(area.low, area.high)[:2], 1), turn)
+            low, high = world.bounds(body)
+            world.place(body, position := world.position(body) - (0, 0, low[2] - 0.001))
+            inside = min(*(low - area.low)[:2], *(area.high - high)[:2], _APART)
+            room = min([inside, *(world.gap(body, other, _APART) for other in bodies[:index])])
+            best = max(best, (room, position, turn), key=lambda each: each[0])
+        world.place(body, best[1], best[2])
+        slide_in(world, body, bodies[:index], best[1], np.array([0.0, 0.0, 1.0]))
     world.settle(bodies, 1.0)
 
 

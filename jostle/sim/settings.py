@@ -1,11 +1,26 @@
 """Settings of the simulated cell. Imports no PyBullet."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from jostle.core.actions import Point
 from jostle.core.settings import ExistingPath, Settings
+
+Fault = Literal[
+    "camera_hangs",
+    "camera_disconnects",
+    "camera_repeats",
+    "camera_dark",
+    "camera_moves",
+    "arm_collides",
+    "arm_refuses",
+    "arm_hangs",
+    "arm_disconnects",
+    "arm_stopped",
+    "object_drops",
+    "object_sticks",
+]
 
 
 class SimSettings(Settings):
@@ -15,8 +30,15 @@ class SimSettings(Settings):
     """Which generated set. It stays the same from scene to scene, as a lab's objects do."""
     least_objects: int = Field(5, ge=1)
     most_objects: int = Field(8, le=20)
+    """In a respawned pile."""
+    table_objects: int = Field(9, ge=1, le=30)
+    """On a table that the robot resets itself, supply included."""
     camera_position: Point = (0.87, 0.0, 0.68)
     camera_target: Point = (0.51, 0.0, 0.0)
+    faults: tuple[Fault, ...] = ()
+    """To rehearse a night."""
+    fault_chance: float = Field(0.005, ge=0, le=1)
+    """For each of them, at each call of a device that it could strike."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -174,10 +174,13 @@ class World:
     def position(self, body: int) -> Array:
         return np.array(self.bullet.getBasePositionAndOrientation(body)[0])
 
+    def quaternion(self, body: int) -> Array:
+        return np.array(self.bullet.getBasePositionAndOrientation(body)[1])
+
     def place(self, body: int, position: ArrayLike, quaternion: ArrayLike | None = None) -> None:
         """Put a body at rest somewhere. The quaternion is (x, y, z, w); None keeps its own."""
         if quaternion is None:
-            quaternion = self.bullet.getBasePositionAndOrientation(body)[1]
+            quaternion = self.quaternion(body)
         self.bullet.resetBasePositionAndOrientation(
             body, np.asarray(position).tolist(), np.asarray(quaternion).tolist()
         )

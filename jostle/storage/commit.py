@@ -27,17 +27,20 @@ def staged(area: Path) -> Iterator[Path]:
 def publish(folder: Path, target: Path) -> None:
     """Sync a staged folder to disk, and rename it into place."""
     for path in [*folder.rglob("*"), folder]:
-        _sync(path)
+        sync(path)
     folder.rename(target)
-    _sync(target.parent)
+    sync(target.parent)
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    partial.write_bytes(content.encode() if isinstance(content, str) else content)
-    _sync(partial)
-    partial.replace(path)
-    _sync(path.parent)
+    try:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        sync(partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    sync(path.parent)
 
 
 def _remove_abandoned(area: Path) -> None:
@@ -52,7 +55,7 @@ def _remove(folder: Path) -> None:
     folder.with_suffix(".lock").unlink(missing_ok=True)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -4,6 +4,7 @@ Zarr reads a missing chunk as zeros, so without this a lost label would mean "no
 """
 
 import json
+import os
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,8 +14,10 @@ import numpy as np
 from pydantic import BaseModel
 
 from jostle.core.arrays import Array
-from jostle.core.errors import StoreError
-from jostle.storage.commit import write_whole
+from jostle.core.errors import StoreError, StoreRefused
+from jostle.storage.commit import sync, write_whole
+from jostle.storage.compression import codecs_for
+from jostle.storage.records import FORMAT_VERSION
 
 METADATA = "zarr.json"
 NOT_MEMBERS = (".", "@", "__")
@@ -29,17 +32,33 @@ def write_group(folder: Path, attributes: dict[str, Any]) -> None:
     write_whole(folder / METADATA, json.dumps(metadata, indent=1))
 
 
+def read_root(store: Path) -> dict[str, Any]:
+    """The store's own attributes, if this release may read and write it."""
+    try:
+        attributes = dict(json.loads((store / METADATA).read_bytes())["attributes"])
+        version = int(attributes["jostle_format"])
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise StoreRefused(f"{store}: no store here; `jostle run` or `import` makes one") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise StoreRefused(f"{store / METADATA}: damaged, or not Jostle's") from error
+    if version > FORMAT_VERSION:
+        raise StoreRefused(f"{store}: written by a newer Jostle (format {version}); upgrade")
+    return attributes
+
+
 def ensure_group(folder: Path) -> None:
     if not (folder / METADATA).exists():
         write_group(folder, {})
+    sync(folder.parent)  # Even if it is there: whoever made it may have been killed before this.
 
 
-def children(folder: Path) -> list[str]:
+def children(folder: Path | str) -> list[str]:
     """The names of a group's members, in no order."""
-    members = folder.iterdir() if folder.is_dir() else ()
-    return [
-        path.name for path in members if path.is_dir() and not path.name.startswith(NOT_MEMBERS)
-    ]
+    try:
+        with os.scandir(folder) as members:
+            return [m.name for m in members if m.is_dir() and not m.name.startswith(NOT_MEMBERS)]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
 
 
 def write_record(folder: Path, record: BaseModel) -> None:
@@ -66,7 +85,6 @@ def checksum(image: Array) -> int:
 def write_images(path: Path, images: Array) -> list[int]:
     """One chunk an image, all in one file. Returns each image's checksum."""
     import zarr
-    from zarr.codecs import BloscCodec
 
     array = zarr.create_array(
         path,
@@ -74,7 +92,7 @@ def write_images(path: Path, images: Array) -> list[int]:
         dtype=images.dtype,
         chunks=(1, *images.shape[1:]),
         shards=images.shape,
-        compressors=BloscCodec(cname="zstd", clevel=3, shuffle="shuffle"),
+        **codecs_for(images, photographic=path.name in ("color", "depth")),
         dimension_names=("frame", "row", "column", "channel")[: images.ndim],
     )
     array[:] = images

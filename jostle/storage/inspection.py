@@ -1,38 +1,36 @@
 """What a store holds, and whether all of it is intact."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
 from jostle.core.errors import StoreError
 from jostle.core.progress import Progress, silent
+from jostle.models.starters import CARD, CONFIG, WEIGHTS
 from jostle.storage import groups
-from jostle.storage.records import EpisodeRecord
+from jostle.storage.index import Summary
+from jostle.storage.set_aside import set_aside_episodes
+from jostle.storage.steering import Steering
 from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
 
 
-def count_actions(records: list[EpisodeRecord]) -> dict[str, int]:
-    actions = [action for record in records for action in record.actions]
-    grasps = [action for action in actions if action.kind == "grasp"]
-    return {
-        "frames": sum(len(record.frame_names) for record in records),
-        "pushes": len(actions) - len(grasps),
-        "grasps": len(grasps),
-        "successful_grasps": sum(grasp.success for grasp in grasps),
-    }
+def totals(summaries: Collection[Summary]) -> dict[str, int]:
+    keys = ("frames", "pushes", "grasps", "successful_grasps")
+    return {key: sum(getattr(summary, key) for summary in summaries) for key in keys}
 
 
 def status(store: Store) -> dict[str, Any]:
     """What `jostle status --json` prints."""
-    names = store.episodes()
-    records = [store.record(name) for name in names]
-    standing = store.models.standing()
+    names, summaries = groups.children(store.path / "episodes"), store.summaries().values()
+    standing, run = store.models.standing(), Steering(store).record()
     return {
-        "episodes": len(records),
+        "run": run and run.model_dump(mode="json", exclude={"robot_nodes"}),
+        "episodes": len(names),
         "labeled_episodes": sum(bool(store.label_versions(name)) for name in names),
-        "validation_episodes": sum(record.split == "validation" for record in records),
-        **count_actions(records),
+        "validation_episodes": sum(summary.split == "validation" for summary in summaries),
+        **totals(summaries),
+        "set_aside": set_aside_episodes(store),
         "current_model": standing.current.name,
         "best_models": {network: model.name for network, model in standing.best.items()},
         "models": [
@@ -41,6 +39,7 @@ def status(store: Store) -> dict[str, Any]:
                 "network": model.network,
                 "promoted": model.promoted,
                 "rolled_back": model.name in standing.rolled_back,
+                "discarded": store.models.is_discarded(model.name),
                 "verdict": model.verdict and model.verdict.model_dump(mode="json"),
             }
             for model in store.models.records()
@@ -54,7 +53,9 @@ def verify(store: Store, progress: Progress = silent) -> list[str]:
     for name in sorted(store.names_taken()):
         reads += [partial(store.read_frames, name), partial(read_truth, store, name)]
         reads += [partial(store.read_labels, name, v) for v in store.label_versions(name)]
-    reads += [partial(store.models.folder, name) for name in groups.children(store.path / "models")]
+    for name in groups.children(store.path / "models"):
+        weights = [] if store.models.is_discarded(name) else [WEIGHTS]
+        reads += [partial(store.models.checked, name, [file]) for file in (*weights, CONFIG, CARD)]
     reads.append(store.models.choices)
     problems: dict[str, None] = {}
     for done, read in enumerate(reads, start=1):

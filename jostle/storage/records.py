@@ -55,6 +55,15 @@ class CameraRecord(_Record):
         return Calibration(self.fx, self.fy, self.cx, self.cy, self.depth_scale, pose)
 
 
+class Seconds(_Record):
+    """How the robot's time went, from the end of its last episode to the end of this one."""
+
+    moving: float
+    """As the arm's moves were planned, which in simulation is longer than they took."""
+    waiting: float
+    """For Jostle's own work, outside any call of a device."""
+
+
 class EpisodeRecord(_Record):
     number: int
     """How many episodes the store held before this one."""
@@ -69,6 +78,7 @@ class EpisodeRecord(_Record):
     """The model that the robot saw with; None for an imported episode."""
     fault: str | None
     """Why the episode ended early, if it did."""
+    seconds: Seconds | None = None
     checksums: dict[str, list[int]]
     """For each array, the CRC-32 of each frame."""
 
@@ -112,6 +122,8 @@ class ModelRecord(_Record):
     """How many the store held when training began."""
     verdict: Verdict | None
     """None for the starter and for models from elsewhere, which pass no gate."""
+    expendable: bool = False
+    """Whether its weights may be deleted, if it was refused and never used."""
     checksums: dict[str, str]
     """The SHA-256 of each file."""
 

@@ -1,9 +1,10 @@
 """A store's models, and the choices that were made among them by hand."""
 
 import hashlib
-import json
+import logging
 import shutil
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -13,12 +14,13 @@ from jostle.core.errors import InputError, StoreError
 from jostle.models.configs import read_segmenter_config
 from jostle.models.starters import CARD, CONFIG, WEIGHTS, starter_folder
 from jostle.storage import groups
-from jostle.storage.commit import publish, staged
+from jostle.storage.commit import publish, staged, write_whole
 from jostle.storage.records import FORMAT_VERSION, ChoiceRecord, ModelRecord, Verdict
 from jostle.storage.standing import Standing
 
 STARTER = "starter"
 _FILES = (WEIGHTS, CONFIG, CARD)
+_DISCARDED = "discarded"
 
 
 class Registry:
@@ -55,11 +57,44 @@ class Registry:
 
     def folder(self, name: str) -> Path:
         """The model's folder, once its files have been checked."""
-        folder = self._models / name
-        for file, expected in self.record(name).checksums.items():
-            if not (folder / file).is_file() or _digest(folder / file) != expected:
+        if self.is_discarded(name):
+            raise StoreError(f"{name} was refused, and its weights have been discarded")
+        return self.checked(name, _FILES)
+
+    def checked(self, name: str, files: Sequence[str]) -> Path:
+        folder, checksums = self._models / name, self.record(name).checksums
+        for file in files:
+            if not (folder / file).is_file() or _digest(folder / file) != checksums[file]:
                 raise StoreError(f"{folder / file}: missing or damaged (wrong checksum)")
         return folder
+
+    def usable(self) -> tuple[str, Path]:
+        """The current model and its folder or, if that is damaged, the last one before it."""
+        errors = []
+        for name in self.standing().line:
+            try:
+                return name, self.folder(name)
+            except StoreError as error:
+                logging.getLogger(__name__).warning("Passed over: %s", error)
+                errors.append(error)
+        raise errors[0]
+
+    def is_discarded(self, name: str) -> bool:
+        return (self._models / name / _DISCARDED).exists()
+
+    def discard_refused(self, keep: int) -> None:
+        """Delete the weights of all but the newest refused candidates. Their records stay."""
+        with self.lock:
+            chosen = {choice.model for choice in self.choices()}
+            refused = [
+                record.name
+                for record in self.records()
+                if record.expendable and record.name not in chosen
+            ]
+            for name in refused[: max(len(refused) - keep, 0)]:
+                if not self.is_discarded(name):
+                    write_whole(self._models / name / _DISCARDED, "")
+                (self._models / name / WEIGHTS).unlink(missing_ok=True)
 
     def add(self, source: Path, verdict: Verdict, labeled_episodes: int) -> ModelRecord:
         """Copy in a candidate's model folder, with what the gate found."""
@@ -72,7 +107,9 @@ class Registry:
         with self.lock:
             records, digests = self.records(), {f: _digest(source / f) for f in (WEIGHTS, CONFIG)}
             for record in records:
-                if digests.items() <= record.checksums.items():
+                if digests.items() <= record.checksums.items() and not self.is_discarded(
+                    record.name
+                ):
                     return record
             number = self._newest_number() + 1
             name = f"{read_segmenter_config(source).network}-{number:04d}"
@@ -122,6 +159,7 @@ class Registry:
                 created=time.time(),
                 labeled_episodes=labeled_episodes,
                 verdict=verdict,
+                expendable=verdict is not None and not (verdict.promoted or verdict.best),
                 checksums={file: _digest(folder / file) for file in _FILES},
             )
             groups.write_record(folder, record)
@@ -130,7 +168,7 @@ class Registry:
 
     def _publish(self, folder: Path, target: Path) -> None:
         # A release that knows only format 1 would overlook a rollback, so it must refuse the store.
-        root = json.loads((self._store / groups.METADATA).read_bytes())["attributes"]
+        root = groups.read_root(self._store)
         if root["jostle_format"] < FORMAT_VERSION:
             groups.write_group(self._store, root | {"jostle_format": FORMAT_VERSION})
         groups.ensure_group(target.parent)

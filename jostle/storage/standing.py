@@ -25,6 +25,11 @@ class Standing:
         return self._models[self._reigns[-1][0]]
 
     @property
+    def line(self) -> list[str]:
+        """The current model, and those that rollbacks would lead to."""
+        return [name for name, _ in reversed(self._reigns)]
+
+    @property
     def can_roll_back(self) -> bool:
         return len(self._reigns) > 1
 

@@ -1,6 +1,5 @@
 """A store: one folder that holds episodes, their labels, and models."""
 
-import json
 import logging
 import time
 from collections.abc import Iterator, Sequence
@@ -15,20 +14,24 @@ from natsort import natsorted
 
 from jostle.core.arrays import Array
 from jostle.core.episode import Episode, EpisodeLabels
-from jostle.core.errors import InputError, StoreError
+from jostle.core.errors import InputError, StoreError, StoreRefused
 from jostle.core.frame import Frame
 from jostle.storage import groups
-from jostle.storage.commit import publish, staged
+from jostle.storage.commit import publish, staged, sync
+from jostle.storage.index import Index, Summary
 from jostle.storage.records import (
     FORMAT_VERSION,
     CameraRecord,
     EpisodeRecord,
     LabelsRecord,
+    Seconds,
     Split,
 )
 from jostle.storage.registry import Registry
+from jostle.storage.room import keep_newest
 
 _EXCLUSIVE_WAIT_S = 5
+_CONFIGS_KEPT = 100
 
 
 @contextmanager
@@ -60,20 +63,15 @@ class Store:
     def __init__(self, path: Path) -> None:
         """Open a store that exists."""
         self.path = path.absolute()
-        try:
-            metadata = json.loads((path / groups.METADATA).read_bytes())
-            version = int(metadata["attributes"]["jostle_format"])
-        except (FileNotFoundError, NotADirectoryError) as error:
-            raise StoreError(
-                f"{path}: no store here; `jostle run` or `import` makes one"
-            ) from error
-        except (ValueError, KeyError, TypeError) as error:
-            raise StoreError(f"{path / groups.METADATA}: damaged, or not Jostle's") from error
-        if version > FORMAT_VERSION:
-            raise StoreError(f"{path}: written by a newer Jostle (format {version}); upgrade")
+        self.check_format()
         self.work = self.path / "work"
         """Locks, logs, saved configs and unfinished writes. Nothing in it is data."""
         self.models = Registry(self.path, self.work)
+        self._index = Index(self.path / "episodes", self.work)
+
+    def check_format(self) -> None:
+        """Before each write too: a newer release may have taken the store over meanwhile."""
+        groups.read_root(self.path)
 
     @classmethod
     def create(cls, path: Path) -> Self:
@@ -86,6 +84,7 @@ class Store:
             if set(names) - {"lost+found", "Thumbs.db", "desktop.ini"}:
                 raise InputError(f"{path}: not a store, and not empty; choose a new folder")
             groups.write_group(path, {"jostle_format": FORMAT_VERSION})
+            sync(path.absolute().parent)
         store = cls(path)
         for name in ("episodes", "labels", "models", "work"):
             groups.ensure_group(path / name)
@@ -101,15 +100,17 @@ class Store:
         try:
             return self.lock(role).acquire(timeout=_EXCLUSIVE_WAIT_S)
         except Timeout as error:
-            raise StoreError(f"{self.path}: another {role} is using this store") from error
+            raise StoreRefused(f"{self.path}: another {role} is using this store") from error
 
     def save_config(self, text: str) -> Path:
         path = self.work / time.strftime("configs/%Y%m%d-%H%M%S.yaml")
         path.parent.mkdir(exist_ok=True)
         path.write_text(text, encoding="utf-8")
+        keep_newest(path.parent, _CONFIGS_KEPT)
         return path
 
     def staged(self) -> AbstractContextManager[Path]:
+        self.check_format()
         return staged(self.work / "staging")
 
     def episodes(self) -> list[str]:
@@ -120,6 +121,13 @@ class Store:
         return {
             name for part in ("episodes", "labels") for name in groups.children(self.path / part)
         }
+
+    def next_number(self) -> int:
+        return self._index.count() or len(self.names_taken())
+
+    def summaries(self) -> dict[str, Summary]:
+        """Of the episodes, oldest first. It is quick, and does not prove them intact."""
+        return self._index.summaries(groups.children(self.path / "episodes"), self.record)
 
     def episode_folder(self, name: str) -> Path:
         return self.path / "episodes" / name
@@ -142,6 +150,7 @@ class Store:
         model: str | None = None,
         truth: Array | None = None,
         fault: str | None = None,
+        seconds: Seconds | None = None,
     ) -> str:
         """Commit an episode under `name`, or under the next free one. Returns its name.
 
@@ -153,14 +162,14 @@ class Store:
         with self.staged() as folder:
             checksums = {key: groups.write_images(folder / key, arrays[key]) for key in arrays}
             with self.lock("episodes"):
-                taken = self.names_taken()
-                if name in taken:
+                number = self.next_number()
+                if name and self._is_taken(name):
                     raise InputError(f"the store already has an episode called {name!r}")
-                numbered = (f"episode-{number:06d}" for number in count(len(taken)))
-                name = name or next(free for free in numbered if free not in taken)
+                numbered = (f"episode-{each:06d}" for each in count(number))
+                name = name or next(free for free in numbered if not self._is_taken(free))
                 record = EpisodeRecord(
-                    number=len(taken),
-                    split=split_of(len(taken)),
+                    number=number,
+                    split=split_of(number),
                     created=time.time(),
                     frame_names=episode.frame_names,
                     frame_times=tuple(frame.time for frame in episode.frames),
@@ -169,11 +178,17 @@ class Store:
                     workspace=episode.workspace,
                     model=model,
                     fault=fault,
+                    seconds=seconds,
                     checksums=checksums,
                 )
                 groups.write_record(folder, record)
+                self._index.add({name: Summary.of(record)})
                 publish(folder, self.episode_folder(name))
+                self._index.keep_count(number + 1)
         return name
+
+    def _is_taken(self, name: str) -> bool:
+        return any((self.path / part / name).exists() for part in ("episodes", "labels"))
 
     def read_frames(self, name: str, frames: Sequence[int] | None = None) -> tuple[Frame, ...]:
         """Those with these indices, or all."""
@@ -195,7 +210,7 @@ class Store:
 
     def label_versions(self, name: str) -> list[int]:
         """Oldest first; empty for an episode that is not labelled."""
-        members = groups.children(self.path / "labels" / name)
+        members = groups.children(f"{self.path}/labels/{name}")
         return sorted(int(member[1:]) for member in members if member[1:].isdecimal())
 
     def labeled(self) -> list[str]:

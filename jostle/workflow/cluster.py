@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from jostle.core.errors import InputError
 from jostle.workflow import standing_head
-from jostle.workflow.head import LOOPBACK_ONLY, local_head, token_path, uninterrupted, with_token
+from jostle.workflow.head import LOOPBACK_ONLY, local_head, uninterrupted, with_token
 from jostle.workflow.submission import JobServer, job_server
 
 _HEAD_NODE = {"node:__internal_head__": 0.001}
@@ -42,7 +42,7 @@ def ray_session(jobs: bool = False, cpus: int = 0) -> Iterator[Cluster]:
             server = job_server(context.dashboard_url, _heads_python()) if jobs else None
             yield Cluster(f"the Ray cluster at {address}", server, True)
     elif not address and (head := standing_head.running()):
-        with with_token(token_path()), _joined(head.address):
+        with with_token(head.token, not head.plan.listen), _joined(head.address, head.plan.listen):
             yield Cluster("the Ray of `jostle cluster start`", head.jobs, True)
     else:
         with local_head(jobs, cpus) as context:
@@ -51,10 +51,10 @@ def ray_session(jobs: bool = False, cpus: int = 0) -> Iterator[Cluster]:
 
 
 @contextmanager
-def _joined(address: str) -> Iterator[Any]:
+def _joined(address: str, own: str | None = None) -> Iterator[Any]:
     environment = {"RAY_USAGE_STATS_ENABLED": "0"}
     if address != "auto":
-        host = _check_reachable(address)
+        host = check_reachable(address, "RAY_ADDRESS=")
         if host in ("localhost", "::1") or host.startswith("127."):
             environment |= LOOPBACK_ONLY
     with patch.dict(os.environ, environment):
@@ -62,7 +62,9 @@ def _joined(address: str) -> Iterator[Any]:
         from ray.exceptions import RayError
 
         try:
-            context = ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+            context = ray.init(
+                address, log_to_driver=False, logging_level=logging.ERROR, _node_ip_address=own
+            )
         except (ConnectionError, RuntimeError, RayError) as error:
             raise InputError(f"RAY_ADDRESS={address}: cannot join: {error}") from error
         try:
@@ -79,7 +81,7 @@ def _heads_python() -> str:
     return str(ray.get(ask.remote()))
 
 
-def _check_reachable(address: str) -> str:
+def check_reachable(address: str, source: str) -> str:
     """Ray itself would keep trying for minutes. Returns the host."""
     try:
         parts = urlsplit(f"//{address}")
@@ -88,8 +90,8 @@ def _check_reachable(address: str) -> str:
         socket.create_connection((parts.hostname, parts.port), timeout=10).close()
     except ValueError as error:
         raise InputError(
-            f"RAY_ADDRESS={address}: give the head's HOST:PORT (not its dashboard's), or unset it"
+            f"{source}{address}: give the head's HOST:PORT, and not its dashboard's"
         ) from error
     except OSError as error:
-        raise InputError(f"RAY_ADDRESS={address}: nothing answers there: {error}") from error
+        raise InputError(f"{source}{address}: nothing answers there: {error}") from error
     return parts.hostname

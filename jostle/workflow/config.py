@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import Field
 
 from jostle.collector.settings import CollectorSettings
 from jostle.core.errors import InputError
@@ -14,13 +13,7 @@ from jostle.core.files import read_text, validate
 from jostle.core.settings import Settings
 from jostle.finetune.settings import FinetuneSettings, PretrainSettings
 from jostle.labeling.settings import LabelingSettings
-
-
-class RunSettings(Settings):
-    finetune_every: int = Field(12, ge=2)
-    """Newly labelled episodes that start a fine-tuning job."""
-    labelers: int = Field(1, ge=1, le=256)
-    """Episodes that may be labelled at once."""
+from jostle.workflow.settings import RunSettings
 
 
 class Config(Settings):
@@ -31,7 +24,8 @@ class Config(Settings):
     pretrain: PretrainSettings = PretrainSettings()
 
     def as_yaml(self) -> str:
-        return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False)
+        tree = self.model_dump(mode="json", exclude={"run": {"webhook"}})
+        return yaml.safe_dump(tree, sort_keys=False)
 
 
 class _Loader(yaml.SafeLoader):

@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import shutil
 import signal
 import site
 import socket
@@ -15,7 +16,9 @@ from typing import Any
 from unittest.mock import patch
 
 import psutil
-from filelock import FileLock
+from filelock import FileLock, Timeout
+
+from jostle.workflow.ray_logs import BOUNDS, trimming_logs
 
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 """Without it Ray swaps 127.0.0.1 for the machine's own address, and listens everywhere."""
@@ -29,6 +32,8 @@ SHARED_CORES = {
     "MALLOC_MMAP_THRESHOLD_": str(2**28),
     "MALLOC_TRIM_THRESHOLD_": str(2**29),
 }
+OBJECT_STORE_BYTES = 100 * 2**20
+_OWNER, _NO_CLOUD = "owner.lock", "ray_bootstrap_config.yaml"
 _LEAST_CPUS = 4
 """A labeller and a few training workers must fit at once, even on fewer cores."""
 _JOB_START_S = 60
@@ -54,54 +59,81 @@ def token_path() -> Path:
 
 
 @contextmanager
-def with_token(path: Path) -> Iterator[None]:
-    """The environment of a process that belongs to one of our heads."""
+def with_token(path: Path, loopback: bool = True) -> Iterator[None]:
+    """The environment of a process that belongs to one of our clusters."""
     settings = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(path)}
-    with patch.dict(os.environ, LOOPBACK_ONLY | settings | {"RAY_USAGE_STATS_ENABLED": "0"}):
+    settings |= {"RAY_USAGE_STATS_ENABLED": "0"} | (LOOPBACK_ONLY if loopback else {})
+    with patch.dict(os.environ, settings):
         os.environ.pop("RAY_AUTH_TOKEN", None)  # Ray would prefer it to the file.
         yield
 
 
 @contextmanager
-def local_head(jobs: bool, cpus: int = 0) -> Iterator[Any]:
-    """Ray must not be imported before this is entered. Yields Ray's context.
+def private_ray(token: Path, loopback: bool = True) -> Iterator[Path]:
+    """The folder and environment in which to start a node. Ray must not be imported before.
 
-    With `jobs` it has the dashboard, which is what takes `ray job submit`.
+    At the end, every process that was started meanwhile is ended.
     """
+    remove_abandoned_folders()
     # Not under TMPDIR: Ray's sockets go here, and their paths may have only 107 bytes.
     private = tempfile.TemporaryDirectory(prefix="jostle-", dir="/tmp", ignore_cleanup_errors=True)
-    with private as home, with_token(token_path()):
+    with private as name, FileLock(Path(name, _OWNER)), with_token(token, loopback):
         # A head asks the clouds' metadata addresses who hosts it, unless its HOME has this file.
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        Path(name, _NO_CLOUD).write_text("{}")
         os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
-        os.environ.update(SHARED_CORES, PYTHONUSERBASE=site.getuserbase(), HOME=home, TMPDIR=home)
-        os.environ["RAY_JOB_START_TIMEOUT_SECONDS"] = str(_JOB_START_S)
+        os.environ.update(SHARED_CORES, PYTHONUSERBASE=site.getuserbase(), HOME=name, TMPDIR=name)
+        os.environ.update(BOUNDS, RAY_JOB_START_TIMEOUT_SECONDS=str(_JOB_START_S))
         others = set(psutil.Process().children(recursive=True))
         import ray
         from ray._private import parameter
 
-        # Jobs go through an agent, whose usual port a second head on this machine would find taken.
+        # Jobs go through an agent, whose usual port a second node on this machine would find taken.
         any_port = partial(parameter.RayParams, dashboard_agent_listen_port=0)
         try:
-            with patch.object(parameter, "RayParams", any_port):
-                context = ray.init(
-                    "local",
-                    num_cpus=max(usable_cores(), _LEAST_CPUS, cpus),
-                    include_dashboard=jobs,
-                    dashboard_host="127.0.0.1",
-                    object_store_memory=100 * 2**20,
-                    log_to_driver=False,
-                    logging_level=logging.ERROR,
-                    _temp_dir=home,
-                )
-            # Without this file, a job's driver joins whichever Ray it finds first on the machine.
-            Path(home, "ray_current_cluster").write_text(ray.get_runtime_context().gcs_address)
-            yield context
+            with patch.object(parameter, "RayParams", any_port), trimming_logs(Path(name)):
+                yield Path(name)
         finally:
             with uninterrupted():
                 started = set(psutil.Process().children(recursive=True)) - others
                 ray.shutdown()
                 _end(started)
+
+
+@contextmanager
+def local_head(jobs: bool, cpus: int = 0, listen: str | None = None) -> Iterator[Any]:
+    """Ray must not be imported before this is entered. Yields Ray's context.
+
+    With `jobs` it has the dashboard, which is what takes `ray job submit`. With `listen`, an
+    address of this machine, other nodes can join; then it offers just `cpus`.
+    """
+    with private_ray(token_path(), loopback=listen is None) as home:
+        import ray
+
+        context = ray.init(
+            "local",
+            num_cpus=cpus if listen else max(usable_cores(), _LEAST_CPUS, cpus),
+            include_dashboard=jobs,
+            dashboard_host="127.0.0.1",
+            object_store_memory=OBJECT_STORE_BYTES,
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+            _temp_dir=str(home),
+            _node_ip_address=listen or "127.0.0.1",
+        )
+        # Without this file, a job's driver joins whichever Ray it finds first on the machine.
+        (home / "ray_current_cluster").write_text(ray.get_runtime_context().gcs_address)
+        yield context
+
+
+def remove_abandoned_folders() -> None:
+    """Those of this user's nodes that were killed."""
+    for mark in Path("/tmp").glob(f"jostle-*/{_NO_CLOUD}"):
+        folder = mark.parent
+        with suppress(OSError, Timeout):
+            ours = folder.lstat().st_uid == os.getuid() and not folder.is_symlink()
+            if ours and (folder / _OWNER).exists():
+                with FileLock(folder / _OWNER, timeout=0):
+                    shutil.rmtree(folder)
 
 
 def usable_cores() -> int:

@@ -4,6 +4,7 @@ import logging
 import socket
 import tempfile
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from jostle.core.errors import InputError
 from jostle.finetune.settings import TrainingSettings
 
-_ANSWER_S, _RELEASE_S = 120, 10
+_ANSWER_S, _RELEASE_S = 60, 10
 
 
 @dataclass(frozen=True)
@@ -19,28 +20,51 @@ class Place:
     """Where training can run."""
 
     gpus: bool
-    node: str
-    """The id of one node that could train."""
+    nodes: tuple[str, ...]
+    """Their ids."""
 
 
-def check_cluster(settings: TrainingSettings, folder: Path) -> Place:
-    """Every node that could train must see `folder`."""
+def live_nodes() -> dict[str, dict[str, Any]]:
     import ray
 
-    nodes = [node for node in ray.nodes() if node["Alive"]]
-    having = {
-        kind: [n for n in nodes if n["Resources"].get(kind, 0) >= 1] for kind in ("CPU", "GPU")
+    return {node["NodeID"]: node for node in ray.nodes() if node["Alive"]}
+
+
+def node_of(host: str | None) -> str:
+    """The id of the node with this name or address, or else of this process's own."""
+    import ray
+
+    if host is None:
+        return str(ray.get_runtime_context().get_node_id())
+    names = {
+        name.lower(): node["NodeID"]
+        for node in live_nodes().values()
+        for name in (node["NodeManagerHostname"], node["NodeManagerAddress"])
     }
-    count = {kind: sum(int(n["Resources"][kind]) for n in having[kind]) for kind in having}
-    enough = count["GPU"] >= settings.workers
+    if host.lower() not in names:
+        raise InputError(f"run.robot_hosts: the cluster has no {host}, but {', '.join(names)}")
+    return str(names[host.lower()])
+
+
+def check_cluster(settings: TrainingSettings, folder: Path, robots: Collection[str] = ()) -> Place:
+    """Every node that could train must see `folder`. Those of `robots` are the last resort."""
+    nodes = list(live_nodes().values())
+
+    def count(some: list[dict[str, Any]], kind: str) -> int:
+        return sum(int(node["Resources"].get(kind, 0)) for node in some)
+
+    enough = count(nodes, "GPU") >= settings.workers
     kind = "GPU" if settings.device == "gpu" or (settings.device == "auto" and enough) else "CPU"
-    if count[kind] < settings.workers:
+    if count(nodes, kind) < settings.workers:
         raise InputError(
             f"training needs {settings.workers} {kind}{'s' * (settings.workers > 1)}, and the "
-            f"cluster has {count[kind]}; change the settings device or workers"
+            f"cluster has {count(nodes, kind)}; change the settings device or workers"
         )
-    _check_seen(folder, having[kind])
-    return Place(kind == "GPU", having[kind][0]["NodeID"])
+    able = [node for node in nodes if count([node], kind)]
+    check_seen(folder, able)
+    others = [node for node in able if node["NodeID"] not in robots]
+    chosen = others if count(others, kind) >= settings.workers else able
+    return Place(kind == "GPU", tuple(node["NodeID"] for node in chosen))
 
 
 def gpus_are_free(settings: TrainingSettings) -> bool:
@@ -62,7 +86,7 @@ def gpus_are_free(settings: TrainingSettings) -> bool:
     return True
 
 
-def _check_seen(folder: Path, nodes: list[dict[str, Any]]) -> None:
+def check_seen(folder: Path, nodes: list[dict[str, Any]]) -> None:
     """By a file made just now: another node may have another folder of the same name."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy

@@ -1,10 +1,11 @@
 """Have a training task done by Ray Train's workers."""
 
+import json
 import os
 import socket
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,29 +13,32 @@ from pathlib import Path
 
 import psutil
 
-from jostle.core.errors import JostleError
+from jostle.core.errors import JostleError, OutOfMemory, TrainingDiverged
 from jostle.core.progress import Progress, silent
 from jostle.finetune.settings import TrainingSettings
 from jostle.finetune.task import Launcher, Task
 from jostle.workflow.cluster import in_ray_job, ray_session
 from jostle.workflow.head import SHARED_CORES, usable_cores
-from jostle.workflow.needs import check_cluster, gpus_are_free
+from jostle.workflow.needs import Place, check_cluster, gpus_are_free
 from jostle.workflow.reports import last_report, reporter
 
 _RESTARTS = 2
 """After a worker dies, all start again from the checkpoint, this many times."""
 _WAITS = 4
 """Further minutes that workers get to start. Ray's default is for ever."""
+_REFUSALS = {kind.__name__: kind for kind in (OutOfMemory, TrainingDiverged)}
 
 
 @contextmanager
-def launcher(settings: TrainingSettings, folder: Path) -> Iterator[Launcher]:
+def launcher(
+    settings: TrainingSettings, folder: Path, robots: Collection[str] = ()
+) -> Iterator[Launcher]:
     """Ray Train, under `ray job submit` or with several workers; otherwise this process."""
     if in_ray_job() or settings.workers > 1:
         with ray_session(cpus=settings.workers):
             if settings.device == "cpu":
                 hide_gpus()
-            yield RayTrain(check_cluster(settings, folder).gpus)
+            yield RayTrain(check_cluster(settings, folder, robots))
     else:
         if settings.device == "cpu":
             hide_gpus()
@@ -53,7 +57,7 @@ def hide_gpus() -> None:
 class RayTrain:
     """A `Launcher`, for a process that has joined a cluster."""
 
-    gpus: bool
+    place: Place
     cores_to_leave: int = 0
 
     def __call__(self, task: Task, progress: Progress) -> None:
@@ -61,14 +65,18 @@ class RayTrain:
         from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
         from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-        gpus = self.gpus and gpus_are_free(task.settings)
+        gpus = self.place.gpus and gpus_are_free(task.settings)
         refusal, reports = task.folder / "refusal", task.folder / "progress"
         refusal.unlink(missing_ok=True)
         reporter(reports)("starting the workers", 0)
         # Not TorchTrainer: its workers meet at a socket that listens on every interface.
         trainer = DataParallelTrainer(
             lambda: self._work(task, gpus, refusal, reports),
-            scaling_config=ScalingConfig(num_workers=task.settings.workers, use_gpu=gpus),
+            scaling_config=ScalingConfig(
+                num_workers=task.settings.workers,
+                use_gpu=gpus,
+                label_selector={"ray.io/node-id": f"in({','.join(self.place.nodes)})"},
+            ),
             run_config=RunConfig(  # type: ignore[arg-type]
                 name=uuid.uuid4().hex,
                 storage_path=str(task.folder / "ray"),
@@ -89,16 +97,20 @@ class RayTrain:
         # On the main thread, Ray Train would turn Ctrl-C into a successful exit.
         threading.Thread(target=fit, daemon=True).start()
         while not wait([outcome], timeout=0.5).done:
-            progress(*last_report(reports))
+            if report := last_report(reports):
+                progress(*report)
         if refusal.exists():
-            raise JostleError(refusal.read_text(encoding="utf-8"))
+            kind, reason = json.loads(refusal.read_bytes())
+            raise _REFUSALS.get(kind, JostleError)(reason)
         try:
             outcome.result()
         except TrainingFailedError as error:
             cause = str(error).strip().splitlines()[-1]
             unstarted = isinstance(error, ControllerError)
             what = "the training workers did not start" if unstarted else "training kept failing"
-            raise JostleError(f"{what}: {cause}") from error
+            # Workers that are killed again and again have most likely met the kernel's OOM killer.
+            starved = not unstarted and ("OOM" in str(error) or "memory" in str(error))
+            raise (OutOfMemory if starved else JostleError)(f"{what}: {cause}") from error
 
     def _work(self, task: Task, gpus: bool, refusal: Path, reports: Path) -> None:
         if not gpus:
@@ -120,7 +132,7 @@ class RayTrain:
             work(task, progress)
         except JostleError as error:
             # Returned and not raised, because trying again would not help.
-            refusal.write_text(str(error), encoding="utf-8")
+            refusal.write_text(json.dumps([type(error).__name__, str(error)]))
         finally:
             if torch.distributed.is_initialized():
                 torch.distributed.destroy_process_group()

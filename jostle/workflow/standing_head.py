@@ -1,7 +1,8 @@
-"""`jostle cluster`: a local head that outlives runs. Run as a module, this is its process."""
+"""`jostle cluster`: a Ray node that outlives runs. Run as a module, this is its process."""
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -16,17 +17,43 @@ from pydantic import TypeAdapter
 from jostle.core.errors import InputError, JostleError
 from jostle.core.files import read_json
 from jostle.storage.commit import write_whole
-from jostle.workflow.head import local_head, state_folder
+from jostle.workflow.head import (
+    OBJECT_STORE_BYTES,
+    local_head,
+    private_ray,
+    state_folder,
+    token_path,
+    usable_cores,
+)
 from jostle.workflow.submission import JobServer, job_server
 
 _START_S, _STOP_S = 180, 60
 
 
 @dataclass(frozen=True)
+class NodePlan:
+    """With none of these, it is a head on loopback."""
+
+    listen: str | None = None
+    """The address by which the other nodes reach this machine."""
+    join: str | None = None
+    """The head's HOST:PORT."""
+    token: Path | None = None
+    """A copy of the head's, for a node that joins it."""
+    cpus: int | None = None
+
+
+@dataclass(frozen=True)
 class Head:
     pid: int
     address: str
-    jobs: JobServer
+    jobs: JobServer | None
+    """None on a node that has joined another's."""
+    plan: NodePlan = NodePlan()
+
+    @property
+    def token(self) -> Path:
+        return self.plan.token or token_path()
 
 
 def running() -> Head | None:
@@ -40,15 +67,18 @@ def running() -> Head | None:
         return None
 
 
-def start() -> tuple[Head, bool]:
-    """The head, and whether it had to be started."""
+def start(plan: NodePlan) -> tuple[Head, bool]:
+    """This machine's node, and whether it had to be started."""
     folder = state_folder()
     with FileLock(folder / "starting.lock"):
         if head := running():
+            if plan not in (NodePlan(), head.plan):
+                raise InputError("another node is running here: `jostle cluster stop` it first")
             return head, False
+        _check(plan)
         with (folder / "head.log").open("w") as log:
             process = subprocess.Popen(
-                [sys.executable, "-m", __name__],
+                [sys.executable, "-m", __name__, TypeAdapter(NodePlan).dump_json(plan)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -62,11 +92,14 @@ def start() -> tuple[Head, bool]:
                 return head, True
             time.sleep(0.2)
         process.terminate()
+        log_text = (folder / "head.log").read_text(errors="replace")
+        if plan.join and "AuthenticationError" in log_text:
+            raise InputError(f"{plan.token}: the head refused this token")
         raise JostleError(f"Ray did not start: see {folder / 'head.log'}")
 
 
 def stop() -> bool:
-    """End the head and its jobs, and nothing else. False if there was none."""
+    """End the node and its jobs, and nothing else. False if there was none."""
     if (head := running()) is None:
         return False
     with suppress(psutil.NoSuchProcess):
@@ -74,25 +107,61 @@ def stop() -> bool:
     try:
         FileLock(state_folder() / "head.lock").acquire(timeout=_STOP_S).lock.release()
     except Timeout as error:
-        raise JostleError(f"the head, process {head.pid}, did not stop") from error
+        raise JostleError(f"the node, process {head.pid}, did not stop") from error
     return True
 
 
-def _serve(folder: Path) -> None:
-    with FileLock(folder / "head.lock"), local_head(jobs=True) as context:
-        import ray
+def _check(plan: NodePlan) -> None:
+    if bool(plan.join) != bool(plan.token) or (plan.join and not plan.listen):
+        raise InputError("to join a head, give all of --join, --token and --listen")
+    if plan.cpus is not None and not plan.listen:
+        raise InputError("--cpus is for a cluster of several nodes: give --listen too")
+    links = (link for links in psutil.net_if_addrs().values() for link in links)
+    own = [link.address for link in links if link.family == socket.AF_INET]
+    own = [address for address in own if not address.startswith("127.")]
+    if plan.listen and plan.listen not in own:
+        raise InputError(
+            f"--listen {plan.listen}: this machine has {', '.join(own) or 'no address'}"
+        )
 
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        jobs = job_server(context.dashboard_url, sys.executable)
-        assert jobs is not None
-        head = Head(os.getpid(), ray.get_runtime_context().gcs_address, jobs)
-        write_whole(folder / "head.json", TypeAdapter(Head).dump_json(head))
-        (control,) = (each for each in psutil.Process().children() if each.name() == "gcs_server")
-        try:
-            control.wait()  # A head that has lost this is no head, and must not look like one.
-        finally:
-            (folder / "head.json").unlink(missing_ok=True)
+
+def _serve(folder: Path, plan: NodePlan) -> None:
+    cpus = usable_cores() if plan.cpus is None else plan.cpus
+    with FileLock(folder / "head.lock"):
+        if plan.join and plan.token:
+            with private_ray(plan.token, loopback=False) as home:
+                from ray._private import node, parameter
+
+                parameters = parameter.RayParams(
+                    num_cpus=cpus,
+                    object_store_memory=OBJECT_STORE_BYTES,
+                    gcs_address=plan.join,
+                    node_ip_address=plan.listen,
+                    temp_dir=str(home),
+                )
+                node.Node(parameters, head=False, shutdown_at_exit=False)
+                _stand(folder, Head(os.getpid(), plan.join, None, plan))
+        else:
+            with local_head(True, cpus, plan.listen) as context:
+                import ray
+
+                jobs = job_server(context.dashboard_url, sys.executable)
+                _stand(folder, Head(os.getpid(), ray.get_runtime_context().gcs_address, jobs, plan))
+
+
+def _stand(folder: Path, head: Head) -> None:
+    """Until it is stopped. A node that has lost one of its two servers must not look like one."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    write_whole(folder / "head.json", TypeAdapter(Head).dump_json(head))
+    vital = [
+        each for each in psutil.Process().children() if each.name() in ("gcs_server", "raylet")
+    ]
+    try:
+        while not psutil.wait_procs(vital, timeout=1)[0]:
+            pass
+    finally:
+        (folder / "head.json").unlink(missing_ok=True)
 
 
 if __name__ == "__main__":
-    _serve(state_folder())
+    _serve(state_folder(), TypeAdapter(NodePlan).validate_json(sys.argv[1]))

@@ -1,16 +1,17 @@
 """The last lines of a run, and its picture."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from PIL import Image
 
-from jostle.storage.inspection import count_actions
+from jostle.storage.inspection import totals
 from jostle.storage.records import ModelRecord
 from jostle.storage.store import Store, skipping_damage
 from jostle.vision.drawing import contact_sheet, draw_labels
 from jostle.vision.measures import Scores
-from jostle.workflow.config import Config
-from jostle.workflow.loop import RunState
+from jostle.workflow.logs import log_file
+from jostle.workflow.watchdog import Run
 
 _PICTURE_FRAMES = 24
 
@@ -26,29 +27,33 @@ def model_lines(model: ModelRecord) -> list[str]:
     return lines
 
 
-def run_lines(store: Store, config: Config, state: RunState) -> list[str]:
-    records = list(store.intact_records(state.collected).values())
-    counts = count_actions(records)
-    labeled = store.labeled()
+def run_lines(store: Store, run: Run) -> list[str]:
+    summaries = store.summaries()
+    ours = [s for s in summaries.values() if s.number >= run.first_episode and s.by_robot]
+    counts, labeled = totals(ours), [name for name in summaries if store.label_versions(name)]
     lines = [
-        f"Collected {len(state.collected)} episodes: {counts['frames']} frames, "
+        f"Collected {len(ours)} episodes: {counts['frames']} frames, "
         f"{counts['pushes']} pushes, "
         f"{counts['successful_grasps']} of {counts['grasps']} grasps held.",
         f"The store has {len(store.episodes())} episodes, {len(labeled)} of them labelled.",
     ]
-    if faults := [record.fault for record in records if record.fault]:
-        lines.append(f"{len(faults)} ended early; the last because {faults[-1]}.")
-    for name in state.trained:
-        lines += model_lines(store.models.record(name))
-    if not state.trained:
-        due = store.models.records()[-1].labeled_episodes + config.run.finetune_every
+    if faults := run.record.faults:
+        lines.append(f"There were {faults} faults. The last: {run.record.last_fault}")
+    if not run.job.on_ray:
+        return lines
+    models = store.models.records()
+    trained = [model for model in models if model.number >= run.first_model and model.verdict]
+    for model in trained:
+        lines += model_lines(model)
+    if not trained:
+        due = models[-1].labeled_episodes + run.job.config.run.finetune_every
         lines.append(f"No model was trained; fine-tuning is due at {due} labelled episodes.")
     current = store.models.current().name
     lines.append(f"Current model: {store.path / 'models' / current}")
-    for newest in list(store.intact_records(labeled))[-1:]:
-        with skipping_damage():
+    for newest in labeled[-1:]:
+        with skipping_damage(), suppress(OSError):
             lines.append(f"Picture of {newest}: {save_picture(store, newest)}")
-    return [*lines, f"Log: {store.work / 'run.log'}", *filter(None, [state.advice])]
+    return [*lines, f"Log: {log_file(store)}", *filter(None, [run.report.advice])]
 
 
 def save_picture(store: Store, name: str) -> Path:

@@ -1,13 +1,17 @@
 """What runs on Ray's workers. Results go to the store; only names come back."""
 
-import logging
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from jostle.collector.settings import CollectorSettings
+from jostle.collector.turn import Turn
+from jostle.finetune.settings import FinetuneSettings
+from jostle.labeling.settings import LabelingSettings
+from jostle.storage.room import naming_a_full_disk
 from jostle.storage.store import Store
-from jostle.workflow.config import Config
 from jostle.workflow.head import usable_cores
+from jostle.workflow.logs import log_to
 from jostle.workflow.ray_train import RayTrain, hide_gpus
 from jostle.workflow.reports import reporter
 
@@ -16,38 +20,37 @@ if TYPE_CHECKING:
 
 
 class CollectorActor:
-    def __init__(self, path: Path, config: Config) -> None:
-        self._path, self._config = path, config
+    def __init__(self, path: Path, settings: CollectorSettings, index: int) -> None:
+        self._path, self._settings, self._index = path, settings, index
 
     @cached_property
     def _collector(self) -> "Collector":
         """Open for the actor's life. Ray would report an error in `__init__` as a death."""
         from jostle.collector.collect import Collector
 
-        return Collector(_prepare(self._path, threads=1), self._config.collector).__enter__()
+        return Collector(_prepare(self._path, threads=1), self._settings, self._index).__enter__()
 
-    def collect(self) -> str:
-        return self._collector.collect(reporter(report_file(Store(self._path), "collect")))
-
-
-def label(path: Path, name: str, config: Config) -> None:
-    from jostle.labeling.job import label_stored
-
-    label_stored(_prepare(path, threads=1), [name], config.labeling)
+    def collect(self, reports: Path, attempt: int, seconds: float) -> Turn:
+        with naming_a_full_disk(self._path):
+            return self._collector.collect(reporter(reports), attempt, seconds)
 
 
-def finetune(path: Path, config: Config, launch: RayTrain) -> str:
-    if config.finetune.device == "cpu":
+def label(path: Path, name: str, settings: LabelingSettings, reports: Path) -> None:
+    with naming_a_full_disk(path):
+        reporter(reports)(f"labelling {name}", 0)
+        from jostle.labeling.job import label_stored
+
+        label_stored(_prepare(path, threads=1), [name], settings)
+
+
+def finetune(path: Path, settings: FinetuneSettings, launch: RayTrain, reports: Path) -> str:
+    if settings.device == "cpu":
         hide_gpus()
     from jostle.finetune import job
 
     store = _prepare(path, threads=max(usable_cores() - launch.cores_to_leave, 1))
-    progress = reporter(report_file(store, "finetune"))
-    return job.finetune(store, config.finetune, None, progress, launch).name
-
-
-def report_file(store: Store, role: str) -> Path:
-    return store.work / f"{role}.progress"
+    with naming_a_full_disk(path):
+        return job.finetune(store, settings, None, reporter(reports), launch).name
 
 
 def _prepare(path: Path, threads: int) -> Store:
@@ -59,14 +62,3 @@ def _prepare(path: Path, threads: int) -> Store:
     store = Store(path)
     log_to(store)
     return store
-
-
-def log_to(store: Store) -> None:
-    """Send this process's messages to the store's log, and nowhere else."""
-    handler = logging.FileHandler(store.work / "run.log", encoding="utf-8")
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    logger = logging.getLogger("jostle")
-    for old in logger.handlers:
-        old.close()
-    logger.handlers, logger.propagate = [handler], False
-    logger.setLevel(logging.INFO)

@@ -91,10 +91,10 @@ def test_grasps_are_not_planned_for_a_nimbler_gripper_than_the_cell_has(store):
 
 def test_a_promoted_model_is_taken_up_between_episodes(store):
     with Collector(store, CollectorSettings(pushes=1, grasps=0)) as collector:
-        names = [collector.collect()]
+        names = [collector.collect().name]
         for promoted in (True, False):
             store.models.add(starter_folder("msmformer"), verdict(promoted), 1)
-        names.append(collector.collect())
+        names.append(collector.collect().name)
     assert [store.record(name).actions[0].model for name in names] == ["starter", "model-0001"]
     first, second = (read_truth(store, name) for name in names)
     assert first.shape == (2, 480, 640) and (first != second).any()
@@ -102,9 +102,6 @@ def test_a_promoted_model_is_taken_up_between_episodes(store):
 
 def test_a_cell_where_nothing_is_safe_stores_nothing_and_says_so(store):
     settings = CollectorSettings(robot=RobotSettings(clearance=0.05), grasps=0)
-    with (
-        Collector(store, settings) as collector,
-        pytest.raises(MotionError, match="no push or grasp passes"),
-    ):
-        collector.collect()
+    with Collector(store, settings) as collector:
+        assert "no push or grasp passes" in str(collector.collect().error)
     assert store.episodes() == []

@@ -80,7 +80,7 @@ def test_every_network_is_tuned_gated_and_used(labeled, jostle, tmp_path, networ
     assert model.verdict.against == "starter" and model.verdict.gain < -20
     assert jostle("use", labeled.path, model.name)[0] == 0
     with Collector(labeled, CollectorSettings(pushes=0, grasps=0, zoom=True)) as collector:
-        assert labeled.record(collector.collect()).model == model.name
+        assert labeled.record(collector.collect().name).model == model.name
 
 
 def test_a_network_has_its_best_even_when_it_loses_to_the_current_model(labeled, tmp_path):

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -20,6 +21,15 @@ SHORT = (
     *("collector.pushes=2", "collector.grasps=1", "run.finetune_every=2"),
     *("finetune.steps=3", "finetune.synthetic_scenes=2"),
 )
+ROLES = {
+    "collector": "^ray::CollectorActor",
+    "labeller": "^ray::label",
+    "trainer": "^ray::RayTrainWorker",
+    "judge": "^ray::finetune",
+    "driver": "-m jostle.workflow.driver",
+    "raylet": r"^\S*/raylet ",
+    "gcs": r"^\S*/gcs_server ",
+}
 NAMESPACE = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
 
 
@@ -33,9 +43,9 @@ class Runs:
         self.environment |= {"JOSTLE_TEST_MARK": self._mark, "SPT_NOENV": "1"}
         self.environment["XDG_STATE_HOME"] = str(folder / "state")
 
-    def start(self, *options, prefix=()):
-        settings = [word for setting in SHORT for word in ("--set", setting)]
-        command = [*prefix, sys.executable, "-m", "jostle", "run", self.store, *settings, *options]
+    def start(self, *options, prefix=(), name="run", settings=SHORT):
+        settings = [word for setting in settings for word in ("--set", setting)]
+        command = [*prefix, sys.executable, "-m", "jostle", name, self.store, *settings, *options]
         with (self._folder / "output").open("w") as output:
             return subprocess.Popen(
                 command,
@@ -61,11 +71,25 @@ class Runs:
             if (process.info["environ"] or {}).get("JOSTLE_TEST_MARK") == self._mark
         ]
 
-    def wait_for(self, condition):
+    def playing(self, role):
+        """The processes that have one of the `ROLES`."""
+        found = []
+        for process in self.alive():
+            with suppress(psutil.Error):
+                found += [process] * bool(re.search(ROLES[role], " ".join(process.cmdline())))
+        return found
+
+    def wait_for(self, condition, every=0.05):
         deadline = time.monotonic() + 300
-        while not condition():
+        while not (found := condition()):
             assert time.monotonic() < deadline, self.output
-            time.sleep(0.01)
+            time.sleep(every)
+        return found
+
+    def jostle(self, name, *options):
+        """Another command on the store, as from another terminal."""
+        words = [sys.executable, "-m", "jostle", name, self.store, *options]
+        return self.shell(shlex.join(map(str, words)))
 
     def shell(self, line, prefix=()):
         """Runs a line as from another shell. Returns its status and all that it printed."""

@@ -12,7 +12,7 @@ import pytest
 import trimesh
 
 from jostle.core.episode import EpisodeLabels
-from jostle.storage.inspection import verify
+from jostle.storage.inspection import status, verify
 from jostle.storage.store import Store
 from tests.helpers import contents, episode_of, render_boxes
 from tests.workflow.runs import assert_only_loopback, watched
@@ -35,24 +35,24 @@ def test_a_whole_run_listens_on_loopback_alone_and_tries_no_other_address(runs, 
     assert_only_loopback(trace)
 
 
-@pytest.mark.parametrize("everything", [False, True], ids=["the driver", "every process"])
+@pytest.mark.parametrize("everything", [False, True], ids=["the command", "every process"])
 def test_a_run_killed_while_writing_resumes(runs, everything):
     run = runs.start("--episodes", "3", "--set", "run.finetune_every=9")
     runs.wait_for(lambda: (runs.store / "episodes/episode-000000").exists())
     first = contents(runs.store / "episodes/episode-000000")
     staging = runs.store / "work/staging"
-    runs.wait_for(lambda: any((path / "color").exists() for path in staging.iterdir()))
+    runs.wait_for(lambda: any((path / "color").exists() for path in staging.iterdir()), 0.005)
     for process in runs.alive() if everything else [run]:
         with suppress(psutil.NoSuchProcess):
             process.kill()
     run.wait()
+    assert status(Store(runs.store))["run"]["cause"] == "killed"
 
     store = runs.finish("--episodes", "3", "--set", "run.finetune_every=9")
     assert len(store.labeled()) == len(store.episodes()) == 3
     assert verify(store) == []
     assert contents(store.episode_folder("episode-000000")) == first
-    # Ray's agents outlive a killed driver by a minute, and then go by themselves.
-    runs.wait_for(lambda: not runs.alive())
+    assert runs.alive() == []
 
 
 def test_ctrl_c_leaves_no_process_behind(runs):
@@ -125,18 +125,14 @@ def test_when_the_time_is_up_a_run_does_not_wait_for_training(runs):
     assert runs.alive() == []
 
 
-SHORT_LIVED = """
-import jostle.collector.settings
-jostle.collector.settings.EPISODES_A_PROCESS = 1
-from jostle.cli.app import main
-main()
-"""
-
-
-@pytest.mark.parametrize("name", ["run", "collect"])
-def test_collecting_goes_on_when_its_process_is_replaced(runs, name):
-    options = ["--episodes=2", "--set=collector.pushes=1", "--set=collector.grasps=0"]
-    command = [sys.executable, "-c", SHORT_LIVED, name, runs.store, *options]
-    result = subprocess.run(command, env=runs.environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    assert len(Store(runs.store).episodes()) == 2
+def test_collecting_goes_on_when_its_process_is_replaced(runs, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import sys\n"
+        "if 'jostle.workflow.driver' in sys.orig_argv:\n"
+        "    import jostle.collector.settings as settings\n"
+        "    settings.EPISODES_A_PROCESS = 1\n"
+    )
+    runs.environment["PYTHONPATH"] = str(tmp_path)
+    run, drivers = runs.start("--episodes=2", "--set=collector.grasps=0", name="collect"), set()
+    runs.wait_for(lambda: drivers.update(runs.playing("driver")) or run.poll() is not None, 0.2)
+    assert (run.returncode, len(Store(runs.store).episodes()), len(drivers)) == (0, 2, 2)

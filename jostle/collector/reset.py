@@ -1,0 +1,114 @@
+"""Build the next pile with the robot's own pushes and grasps."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from jostle.collector import placing
+from jostle.collector.gathering import Layout
+from jostle.collector.grasping.attempts import Failure
+from jostle.collector.grasping.planner import GraspPlanner
+from jostle.collector.pushing import PushPlan
+from jostle.collector.scene import Eyes, Scene, Target
+from jostle.collector.settings import CollectorSettings
+from jostle.collector.skills import Skills
+from jostle.core.errors import SceneError
+from jostle.core.progress import Progress, silent
+
+_MOST_MOVED = 6
+"""Tries, in one reset, to move objects between the pile and the supply."""
+
+
+class Reset:
+    """First the number of objects is made right, and then they are brought together."""
+
+    def __init__(self, eyes: Eyes, settings: CollectorSettings, rng: np.random.Generator) -> None:
+        self._eyes, self._devices, self._settings = eyes, eyes.devices, settings
+        self._rng, self._planner = rng, GraspPlanner.load(settings.grasping)
+        self._area, self._supply = settings.areas()
+        self._wanted = int(
+            rng.integers(settings.reset.least_objects, settings.reset.most_objects + 1)
+        )
+        self._moves_left = _MOST_MOVED
+        self._at_most = self._wanted - 1
+        """In the pile, by what was put there. Masks overcount it: what is covered is cut in two. So
+        every pile gets at least one object from the supply."""
+        self._pushes: list[PushPlan] = []
+        self._failures: list[Failure] = []
+
+    def run(
+        self, progress: Progress = silent, may_go_on: Callable[[], bool] = lambda: True
+    ) -> None:
+        """The arm starts and ends parked. `may_go_on` is asked before each action."""
+        most = self._settings.reset.most_actions
+        for done in range(most):
+            progress("building a pile", done / most)
+            layout = Layout(self._look(may_go_on))
+            if not (may_go_on() and (self._restock(layout) or self._gather(layout))):
+                return
+
+    def _look(self, may_go_on: Callable[[], bool]) -> Scene:
+        """What leads out of the image is given time to leave, or to prove that it is an object."""
+        scene = self._eyes.scene(self._devices.camera.capture(), self._area)
+        if scene.is_intruded:
+            deadline = time.monotonic() + self._settings.reset.still_seconds
+            while time.monotonic() < deadline and may_go_on():
+                time.sleep(0.1)
+            scene = self._eyes.scene(self._devices.camera.capture(), self._area)
+        return scene
+
+    def _restock(self, layout: Layout) -> bool:
+        scene, supply = layout.scene, replace(layout.scene, area=self._supply)
+        settings = self._settings.reset
+        if (left := len(scene.targets) + len(supply.targets)) < settings.fewest_objects:
+            raise SceneError(
+                f"too few objects are left in reach: {left} seen, {settings.fewest_objects} needed"
+            )
+        self._at_most = min(len(scene.targets), self._at_most)
+        too_many = len(scene.targets) > settings.most_objects + 1
+        if not self._moves_left or self._at_most >= self._wanted:
+            return False
+        if too_many and self._moves_left > _MOST_MOVED - 2:
+            moved = self._move(scene, scene.targets, placing.apart(scene, self._supply))
+        else:
+            moved = self._move(supply, supply.targets, self._onto(layout))
+            moved = moved or self._push(layout, supply.targets)
+            self._at_most += 1
+        self._moves_left = self._moves_left - 1 if moved else 0
+        return moved
+
+    def _gather(self, layout: Layout) -> bool:
+        strays = layout.strays
+        return self._push(layout, strays) or self._move(layout.scene, strays, self._onto(layout))
+
+    def _onto(self, layout: Layout) -> placing.Placer:
+        stacks = self._rng.random() < self._settings.reset.stacking
+        return placing.onto(layout.scene, self._area, layout.goal, 0.5 if stacks else 2.5)
+
+    def _push(self, layout: Layout, targets: Sequence[Target]) -> bool:
+        skills = Skills(self._devices, layout.scene)
+        if push := skills.first_push(layout.pushes(targets, self._pushes, self._rng)):
+            self._pushes.append(push)
+            skills.push(push)
+        return push is not None
+
+    def _move(self, scene: Scene, targets: Sequence[Target], placer: placing.Placer) -> bool:
+        """Any of the targets, by chance, so that the easiest is not taken every time."""
+        if not targets:
+            return False
+        grasping = self._settings.grasping
+        scene = self._eyes.closer_look(scene.frame, grasping.exposures, scene.area)
+        proposal = self._planner.propose(scene, failures=self._failures)
+        wanted = np.logical_or.reduce([target.mask for target in targets])
+        luck = {each: self._rng.uniform(0.2, 1) for each in proposal.objects}
+        chosen = [each for each in proposal.objects if wanted[each.mask].mean() > 0.5]
+        grasps = [grasp for grasp in proposal.grasps if grasp.target in chosen]
+        grasps.sort(key=lambda grasp: -grasp.quality * luck[grasp.target])
+        skills = Skills(self._devices, scene, placer)
+        if (grasp := skills.first_feasible(grasps)) is None:
+            return False
+        if skills.grasp(grasp, grasping.probing_force)[0] != "taken":
+            self._failures.append(Failure(grasp, scene.frame))
+        return True

@@ -1,0 +1,146 @@
+"""Devices whose every call has a deadline, and whose arm stops when it is told to."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from typing import TypeVar
+
+from jostle.core.arrays import Array
+from jostle.core.errors import ArmLost, CameraError, JostleError, UserStop
+from jostle.core.frame import Frame
+from jostle.robot.devices import Arm, Camera, Devices, Gripper, Trajectory
+from jostle.robot.settings import DeadlineSettings
+
+_POLL_S = 0.05
+
+T = TypeVar("T")
+
+
+class Stopwatch:
+    """How the robot's time is spent."""
+
+    def __init__(self) -> None:
+        self.moving, self._began = 0.0, time.monotonic()
+
+    @contextmanager
+    def on_device(self) -> Iterator[None]:
+        """Time that is not spent waiting for software."""
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self._began += time.monotonic() - began
+
+    def lap(self) -> dict[str, float]:
+        seconds = {"moving": self.moving, "waiting": time.monotonic() - self._began}
+        self.moving, self._began = 0.0, time.monotonic()
+        return seconds
+
+
+def with_deadlines(
+    devices: Devices, limits: DeadlineSettings, must_halt: Callable[[], bool], watch: Stopwatch
+) -> Devices:
+    """Once `must_halt` is true, any motion under way is stopped, and no other begins."""
+    arm = _Arm(devices.arm, limits.arm, must_halt, watch)
+    camera = _Camera(devices.camera, limits.camera, watch)
+    return Devices(arm, _Gripper(devices.gripper, arm), camera)
+
+
+def _within(
+    seconds: float, call: Callable[[], T], late: JostleError, meanwhile: Callable[[], None]
+) -> T:
+    """A call that hangs is left behind, on a thread that does not keep the process alive."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    # Counted in polls, so that a machine that was suspended does not blame its devices.
+    for _ in range(round(seconds / _POLL_S) + 1):
+        if wait([outcome], _POLL_S).done:
+            return outcome.result()
+        meanwhile()
+    raise late
+
+
+class _Arm:
+    def __init__(
+        self, arm: Arm, seconds: float, must_halt: Callable[[], bool], watch: Stopwatch
+    ) -> None:
+        self._arm, self._seconds, self._must_halt, self._watch = arm, seconds, must_halt, watch
+
+    def joints(self) -> Array:
+        return self.ask(self._arm.joints)
+
+    def follow(self, trajectory: Trajectory) -> bool:
+        def watch() -> None:
+            if self._must_halt():
+                self._ask(self._arm.stop)
+
+        self.check_may_move()
+        seconds = self._seconds + 2 * trajectory.times[-1]
+        late = ArmLost(f"the arm did not finish a move in {seconds:.0f} s")
+        with self._watch.on_device():
+            arrived = _within(seconds, lambda: self._arm.follow(trajectory), late, watch)
+        self._watch.moving += float(trajectory.times[-1]) * arrived
+        self.check_may_move()
+        return arrived
+
+    def stop(self) -> None:
+        self.ask(self._arm.stop)
+
+    def recover(self) -> None:
+        self.ask(self._arm.recover)
+
+    def ask(self, call: Callable[[], T]) -> T:
+        with self._watch.on_device():
+            return self._ask(call)
+
+    def _ask(self, call: Callable[[], T]) -> T:
+        late = ArmLost(f"the arm did not answer in {self._seconds:g} s")
+        return _within(self._seconds, call, late, lambda: None)
+
+    def check_may_move(self) -> None:
+        if self._must_halt():
+            raise UserStop("the run was interrupted")
+
+
+class _Gripper:
+    def __init__(self, gripper: Gripper, arm: _Arm) -> None:
+        self._gripper, self._arm = gripper, arm
+
+    def width(self) -> float:
+        return self._arm.ask(self._gripper.width)
+
+    def move(self, width: float) -> None:
+        self._arm.check_may_move()
+        self._arm.ask(lambda: self._gripper.move(width))
+
+    def grasp(self) -> None:
+        self._arm.check_may_move()
+        self._arm.ask(self._gripper.grasp)
+
+
+class _Camera:
+    def __init__(self, camera: Camera, seconds: float, watch: Stopwatch) -> None:
+        self._camera, self._seconds, self._watch = camera, seconds, watch
+
+    def capture(self) -> Frame:
+        return self._ask(self._camera.capture)
+
+    def exposures(self, count: int) -> list[Array]:
+        return self._ask(lambda: self._camera.exposures(count))
+
+    def reconnect(self) -> None:
+        self._ask(self._camera.reconnect)
+
+    def _ask(self, call: Callable[[], T]) -> T:
+        late = CameraError(f"the camera did not answer in {self._seconds:g} s")
+        with self._watch.on_device():
+            return _within(self._seconds, call, late, lambda: None)

@@ -1,0 +1,71 @@
+"""What is known of all episodes without opening each. Its files are caches that mend themselves."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from jostle.core.errors import StoreError
+from jostle.storage.records import EpisodeRecord, Split
+
+
+class Summary(NamedTuple):
+    number: int
+    split: Split
+    by_robot: bool
+    frames: int
+    pushes: int
+    grasps: int
+    successful_grasps: int
+
+    @classmethod
+    def of(cls, record: EpisodeRecord) -> Self:
+        held = [action.success for action in record.actions if action.kind == "grasp"]
+        counts = len(record.frame_names), len(record.actions) - len(held), len(held), sum(held)
+        return cls(record.number, record.split, record.model is not None, *counts)
+
+
+class Index:
+    def __init__(self, episodes: Path, work: Path) -> None:
+        self._episodes, self._lines, self._count = episodes, work / "index", work / "count"
+
+    def summaries(
+        self, names: Sequence[str], read: Callable[[str], EpisodeRecord]
+    ) -> dict[str, Summary]:
+        """Oldest first, without those whose record is needed and is damaged."""
+        known, missing = self._known(), {}
+        for name in names:
+            if name not in known:
+                with suppress(StoreError):
+                    known[name] = missing[name] = Summary.of(read(name))
+        if missing:
+            with suppress(OSError):  # The store may be somebody else's, or on a full disk.
+                self.add(missing)
+        found = ((name, known[name]) for name in names if name in known)
+        return dict(sorted(found, key=lambda item: item[1].number))
+
+    def add(self, summaries: dict[str, Summary]) -> None:
+        """A line replaces earlier ones of its name. One cut short by a kill spoils no other."""
+        with self._lines.open("a", encoding="utf-8") as file:
+            file.write("".join(f"\n{json.dumps([name, *row])}" for name, row in summaries.items()))
+
+    def count(self) -> int | None:
+        """What `keep_count` was last given, unless the folder of episodes has changed since."""
+        with suppress(OSError, ValueError):
+            count, stamp = map(int, self._count.read_text().split())
+            if stamp == self._episodes.stat().st_mtime_ns:
+                return count
+        return None
+
+    def keep_count(self, count: int) -> None:
+        self._count.write_text(f"{count} {self._episodes.stat().st_mtime_ns}")
+
+    def _known(self) -> dict[str, Summary]:
+        known = {}
+        with suppress(OSError):
+            for line in self._lines.read_bytes().splitlines():
+                with suppress(ValueError, TypeError):
+                    name, *row = json.loads(line)
+                    known[name] = Summary(*row)
+        return known

@@ -1,0 +1,37 @@
+"""Keep the store's disk from filling."""
+
+import errno
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from jostle.core.errors import DiskFull
+
+
+def check_room(folder: Path, gigabytes: float) -> None:
+    if (free := shutil.disk_usage(folder).free / 1e9) < gigabytes:
+        raise DiskFull(
+            f"{folder}: the disk has {free:.2f} GB free, under the {gigabytes:g} GB of "
+            "run.keep_free_gb"
+        )
+
+
+@contextmanager
+def naming_a_full_disk(folder: Path) -> Iterator[None]:
+    """A quota, or another program, can fill it with no warning."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFull(f"{error.filename or folder}: {error.strerror}") from error
+        raise
+
+
+def keep_newest(folder: Path, count: int) -> None:
+    """Of a folder whose members' names begin with the time."""
+    for path in sorted(folder.glob("[0-9]*"))[:-count]:
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,87 @@
+"""Orders to a run, and its account of itself, in files that every host of the store can see."""
+
+import os
+import time
+from contextlib import suppress
+from typing import Literal
+
+from filelock import Timeout
+from pydantic import BaseModel
+
+from jostle.core.errors import Cause, InputError
+from jostle.core.files import read_json
+from jostle.storage.commit import write_whole
+from jostle.storage.store import Store
+
+Order = Literal["pause", "stop", "halt"]
+"""The first two let the action under way finish. `halt` stops the arm where it is."""
+
+Ending = Cause | Literal["finished", "time_up", "bad_input", "killed"]
+
+_BALLAST_BYTES = 2**18
+
+
+class RunRecord(BaseModel):
+    state: Literal["running", "paused", "ended"] = "running"
+    cause: Ending | None = None
+    reason: str | None = None
+    started: float
+    ended: float | None = None
+    faults: int = 0
+    last_fault: str | None = None
+    robot_nodes: tuple[str, ...] = ()
+    """Ray's ids, so that a submitted job can keep off them."""
+
+    @property
+    def summary(self) -> str:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.ended or self.started))
+        if self.state != "ended":
+            return f"is {self.state}; it began at {when}"
+        return f"ended{f' at {when}' * bool(self.ended)}: {self.reason}"
+
+
+class Steering:
+    def __init__(self, store: Store) -> None:
+        self._store, self._orders = store, store.work / "orders"
+        self._file, self._ballast = store.work / "run.json", store.work / "ballast"
+
+    def orders(self) -> set[str]:
+        # Listed, since NFS may remember for a minute that a file of some name was not there.
+        with suppress(FileNotFoundError):
+            return set(os.listdir(self._orders))  # noqa: PTH208
+        return set()
+
+    def give(self, order: Order) -> None:
+        (self._orders / order).touch()
+
+    def withdraw(self, order: str) -> None:
+        (self._orders / order).unlink(missing_ok=True)
+
+    def begin(self) -> RunRecord:
+        """For the holder of the run's lock. Room is kept in which to report a full disk."""
+        self._orders.mkdir(exist_ok=True)
+        for order in self.orders():
+            self.withdraw(order)
+        self.write(record := RunRecord(started=time.time()))
+        self._ballast.write_bytes(os.urandom(_BALLAST_BYTES))
+        return record
+
+    def write(self, record: RunRecord) -> None:
+        if record.state == "ended":
+            self._ballast.unlink(missing_ok=True)
+        write_whole(self._file, record.model_dump_json())
+
+    def record(self) -> RunRecord | None:
+        """Of the run that is going, or else the last."""
+        record = self._read()
+        if record and record.state != "ended":
+            with suppress(Timeout, OSError), self._store.lock("run").acquire(timeout=0):
+                if (record := self._read()) and record.state != "ended":
+                    reason = "it was killed, or its machine went down"
+                    record.state, record.cause, record.reason = "ended", "killed", reason
+        return record
+
+    def _read(self) -> RunRecord | None:
+        with suppress(InputError):
+            return read_json(self._file, RunRecord)
+        return None

@@ -1,0 +1,44 @@
+"""Settings of a run."""
+
+from urllib.parse import urlsplit
+
+from pydantic import Field, SecretStr, field_validator
+
+from jostle.core.settings import Settings
+
+
+class RunSettings(Settings):
+    finetune_every: int = Field(12, ge=2)
+    """Newly labelled episodes that start a fine-tuning job."""
+    labelers: int = Field(1, ge=1, le=256)
+    """Episodes that may be labelled at once."""
+    cells: int = Field(1, ge=1, le=256)
+    """Simulated robots, each with its own table."""
+    robot_hosts: tuple[str, ...] = ()
+    """Names or addresses of the cluster's nodes that the cells are dealt out to. By default they
+    are on the host where `jostle run` is."""
+    retries: int = Field(10, ge=0, le=1000)
+    """Of a cell, or of the run's driver, with no whole episode between."""
+    first_wait_seconds: float = Field(1, ge=0, le=300)
+    """Before a retry. It doubles each time, up to five minutes."""
+    stall_seconds: float = Field(600, ge=1)
+    """A task that reports no progress for so long is killed."""
+    label_seconds_a_frame: float = Field(60, ge=0)
+    """What a labelling task gets on top."""
+    keep_free_gb: float = Field(1, ge=0)
+    """The run ends when the store's disk has less."""
+    webhook: SecretStr | None = None
+    """A URL that is sent a JSON POST when the run ends. It is never saved, shown or logged."""
+
+    @field_validator("webhook")
+    @classmethod
+    def _is_http(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is not None:
+            text = url.get_secret_value()
+            parts = urlsplit(text)
+            plain = text.isascii() and text.isprintable() and " " not in text
+            if parts.scheme not in ("http", "https") or not parts.hostname or not plain:
+                raise ValueError("must be an http or https URL, with special characters escaped")
+            if parts.username or parts.port == 0:
+                raise ValueError("must have a valid port, and no user name")
+        return url

@@ -1,0 +1,51 @@
+"""When a cell works, rests, is tried again or is given up. It is the same with Ray and without."""
+
+from jostle.collector.turn import Turn
+from jostle.core.errors import ArmLost, CameraMoved, RetriesSpent
+from jostle.storage.store import Store
+from jostle.workflow.messages import TOLD_TO_STOP, End, Job, Line
+from jostle.workflow.retries import CellRetries
+
+
+class Shift:
+    def __init__(self, job: Job, store: Store, line: Line, role: str) -> None:
+        self._job, self._store, self._line, self.role = job, store, line, role
+        self.retries = CellRetries(job.config.run.retries, job.config.run.first_wait_seconds)
+        self.given_up: ArmLost | CameraMoved | RetriesSpent | None = None
+
+    def seconds_of_work(self, wanted: bool) -> float | None:
+        """For its next turn, or None if it has nothing to do. At 0 it only goes to the park."""
+        if self.given_up:
+            return None
+        if wanted and self._job.seconds_left > 0:
+            return self._job.seconds_left
+        return 0.0 if self.retries.may_be_unparked else None
+
+    def ended(self, turn: Turn) -> None:
+        """Raises a `Halt` that concerns the whole run."""
+        if turn.name:
+            record = self._store.record(turn.name)
+            self._line.note(
+                f"Collected {turn.name}: {len(record.frame_names)} frames, with {record.model}",
+                "event" if record.fault else "episode",
+            )
+        try:
+            wait = self.retries.after(turn)
+        except (ArmLost, CameraMoved, RetriesSpent) as error:
+            self.given_up = error
+            self._line.note(f"The {self.role} has stopped for good: {error}", "problem")
+        else:
+            if turn.error:
+                self._line.note(f"The {self.role}: {turn.error}; again in {wait:g} s", "fault")
+
+
+def ending(job: Job, shifts: list[Shift], orders: set[str], episodes: int) -> End:
+    """Of a run that has nothing left to wait for."""
+    if "stop" in orders:
+        return TOLD_TO_STOP
+    halts = [shift.given_up for shift in shifts if shift.given_up]
+    if len(halts) == len(shifts):
+        return End(halts[0].cause, str(halts[0]))
+    if job.episodes is not None and episodes >= job.episodes:
+        return End("finished", f"the store holds {episodes} episodes")
+    return End("time_up", "the time is up")

@@ -1,0 +1,56 @@
+"""A Ray task with a deadline: it must keep reporting progress."""
+
+import logging
+import time
+from pathlib import Path
+from typing import Any
+
+from jostle.core.errors import JostleError
+from jostle.storage.store import Store
+from jostle.workflow.messages import Activity
+from jostle.workflow.reports import last_report, reporter
+
+WAITING = "waiting for a worker"
+
+
+class TaskLost(JostleError):
+    """Through no fault of its own: its node died, or it never got a worker."""
+
+
+class Task:
+    ref: Any
+    """Set by whoever submits it, once `file` is there."""
+
+    def __init__(self, store: Store, role: str, seconds: float) -> None:
+        self.file: Path = store.work / f"{role.replace(' ', '-')}.progress"
+        reporter(self.file)(WAITING, 0)
+        self.activity: Activity = WAITING, 0
+        self._seconds, self._since = seconds, time.monotonic()
+
+    def is_over(self) -> bool:
+        """Done, failed or overdue."""
+        import ray
+
+        if (now := last_report(self.file) or self.activity) != self.activity:
+            self.activity, self._since = now, time.monotonic()
+        overdue = time.monotonic() - self._since > self._seconds
+        return overdue or bool(ray.wait([self.ref], timeout=0)[0])
+
+    def result(self) -> Any:
+        """Of one that is over. Every failure is a `JostleError` or an `OSError`."""
+        import ray
+
+        try:
+            return ray.get(self.ref, timeout=0.1)
+        except ray.exceptions.GetTimeoutError:
+            kind = TaskLost if self.activity[0] == WAITING else JostleError
+            raise kind(f"it was still {self.activity[0]} after {self._seconds:g} s") from None
+        except ray.exceptions.NodeDiedError as error:
+            raise TaskLost("its node was lost") from error
+        except ray.exceptions.RayTaskError as error:
+            if isinstance(error.cause, JostleError):
+                raise error.cause from None
+            logging.getLogger(__name__).error("%s", error)
+            raise JostleError(repr(error.cause).splitlines()[0]) from error
+        except ray.exceptions.RayError as error:
+            raise JostleError(f"its process died ({type(error).__name__})") from error

@@ -1,0 +1,200 @@
+"""The process of `jostle run` and `collect`: it keeps a driver going, and says how the run ended.
+
+It is small, and imports neither Ray nor torch, so that whatever kills the driver spares it.
+"""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from multiprocessing import Pipe
+
+from jostle.core.errors import Halt, JostleError, StoreError
+from jostle.storage.room import check_room, naming_a_full_disk
+from jostle.storage.steering import RunRecord, Steering
+from jostle.storage.store import Store
+from jostle.workflow.head import remove_abandoned_folders
+from jostle.workflow.logs import log_to
+from jostle.workflow.messages import TOLD_TO_STOP, End, Job, Report
+from jostle.workflow.retries import Retries
+from jostle.workflow.webhook import call_webhook
+
+_HALT_S = 60
+"""After a signal, for the arm to stop and its frames to be committed."""
+_START_S = 240
+"""For Ray to start, if that is longer than `run.stall_seconds`."""
+
+
+@dataclass
+class Run:
+    """What a run has done so far, and is doing."""
+
+    job: Job
+    record: RunRecord
+    first_episode: int
+    first_model: int
+    """The numbers that its first episode and model have."""
+    report: Report = field(default_factory=Report)
+    problems: list[str] = field(default_factory=list)
+    signal: int | None = None
+
+    @property
+    def was_told_to_stop(self) -> bool:
+        return self.record.reason == TOLD_TO_STOP.reason
+
+
+Show = Callable[[Run, list[str]], None]
+"""Is given the run, and the lines that are new."""
+
+
+def supervise(store: Store, job: Job, show: Show) -> Run:
+    """Returns when the run has ended, however it did, with nothing of it left running."""
+    with store.exclusive("run"), naming_a_full_disk(store.path):
+        log_to(store)
+        first = store.next_number(), store.models.records()[-1].number + 1
+        run = Run(job, Steering(store).begin(), *first)
+        watchdog = _Watchdog(store, run, show)
+        with watchdog.taking_signals():
+            try:
+                end = watchdog.keep_driving()
+            except Halt as error:
+                end = End(error.cause, str(error))
+            watchdog.finish(end)
+    if url := job.config.run.webhook:
+        text = f"Jostle on {socket.gethostname()} has ended: {run.record.reason}"
+        facts = {"text": text, "store": str(store.path), "episodes": run.report.episodes}
+        facts |= run.record.model_dump(exclude={"robot_nodes"})
+        if problem := call_webhook(url.get_secret_value(), facts):
+            watchdog.say(f"The webhook failed: {problem}")
+    return run
+
+
+class _Watchdog:
+    def __init__(self, store: Store, run: Run, show: Show) -> None:
+        self._store, self._run, self._show = store, run, show
+        self._steering, self._written = Steering(store), run.record.model_copy()
+        self._settings = settings = run.job.config.run
+        self._retries = Retries(settings.retries, settings.first_wait_seconds)
+        self._kill_at = float("inf")
+        self._has_worked = False
+
+    @contextmanager
+    def taking_signals(self) -> Iterator[None]:
+        """The first stops the arm and keeps its frames. A second does not wait for that."""
+
+        def halt(number: int, _: object) -> None:
+            self._kill_at = time.monotonic() + (0 if self._run.signal else _HALT_S)
+            self._run.signal = self._run.signal or number
+            try:
+                self._steering.give("halt")
+            except OSError:
+                self._kill_at = 0
+
+        with ExitStack() as restore:
+            # Ctrl-Z too, which would freeze this process and leave the arm going.
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP):
+                if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+                    restore.callback(signal.signal, number, signal.signal(number, halt))
+            yield
+
+    def keep_driving(self) -> End:
+        while not self._steering.orders() & {"stop", "halt"} and not self._run.signal:
+            if not self._retries.is_ready:
+                self._hear(Report(self._run.report.episodes, paused=bool(self._steering.orders())))
+                time.sleep(0.2)
+                continue
+            self._store.check_format()
+            check_room(self._store.path, self._settings.keep_free_gb)
+            end = self._drive()
+            # What worked once was not the user's mistake: a cluster may be down for a while.
+            if end.cause == "killed" or (end.cause == "bad_input" and self._has_worked):
+                if not self._run.signal:
+                    wait = self._retries.failed(end.reason)
+                    self._note("fault", f"The driver: {end.reason}; again in {wait:g} s")
+            elif end.cause != "replace_me":
+                return end
+        return TOLD_TO_STOP
+
+    def finish(self, end: End) -> None:
+        assert end.cause != "replace_me"
+        record = self._run.record
+        record.state, record.ended = "ended", time.time()
+        record.cause, record.reason = end.cause, end.reason
+        if self._run.signal and end.cause == "user_stop":
+            record.reason = f"it was sent {signal.Signals(self._run.signal).name}"
+        with suppress(StoreError):  # A newer release's store is not ours to write, even this.
+            self._store.check_format()
+            self._steering.write(record)
+            logging.getLogger(__name__).info("The run has ended: %s", record.reason)
+        for order in ("pause", "stop", "halt"):
+            self._steering.withdraw(order)
+
+    def say(self, line: str) -> None:
+        logging.getLogger(__name__).info("%s", line)
+        with suppress(OSError):
+            self._show(self._run, [line])
+
+    def _drive(self) -> End:
+        ours, theirs = Pipe()
+        with ours:
+            with theirs:
+                driver = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "jostle.workflow.driver", str(theirs.fileno())],
+                    stdin=subprocess.DEVNULL,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,  # Or Ctrl-C would kill it in mid-motion.
+                )
+            try:
+                ours.send(self._run.job)
+                silence, limit = 0.0, max(self._settings.stall_seconds, _START_S)
+                while silence < limit and time.monotonic() < self._kill_at:
+                    if not ours.poll(0.25):
+                        silence += 0.25
+                    elif isinstance(message := ours.recv(), End):
+                        return message
+                    else:
+                        silence = 0.0
+                        limit = self._settings.stall_seconds if message.doing else limit
+                        self._hear(message)
+                return End("killed", f"it gave no sign of life for {silence:.0f} s")
+            except (EOFError, ConnectionError):
+                return End("killed", "its process died")
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(driver.pid, signal.SIGKILL)
+                driver.wait()
+                remove_abandoned_folders()
+
+    def _hear(self, report: Report) -> None:
+        run = self._run
+        report.advice = report.advice or run.report.advice
+        run.report, run.record.robot_nodes = report, report.robot_nodes
+        run.record.state = "paused" if report.paused else "running"
+        for kind, text in report.news:
+            self._count(kind, text)
+        with suppress(OSError):  # The terminal may be gone, or the disk full.
+            self._show(run, [text for _, text in report.news])
+        with suppress(OSError, JostleError):
+            if run.record != self._written:
+                self._store.check_format()
+                self._steering.write(run.record)
+                self._written = run.record.model_copy()
+
+    def _note(self, kind: str, text: str) -> None:
+        self._count(kind, text)
+        self.say(text)
+
+    def _count(self, kind: str, text: str) -> None:
+        record = self._run.record
+        if kind == "episode":
+            self._has_worked = True
+            self._retries.succeeded()
+        elif kind != "event":
+            record.faults, record.last_fault = record.faults + 1, text
+            self._run.problems += [text] * (kind == "problem")
