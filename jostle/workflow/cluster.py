@@ -11,6 +11,8 @@ from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
+import psutil
+
 from jostle.core.errors import InputError
 from jostle.workflow import standing_head
 from jostle.workflow.head import LOOPBACK_ONLY, local_head, uninterrupted, with_token
@@ -24,6 +26,12 @@ class Cluster:
     description: str
     jobs: JobServer | None
     outlives_us: bool
+    raylet: psutil.Process | None
+    """This node's. Without it no work can start, and Ray takes half a minute to notice."""
+
+    def check_alive(self) -> None:
+        if self.raylet and (not self.raylet.is_running() or self.raylet.status() == "zombie"):
+            raise ConnectionError("its Ray node died")
 
 
 def in_ray_job() -> bool:
@@ -40,14 +48,15 @@ def ray_session(jobs: bool = False, cpus: int = 0) -> Iterator[Cluster]:
     if address not in ("", "local"):
         with _joined(address) as context:
             server = job_server(context.dashboard_url, _heads_python()) if jobs else None
-            yield Cluster(f"the Ray cluster at {address}", server, True)
+            yield Cluster(f"the Ray cluster at {address}", server, True, _raylet(context))
     elif not address and (head := standing_head.running()):
-        with with_token(head.token, not head.plan.listen), _joined(head.address, head.plan.listen):
-            yield Cluster("the Ray of `jostle cluster start`", head.jobs, True)
+        own = head.plan.listen
+        with with_token(head.token, not own), _joined(head.address, own) as context:
+            yield Cluster("the Ray of `jostle cluster start`", head.jobs, True, _raylet(context))
     else:
         with local_head(jobs, cpus) as context:
             server = job_server(context.dashboard_url, sys.executable)
-            yield Cluster("a Ray of its own, on loopback", server, False)
+            yield Cluster("a Ray of its own, on loopback", server, False, _raylet(context))
 
 
 @contextmanager
@@ -72,6 +81,13 @@ def _joined(address: str, own: str | None = None) -> Iterator[Any]:
         finally:
             with uninterrupted():
                 ray.shutdown()
+
+
+def _raylet(context: Any) -> psutil.Process | None:
+    """None if it is in another container."""
+    option = f"--raylet_socket_name={context.address_info['raylet_socket_name']}"
+    processes = psutil.process_iter(["cmdline"])
+    return next((each for each in processes if option in (each.info["cmdline"] or ())), None)
 
 
 def _heads_python() -> str:

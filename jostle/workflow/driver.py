@@ -28,6 +28,8 @@ def main(connection: Connection) -> None:
         end = End(error.cause, str(error))
     except JostleError as error:
         end = End("killed" if isinstance(error, CellFault) else "bad_input", str(error))
+    except ConnectionError as error:
+        end = End("killed", str(error))
     except Exception as error:
         logging.getLogger("jostle").exception("The driver failed")
         end = End("killed", repr(error).splitlines()[0])

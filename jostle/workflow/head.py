@@ -83,6 +83,8 @@ def private_ray(token: Path, loopback: bool = True) -> Iterator[Path]:
         os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
         os.environ.update(SHARED_CORES, PYTHONUSERBASE=site.getuserbase(), HOME=name, TMPDIR=name)
         os.environ.update(BOUNDS, RAY_JOB_START_TIMEOUT_SECONDS=str(_JOB_START_S))
+        # At Ray's 15, a simulated robot, which never idles, would starve the rest.
+        os.environ["RAY_worker_niceness"] = "5"  # noqa: SIM112
         others = set(psutil.Process().children(recursive=True))
         import ray
         from ray._private import parameter

@@ -8,7 +8,7 @@ from jostle.labeling.parts import check_parts
 from jostle.storage.room import check_room
 from jostle.storage.steering import Steering
 from jostle.storage.store import Store
-from jostle.workflow.cluster import ray_session
+from jostle.workflow.cluster import Cluster, ray_session
 from jostle.workflow.labelers import Backlog, Labelers
 from jostle.workflow.messages import End, Job, Line
 from jostle.workflow.needs import check_cluster, check_seen, live_nodes
@@ -39,7 +39,7 @@ def run(job: Job, store: Store, line: Line) -> End:
             line.note(f"To fine-tune from another shell:\n{submit}")
             after = "" if cluster.outlives_us else " `jostle cluster start`, then"
             line.report.advice = f"To fine-tune now:{after}\n{submit}"
-        return driver.run()
+        return driver.run(cluster)
 
 
 class _Driver:
@@ -56,10 +56,11 @@ class _Driver:
         self._last_labels = math.inf
         self._looked = self._surveyed = time.monotonic()
 
-    def run(self) -> End:
+    def run(self, cluster: Cluster) -> End:
         import ray
 
         while True:
+            cluster.check_alive()
             orders = self._steering.orders()
             try:
                 busy = self._step(orders)

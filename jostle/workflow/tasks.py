@@ -37,7 +37,7 @@ class Task:
         return overdue or bool(ray.wait([self.ref], timeout=0)[0])
 
     def result(self) -> Any:
-        """Of one that is over. Every failure is a `JostleError` or an `OSError`."""
+        """Of one that is over. Every failure is a `JostleError`."""
         import ray
 
         try:
@@ -45,7 +45,7 @@ class Task:
         except ray.exceptions.GetTimeoutError:
             kind = TaskLost if self.activity[0] == WAITING else JostleError
             raise kind(f"it was still {self.activity[0]} after {self._seconds:g} s") from None
-        except ray.exceptions.NodeDiedError as error:
+        except (ray.exceptions.NodeDiedError, ray.exceptions.LocalRayletDiedError) as error:
             raise TaskLost("its node was lost") from error
         except ray.exceptions.RayTaskError as error:
             if isinstance(error.cause, JostleError):

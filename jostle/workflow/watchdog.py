@@ -9,11 +9,13 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from multiprocessing import Pipe
+from typing import BinaryIO
 
 from jostle.core.errors import Halt, JostleError, StoreError
 from jostle.storage.room import check_room, naming_a_full_disk
@@ -147,9 +149,12 @@ class _Watchdog:
                 driver = subprocess.Popen(
                     [sys.executable, "-P", "-m", "jostle.workflow.driver", str(theirs.fileno())],
                     stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,  # Or Ctrl-C would kill it in mid-motion.
                 )
+            threading.Thread(target=_copy_to_log, args=[driver.stdout], daemon=True).start()
             try:
                 ours.send(self._run.job)
                 silence, limit = 0.0, max(self._settings.stall_seconds, _START_S)
@@ -198,3 +203,10 @@ class _Watchdog:
         elif kind != "event":
             record.faults, record.last_fault = record.faults + 1, text
             self._run.problems += [text] * (kind == "problem")
+
+
+def _copy_to_log(output: BinaryIO) -> None:
+    """Ray prints pages about each worker that dies."""
+    with output:
+        for line in output:
+            logging.getLogger(__name__).info("%s", line[:400].decode(errors="replace").rstrip())

@@ -40,10 +40,9 @@ def poison_training(runs):
 
 
 def starve_training(runs):
-    """The worker gets no more memory than it has."""
-    if not doing(runs, "trainer").startswith("rendering") or not (
-        workers := runs.playing("trainer")
-    ):
+    """At its first step, the worker gets hardly more memory than it has."""
+    stage, done = last_report(runs.store / "work/training/progress") or ("", 0)
+    if not stage.startswith("training") or done or not (workers := runs.playing("trainer")):
         return False
-    workers[0].rlimit(resource.RLIMIT_DATA, (workers[0].memory_info().data + 60 * 2**20,) * 2)
+    workers[0].rlimit(resource.RLIMIT_DATA, (workers[0].memory_info().data + 20 * 2**20,) * 2)
     return True

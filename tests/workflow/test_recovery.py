@@ -1,8 +1,10 @@
 """A run on real Ray goes on collecting, whichever of its processes fails."""
 
 import json
+import time
 
 from jostle.storage.inspection import status, verify
+from jostle.storage.steering import Steering
 from jostle.storage.store import Store
 from tests.helpers import add_labeled_boxes, episode_of, render_boxes
 from tests.workflow.sabotage import crash_labeller_on, doing, kill, poison_training, starve_training
@@ -22,15 +24,19 @@ def test_a_run_outlives_its_collector_labeller_driver_and_node_and_sets_bad_epis
         store.add_episode(episode_of(frames), name)
     (store.episode_folder("torn") / "color/c/0/0/0/0").unlink()
     run = runs.start(settings=(*BRIEF, "run.finetune_every=999"))
-    runs.wait_for(lambda: doing(runs, "robot") == "collecting")
-    assert runs.jostle("pause")[0] == 0  # So that the labeller has the core.
-    runs.wait_for(lambda: (crash_labeller_on(runs, "crashing") and False) or aside(store) == 2, 0.2)
+    runs.wait_for(lambda: "Running on" in runs.output)
+    Steering(store).give("pause")  # So that the labeller has the core.
+    while len(status(store)["set_aside"]) < 2:
+        crash_labeller_on(runs, "crashing")
+        assert run.poll() is None and "crashing" in store.unlabeled(), runs.output
+        time.sleep(0.1)
     assert runs.jostle("resume")[0] == 0
+    runs.wait_for(lambda: doing(runs, "robot") == "looking")
 
     for role, news in [
         ("collector", "The robot: its process died"),
         ("driver", "The driver: its process died"),
-        ("raylet", "The driver: its process died"),
+        ("raylet", "The driver: its Ray node died"),
     ]:
         count = runs.output.count(news)
         assert kill(runs, role)
@@ -46,13 +52,9 @@ def test_a_run_outlives_its_collector_labeller_driver_and_node_and_sets_bad_epis
     assert [line for line in verify(store) if "torn/color" not in line] == []
 
 
-def aside(store):
-    return len(status(store)["set_aside"])
-
-
 def test_training_is_tried_again_after_nan_and_lack_of_memory_and_two_cells_go_on(runs):
     store = add_labeled_boxes(Store.create(runs.store))
-    training = ("steps=25", "synthetic_scenes=2", "crops=2", "checkpoint_seconds=0")
+    training = ("steps=15", "synthetic_scenes=2", "crops=6", "checkpoint_seconds=0")
     settings = (*BRIEF, "run.finetune_every=3", "run.cells=2", *(f"finetune.{s}" for s in training))
     run = runs.start(settings=settings)
     runs.wait_for(lambda: "Running on" in runs.output)
@@ -64,10 +66,11 @@ def test_training_is_tried_again_after_nan_and_lack_of_memory_and_two_cells_go_o
 
     runs.wait_for(lambda: poison_training(runs), 0.2)
     runs.wait_for(lambda: "diverged" in runs.output)
+    runs.wait_for(lambda: doing(runs, "trainer") == "starting the workers")
     runs.wait_for(lambda: starve_training(runs))
     runs.wait_for(lambda: "model-0001 was" in runs.output)
     used = json.loads((store.models.folder("model-0001") / "card.json").read_text())["settings"]
-    assert (used["learning_rate"], used["crops"]) == (0.00025, 1), runs.output
+    assert (used["learning_rate"], used["crops"]) == (0.00025, 3), runs.output
     assert len(store.episodes()) == held and status(store)["run"]["state"] == "paused"
 
     assert runs.jostle("resume")[0] == 0
