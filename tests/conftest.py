@@ -10,10 +10,12 @@ from jostle.storage.store import Store
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True)
 settings.load_profile("quick")
 
+LONGEST = ("test_run.py", "test_jobs.py", "test_recovery.py", "test_nodes.py")
+
 
 def pytest_collection_modifyitems(items):
     """The runs on Ray take longest, so the workers start on them at once."""
-    items.sort(key=lambda item: item.path.name not in ("test_run.py", "test_jobs.py"))
+    items.sort(key=lambda item: item.path.name not in LONGEST)
 
 
 @pytest.fixture(scope="session")

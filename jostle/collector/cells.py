@@ -1,7 +1,5 @@
 """Open the cell that the settings describe, for one collector alone."""
 
-import socket
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,14 +9,11 @@ import numpy as np
 
 from jostle.collector.settings import CollectorSettings
 from jostle.core.arrays import Array
-from jostle.core.errors import StoreRefused
 from jostle.core.frame import Frame
 from jostle.robot.devices import Devices
 from jostle.sim.cell import simulated_cell
 from jostle.sim.lasting import lasting_cell
 from jostle.sim.mishaps import Mishaps
-
-_CLAIM_TRIES = 20
 
 
 @dataclass(frozen=True)
@@ -26,6 +21,8 @@ class Cell:
     devices: Devices
     truth: Callable[[Sequence[Frame]], Array]
     """For the store, and not for the robot. Each frame's can be asked for once."""
+    view: Path
+    """Where to remember how its table looks."""
 
 
 @contextmanager
@@ -41,19 +38,5 @@ def open_cell(
         opened = simulated_cell(sim, robot, rng)
     with opened as cell:
         # Unseeded, or a new process would meet the very fault that ended the last.
-        yield Cell(Mishaps(cell, sim, np.random.default_rng()).devices, cell.camera.take_truth)
-
-
-@contextmanager
-def claimed(name: str) -> Iterator[None]:
-    """Hold a name on this host. It is no file, so it works between users and cannot go stale."""
-    with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM) as claim:
-        for tries_left in reversed(range(_CLAIM_TRIES)):
-            try:
-                claim.bind(f"\0jostle-cell-{name.lower()}")
-                break
-            except OSError as error:
-                if not tries_left:
-                    raise StoreRefused(f"another run is using the cell {name}") from error
-                time.sleep(0.1)
-        yield
+        devices = Mishaps(cell, sim, np.random.default_rng()).devices
+        yield Cell(devices, cell.camera.take_truth, folder / f"view-{sim.household_seed}.npz")

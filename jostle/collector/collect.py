@@ -8,16 +8,18 @@ from typing import Self
 
 import numpy as np
 
-from jostle.collector.cells import Cell, claimed, open_cell
+from jostle.collector.cells import Cell, open_cell
+from jostle.collector.claim import claimed
 from jostle.collector.episode import EpisodeRunner
-from jostle.collector.homing import come_home
+from jostle.collector.homing import Homing
 from jostle.collector.lookout import Lookout
 from jostle.collector.reset import Reset
 from jostle.collector.scene import Eyes
 from jostle.collector.settings import CollectorSettings
-from jostle.collector.stillness import Stillness
+from jostle.collector.stillness import Stillness, differ
 from jostle.collector.turn import Turn
-from jostle.core.errors import CellFault, Halt, JostleError, SceneError, StoreRefused, UserStop
+from jostle.core.episode import Episode
+from jostle.core.errors import CellFault, Halt, SceneError, StoreRefused, UserStop
 from jostle.core.progress import Progress, silent
 from jostle.core.segmenter import Segmenter
 from jostle.models.segmenter import NetworkSegmenter
@@ -37,8 +39,9 @@ class Collector:
         self._lasts = settings.reset.by == "robot"
         self._held, self._opened = ExitStack(), ExitStack()
         self._cell: Cell | None = None
-        self._stillness = Stillness(settings.reset.still_seconds) if self._lasts else None
+        self._stillness = Stillness(settings.reset.still_seconds)
         self._watch, self._was_interrupted = Stopwatch(), True
+        self._is_parked = False
 
     def __enter__(self) -> Self:
         with ExitStack() as held:
@@ -46,8 +49,7 @@ class Collector:
                 held.enter_context(self._store.exclusive(f"collector-{self._index}"))
             except StoreRefused as error:
                 raise CellFault("an earlier collector still holds the cell") from error
-            if name := self._settings.cell:
-                held.enter_context(claimed(f"{name}-{self._index}" if self._index else name))
+            held.enter_context(claimed(self._settings.cell, f"robot-{self._index}"))
             self._held = held.pop_all()
         self._folder.mkdir(parents=True, exist_ok=True)
         return self
@@ -79,30 +81,30 @@ class Collector:
         seed = settings.seed, self._store.next_number(), attempt, self._index
         scene_rng, rng = np.random.default_rng(seed).spawn(2)
         cell = self._open(scene_rng)
-        runner = EpisodeRunner(cell.devices, segmenter, model, settings, rng, self._stillness)
-        error: JostleError | None = None
+        stillness = self._stillness if self._lasts else None
+        runner = EpisodeRunner(cell.devices, segmenter, model, settings, rng, stillness)
+        error: Exception | None = None
         try:
-            if not self._steering.orders():
-                self._prepare(cell.devices, segmenter, rng, progress, may_go_on)
-            if may_go_on():
+            self._prepare(cell.devices, segmenter, rng, progress, may_go_on)
+            if may_go_on() and self._is_parked:
                 runner.run(progress, may_go_on)
-            if may_go_on() and not runner.episode.actions and settings.pushes + settings.grasps:
-                raise SceneError("no push or grasp passes the motion checks")
-        except (CellFault, Halt) as caught:
-            error = caught
-        finally:
-            with suppress(CellFault, Halt):
-                cell.devices.arm.stop()
-        cut_short = None if may_go_on() else "the run was paused, stopped or out of time"
-        self._was_interrupted = bool(error or cut_short)
+            if may_go_on() and settings.pushes + settings.grasps:
+                _check_useful(runner.episode)
+        except Exception as caught:
+            error, self._is_parked = caught, self._is_parked and isinstance(caught, SceneError)
+        with suppress(CellFault, Halt):
+            cell.devices.arm.stop()
+        fault = None if may_go_on() else "the run was paused, stopped or out of time"
+        fault = fault if error is None else str(error) or repr(error)
+        self._was_interrupted = fault is not None
         episode, name = runner.episode, None
-        worth_keeping = episode.actions or error is None or isinstance(error, UserStop)
         truth = cell.truth(episode.frames)
-        if episode.frames and worth_keeping:
+        if episode.frames and (episode.actions or error is None or isinstance(error, UserStop)):
             spent = Seconds(**self._watch.lap())
-            fault = str(error) if error else cut_short
             name = self._store.add_episode(episode, None, model, truth, fault, spent)
-        return Turn(name, error)
+        if not isinstance(error, CellFault | Halt | None):
+            raise error
+        return Turn(name, error, self._is_parked)
 
     def _open(self, rng: np.random.Generator) -> Cell:
         if self._cell is None or not self._lasts:
@@ -114,7 +116,7 @@ class Collector:
                 )
             limits, orders = settings.robot.deadlines, self._steering.orders
             devices = with_deadlines(cell.devices, limits, lambda: "halt" in orders(), self._watch)
-            camera = Lookout(devices.camera, settings.robot, self._folder)
+            camera = Lookout(devices.camera, settings.robot.workspace, cell.view)
             self._cell = replace(cell, devices=replace(devices, camera=camera))
         return self._cell
 
@@ -127,11 +129,24 @@ class Collector:
         may_go_on: Callable[[], bool],
     ) -> None:
         settings = self._settings
-        if self._was_interrupted:
+
+        def is_allowed() -> bool:
+            """Going to the park is, even when the time is up."""
+            return not self._steering.orders()
+
+        if self._was_interrupted and is_allowed():
             progress("recovering", 0)
             devices.camera.reconnect()
             devices.arm.recover()
-            come_home(devices, settings.robot, progress)
-        if self._lasts and may_go_on():
+            homing = Homing(devices, settings.robot, self._stillness, is_allowed, progress)
+            self._is_parked = homing.run()
+        if self._lasts and self._is_parked and may_go_on():
             eyes = Eyes(devices, segmenter, settings.robot, self._stillness)
             Reset(eyes, settings, rng).run(progress, may_go_on)
+
+
+def _check_useful(episode: Episode) -> None:
+    if not episode.actions:
+        raise SceneError("no push or grasp passes the motion checks")
+    if not any(map(differ, episode.frames, episode.frames[1:])):
+        raise SceneError("the robot's actions change nothing on the table")

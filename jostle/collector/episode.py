@@ -43,6 +43,7 @@ class EpisodeRunner:
         self._eyes = Eyes(devices, segmenter, settings.robot, stillness)
         self._settings, self._rng = settings, rng
         self._policy = POLICIES[settings.policy](settings.push_length, rng)
+        self._may_go_on: Callable[[], bool] = lambda: True
         self._frames: list[Frame] = []
         self._actions: list[Action] = []
         self._failures: list[Failure] = []
@@ -54,13 +55,11 @@ class EpisodeRunner:
         self, progress: Progress = silent, may_go_on: Callable[[], bool] = lambda: True
     ) -> None:
         """`may_go_on` is asked before each action. After an error, `episode` has what was done."""
-        settings = self._settings
+        settings, self._may_go_on = self._settings, may_go_on
         total = max(settings.pushes + settings.grasps, 1)
         progress("looking", 0)
         self.begin()
         for _ in range(settings.pushes):
-            if not may_go_on():
-                return
             skills = self._skills(self._eyes.scene(self._frames[-1], self._area))
             if not self._push(skills, self._policy.plans(skills.scene, self._pushes)):
                 break
@@ -82,7 +81,7 @@ class EpisodeRunner:
         exposures = self._settings.grasping.exposures
         skills = self._skills(self._eyes.closer_look(self._frames[-1], exposures, self._area))
         proposal = self._planner.propose(skills.scene, part, self._failures)
-        if plan := skills.first_feasible(proposal.grasps):
+        if (plan := skills.first_feasible(proposal.grasps)) and self._may_go_on():
             self._grasp(skills, plan)
             return self._actions[-1]
         plans = room_pushes(skills.scene, self._pushes, self._settings.push_length, self._rng)
@@ -104,21 +103,23 @@ class EpisodeRunner:
 
     def _push(self, skills: Skills, plans: Iterator[PushPlan]) -> bool:
         plan = skills.first_push(plans)
-        if plan is None:
+        if plan is None or not self._may_go_on():
             return False
-        began = time.time()
-        completed = skills.push(plan)
-        self._frames.append(self._devices.camera.capture())
-        self._actions.append(
-            Push(
-                before=len(self._actions),
-                model=self._model,
-                time=began,
-                start=tuple(plan.start),
-                end=tuple(plan.end),
-                completed=completed,
+        began, completed = time.time(), False
+        try:
+            completed = skills.push(plan)
+            self._frames.append(self._devices.camera.capture())
+        finally:  # After a fault it is recorded too, with no frame after it.
+            self._actions.append(
+                Push(
+                    before=len(self._actions),
+                    model=self._model,
+                    time=began,
+                    start=tuple(plan.start),
+                    end=tuple(plan.end),
+                    completed=completed,
+                )
             )
-        )
         return True
 
     def _grasp(self, skills: Skills, plan: GraspPlan) -> None:

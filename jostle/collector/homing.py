@@ -1,16 +1,18 @@
 """Bring the arm back to its park from wherever a fault or a killed process left it."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
 
-from jostle.collector.paths import at_height, from_above
+from jostle.collector.paths import at_height
 from jostle.collector.scene import Scene
 from jostle.collector.skills import HOOKED, HOOKED_WIDTH, Skills
+from jostle.collector.stillness import Stillness, reaching_in
 from jostle.core.arrays import Array, Mask
-from jostle.core.errors import MotionError
-from jostle.core.frame import Frame
+from jostle.core.errors import MotionError, SceneError
 from jostle.core.progress import Progress, silent
 from jostle.robot import kinematics
 from jostle.robot.body import on_robot, placed_hands
@@ -23,52 +25,80 @@ _TRIES = 4
 _VOXEL = 0.01
 _LOAD_REACH = 0.3
 _GENTLE_FORCE = 15.0
-_INSET = 0.08
+_INSET = 0.1
 _HARMLESS_FALL = 0.06
+_PERSON_M = 0.2
 
 
 def is_parked(devices: Devices, robot: RobotSettings) -> bool:
     return bool(np.linalg.norm(kinematics.fingertips(devices.arm.joints()) - robot.park) < 0.01)
 
 
-def come_home(devices: Devices, robot: RobotSettings, progress: Progress = silent) -> None:
-    """Each step is planned from a new frame, and is slow. What the hand holds is set down first.
-
-    A `MotionError` leaves the arm at rest where it is.
-    """
-    if is_parked(devices, robot) and devices.gripper.width() < HOOKED_WIDTH:
-        return None
-    for tries in range(_TRIES):
-        progress("going to the park", tries / _TRIES)
-        skills, load = _look(devices, robot)
-        if _is_carrying(skills):
-            _lower(skills, load)
-        if devices.gripper.width() >= HOOKED_WIDTH:
-            devices.gripper.move(min(devices.gripper.width() + 0.02, kinematics.WIDEST_OPENING))
-            skills = _look(devices, robot)[0]
-        _rise(skills)
-        if skills.closes_on_nothing():
-            skills = _look(devices, robot)[0]
-            _rise(skills)
-            return skills.do([replace(skills.paths.park(0.0), slow=True)])
-    raise MotionError(HOOKED)
+class _CalledOff(Exception):
+    pass
 
 
-def _look(devices: Devices, robot: RobotSettings) -> tuple[Skills, Array]:
-    """The scene, without what hangs in the fingers; and the points of that."""
-    frame, joints, opening = devices.camera.capture(), devices.arm.joints(), devices.gripper.width()
-    load = _load(frame, joints, opening)
-    obstacles = Obstacles(frame, joints, opening, robot.workspace, load)
-    scene = Scene(frame, np.zeros(frame.depth.shape, np.uint16), obstacles, robot)
-    return Skills(devices, scene), world_points(frame)[load]
+@dataclass(frozen=True)
+class Homing:
+    devices: Devices
+    robot: RobotSettings
+    stillness: Stillness
+    may_go_on: Callable[[], bool] = lambda: True
+    progress: Progress = silent
+
+    def run(self) -> bool:
+        """Each step is slow, and planned from a new frame. What the hand holds is set down first.
+
+        False if it was called off. That, or an error, leaves the arm at rest where it is.
+        """
+        gripper = self.devices.gripper
+        if is_parked(self.devices, self.robot) and gripper.width() < HOOKED_WIDTH:
+            return True
+        try:
+            for tries in range(_TRIES):
+                self.progress("going to the park", tries / _TRIES)
+                skills, load = self._look()
+                if _is_carrying(skills):
+                    _set_down(skills, load)
+                if gripper.width() >= HOOKED_WIDTH:
+                    gripper.move(min(gripper.width() + 0.02, kinematics.WIDEST_OPENING))
+                    skills = self._look()[0]
+                _rise(skills)
+                if skills.closes_on_nothing():
+                    _rise(skills := self._look()[0])
+                    skills.do([replace(skills.paths.park(0.0), slow=True)])
+                    return True
+        except _CalledOff:
+            return False
+        raise MotionError(HOOKED)
+
+    def _look(self) -> tuple[Skills, Array]:
+        """The scene, without what hangs in the fingers; and the points of that."""
+        devices = self.devices
+        for may_wait in (True, False):
+            frame, joints = devices.camera.capture(), devices.arm.joints()
+            points, opening = world_points(frame), devices.gripper.width()
+            others = (points[..., 2] > 0.008) & (frame.depth > 0)
+            others[others] = ~on_robot(points[others], joints, opening)
+            tips = kinematics.fingertips(joints)
+            # After a fault, somebody may well come to take a thing out of the fingers.
+            near = points[reaching_in(others, self.stillness.see(frame))] - tips
+            if not (np.linalg.norm(near, axis=1) < _PERSON_M).any():
+                break
+            if not may_wait:
+                raise SceneError("something that moves reaches in near the hand")
+            self.stillness.wait(self.may_go_on)
+        load = _load(points, others, tips)
+        obstacles = Obstacles(frame, joints, opening, self.robot.workspace, load)
+        if not self.may_go_on():
+            raise _CalledOff
+        scene = Scene(frame, np.zeros(frame.depth.shape, np.uint16), obstacles, self.robot)
+        return Skills(devices, scene), points[load]
 
 
-def _load(frame: Frame, joints: Array, opening: float) -> Mask:
+def _load(points: Array, others: Mask, tips: Array) -> Mask:
     """What is joined to the fingers, and not to the table."""
-    points, tips = world_points(frame), kinematics.fingertips(joints)
-    near = (np.abs(points - tips) < _LOAD_REACH).all(axis=-1) & (frame.depth > 0)
-    near &= points[..., 2] > 0.008
-    near[near] = ~on_robot(points[near], joints, opening)
+    near = others & (np.abs(points - tips) < _LOAD_REACH).all(axis=-1)
     points = points[near]
     voxels = tuple(((points - tips + _LOAD_REACH) / _VOXEL).astype(int).T)
     solid = np.zeros((round(2 * _LOAD_REACH / _VOXEL) + 1,) * 3, bool)
@@ -90,39 +120,57 @@ def _is_carrying(skills: Skills) -> bool:
     return gripper.width() >= HOOKED_WIDTH
 
 
-def _lower(skills: Skills, load: Array) -> None:
-    """Onto whatever is under it, as far as the hand has room."""
+def _set_down(skills: Skills, load: Array) -> None:
+    """Where it is, if the hand has room there; or else on the freest part of the workspace."""
     scene, here = skills.scene, skills.here(skills.devices.gripper.width())
-    workspace = scene.robot.workspace
+    obstacles, workspace = scene.obstacles, scene.robot.workspace
     under = here.position[2] - load[:, 2].min(initial=here.position[2] - 0.02)
-    if not workspace.contains(here.position * (1, 1, 0)):
-        inside = np.clip(
-            here.position, np.add(workspace.low, _INSET), np.add(workspace.high, -_INSET)
+    low, high = np.add(workspace.low, _INSET), np.add(workspace.high, -_INSET)
+    spots = [np.array(xy) for xy in product(*np.linspace(low[:2], high[:2], 5).T)]
+    spots.sort(
+        key=lambda xy: (
+            obstacles.tallest_near(xy, 0.1) + 0.1 * np.linalg.norm(xy - here.position[:2])
         )
-        high = max(here.position[2], scene.obstacles.top + under + 0.03)
-        over = at_height(from_above(inside, 0.0, here.opening), high)
-        skills.do([replace(move, slow=True) for move in (at_height(here, high), over)])
-        here = skills.here(here.opening)
-    hand = placed_hands(here.position[None], here.rotation[None], np.array([here.opening]))
+    )
+    height = max(skills.paths.over_pile(here).position[2], obstacles.top + under + 0.03)
+    up = replace(at_height(here, height), escaping=height > here.position[2] + 0.002, slow=True)
+    across = (replace(up, position=np.append(xy, height), escaping=False) for xy in spots)
+    for way in ([], *([up, over] for over in across)):
+        above = way[-1] if way else here
+        support = obstacles.tallest_near(above.position, 0.02)
+        lowering = _lowering(scene, above, under)
+        fall = (lowering or [above])[-1].position[2] - under - support
+        if (
+            workspace.contains(above.position * (1, 1, 0))
+            and fall < _HARMLESS_FALL
+            and skills.is_safe(way + lowering)
+        ):
+            skills.do(way)
+            skills.attempt(lowering)
+            return
+    raise MotionError("the arm holds something, and finds no way to set it down")
+
+
+def _lowering(scene: Scene, above: Move, under: float) -> list[Move]:
+    """Until a load that hangs so far under the fingers is on the table, or the hand has no room."""
+    hand = placed_hands(above.position[None], above.rotation[None], np.array([above.opening]))
     room = scene.obstacles.headroom(hand, scene.robot.clearance + 0.002, touching=True).min()
-    depth, ceiling = min(room, here.position[2] - under), workspace.high[2] - 0.005
-    gently = replace(here, slow=True, force_limit=_GENTLE_FORCE)
-    down = at_height(gently, here.position[2] - depth)
-    moves = [at_height(gently, max(ceiling, down.position[2]))] * bool(here.position[2] > ceiling)
-    moves += [replace(down, touching=True)] * bool(down.position[2] < ceiling)
-    if depth > _HARMLESS_FALL or (depth > 0.005 and skills.is_safe(moves)):
-        skills.attempt(moves)
+    start, ceiling = above.position[2], scene.robot.workspace.high[2] - 0.005
+    if (end := max(start - room, under)) > min(start, ceiling) - 0.005:
+        return []
+    gently = replace(above, slow=True, force_limit=_GENTLE_FORCE)
+    down = replace(at_height(gently, end), touching=True)
+    return [at_height(gently, ceiling), down] if start > ceiling else [down]
 
 
 def _rise(skills: Skills) -> None:
     """Along the hand's own axis if that can be done, or else straight up."""
-    here = skills.here(skills.devices.gripper.width())
+    here, over_pile = skills.here(skills.devices.gripper.width()), skills.paths.over_pile
+    if over_pile(here).position[2] < here.position[2] + 0.002:
+        return
     drawn = replace(here, position=here.position - 0.05 * here.rotation[:, 2])
-    ways: list[list[Move]] = [
-        [drawn, skills.paths.over_pile(drawn)],
-        [skills.paths.over_pile(here)],
-    ]
-    for way in ways if ways[1][0].position[2] > here.position[2] + 0.002 else ():
+    for way in ([drawn, over_pile(drawn)], [over_pile(here)]):
         if skills.is_safe(moves := [replace(move, slow=True, escaping=True) for move in way]):
             skills.do(moves)
-            break
+            return
+    raise MotionError("no way up from where the arm stopped passes the checks")

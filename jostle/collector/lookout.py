@@ -1,51 +1,41 @@
 """A camera whose frames are checked before the robot believes them."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from jostle.core.arrays import Array
-from jostle.core.errors import CameraError, CameraMoved, SceneError
+from jostle.core.box import Box
+from jostle.core.errors import CameraError, CameraMoved
 from jostle.core.frame import Frame
 from jostle.robot.devices import Camera
-from jostle.robot.settings import RobotSettings
-from jostle.vision.masks import area_scale, shrunk
-from jostle.vision.viewpoint import Viewpoint, table_error
+from jostle.vision.viewpoint import Viewpoint
 
 _DARK = 24
 """Of 255: what the brightest hundredth of a lit image exceeds."""
 _TABLE_ERROR_M = 0.02
 """Anywhere in the workspace. A calibration that is 5 mm and a degree off stays below it."""
+_TABLE_CHANGE_M = 0.008
 _SHIFT_PX = 3.0
-_CHANGE_M, _CHANGED_PX = 0.008, 40
-_MOST_UNCHANGED = 10
+_LOOKS = 3
+"""That must agree before the night is ended."""
 
 
 class Lookout:
-    """A `Camera`. It remembers the view in `folder`, so that a knock between two runs shows too."""
+    """A `Camera`. It remembers the view in `file`, so that a knock between two runs shows too."""
 
-    def __init__(self, camera: Camera, robot: RobotSettings, folder: Path) -> None:
-        self._camera, self._workspace, self._file = camera, robot.workspace, folder / "view.npz"
-        self._first = Viewpoint.load(self._file)
+    def __init__(self, camera: Camera, workspace: Box, file: Path) -> None:
+        self._camera, self._workspace, self._file = camera, workspace, file
+        self._first = Viewpoint.load(file)
         self._last: Frame | None = None
-        self._unchanged = 0
 
     def capture(self) -> Frame:
-        frame, last = self._camera.capture(), self._last
-        # A sensor's noise never comes out the same twice.
-        if last and any(np.array_equal(*pair) for pair in _images(frame, last)):
-            raise CameraError("the camera repeats a frame")
-        self._last = frame
-        if np.quantile(frame.color[::4, ::4].max(axis=-1), 0.99) < _DARK:
-            raise CameraError("the camera's image is dark")
-        if (frame.depth > 0).mean() < 0.02:
-            raise CameraError("the camera gives next to no depth")
-        self._check_pose(frame)
-        self._unchanged = 0 if last is None or _differ(last, frame) else self._unchanged + 1
-        if self._unchanged == _MOST_UNCHANGED:
-            self._unchanged = 0
-            raise SceneError(f"nothing on the table has changed in {_MOST_UNCHANGED} looks")
-        return frame
+        for _ in range(_LOOKS):
+            if (doubt := self._doubt(frame := self._fresh_frame())) is None:
+                return frame
+        assert doubt is not None
+        raise doubt
 
     def exposures(self, count: int) -> list[Array]:
         return self._camera.exposures(count)
@@ -53,27 +43,45 @@ class Lookout:
     def reconnect(self) -> None:
         self._camera.reconnect()
 
-    def _check_pose(self, frame: Frame) -> None:
-        if (error := table_error(frame, self._workspace)) > _TABLE_ERROR_M:
-            raise CameraMoved(
-                f"the camera has moved: it sees the table {1000 * error:.0f} mm from where its "
-                "calibration puts it"
+    def _fresh_frame(self) -> Frame:
+        last = self._last
+        self._last = frame = self._camera.capture()
+        if np.quantile(frame.color[::4, ::4].max(axis=-1), 0.99) < _DARK:
+            raise CameraError("the camera's image is dark")
+        if (frame.depth > 0).mean() < 0.02:
+            raise CameraError("the camera gives next to no depth")
+        # A sensor's noise never comes out the same twice.
+        if last and (
+            np.array_equal(frame.color, last.color) or np.array_equal(frame.depth, last.depth)
+        ):
+            raise CameraError("the camera repeats a frame")
+        return frame
+
+    def _doubt(self, frame: Frame) -> CameraMoved | CameraError | None:
+        """About the camera's pose."""
+        view, first = Viewpoint.of(frame, self._workspace), self._first
+        if (error := np.abs(view.corners).max()) > _TABLE_ERROR_M:
+            where = f"it sees the table {1000 * error:.0f} mm from where its calibration puts it"
+            return CameraMoved(f"the camera has moved: {where}")
+        if first is None or not np.array_equal(first.calibration, view.calibration):
+            self._remember(view)
+            return None
+        remedy = f"If it is the table that has changed, delete {self._file}"
+        if (change := np.abs(view.corners - first.corners).max()) > _TABLE_CHANGE_M:
+            where = f"the table's height is {1000 * change:.0f} mm from what it was"
+            return CameraMoved(f"the camera has moved: {where}. {remedy}")
+        if (shift := first.shift_to(view)) is None:
+            lost = first.has_pattern and first.shares_table_with(view)
+            return (
+                CameraError(f"the camera does not know its table again. {remedy}") if lost else None
             )
-        view = Viewpoint.of(frame)
-        if self._first is None or not self._first.has_calibration_of(view):
-            self._first = view
-            view.save(self._file)
-        elif (shift := self._first.shift_to(view)) > _SHIFT_PX * frame.depth.shape[1] / 640:
-            raise CameraMoved(
-                f"the camera has moved: the table has shifted {shift:.0f} pixels in its image. "
-                f"If it was the table's cover that moved, delete {self._file}"
-            )
+        if shift > _SHIFT_PX * frame.depth.shape[1] / 640:
+            where = f"the table has shifted {shift:.0f} pixels in its image"
+            return CameraMoved(f"the camera has moved: {where}. {remedy}")
+        if not first.has_pattern and first.is_surely(view):
+            self._remember(replace(first, has_pattern=True))
+        return None
 
-
-def _images(a: Frame, b: Frame) -> list[tuple[Array, Array]]:
-    return [(a.color, b.color), (a.depth, b.depth)] if a.depth.any() else [(a.color, b.color)]
-
-
-def _differ(before: Frame, after: Frame) -> bool:
-    moved = (np.abs(after.depth - before.depth) > _CHANGE_M) & (before.depth * after.depth > 0)
-    return bool(shrunk(moved, 1).sum() > _CHANGED_PX * area_scale(moved.shape))
+    def _remember(self, view: Viewpoint) -> None:
+        self._first = view
+        view.save(self._file)

@@ -1,7 +1,6 @@
 """Build the next pile with the robot's own pushes and grasps."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from jostle.collector import placing
 from jostle.collector.gathering import Layout
 from jostle.collector.grasping.attempts import Failure
 from jostle.collector.grasping.planner import GraspPlanner
+from jostle.collector.making_room import room_pushes
 from jostle.collector.pushing import PushPlan
 from jostle.collector.scene import Eyes, Scene, Target
 from jostle.collector.settings import CollectorSettings
@@ -22,7 +22,7 @@ _MOST_MOVED = 6
 
 
 class Reset:
-    """First the number of objects is made right, and then they are brought together."""
+    """What is near to being lost comes first; then the number of objects; then their touching."""
 
     def __init__(self, eyes: Eyes, settings: CollectorSettings, rng: np.random.Generator) -> None:
         self._eyes, self._devices, self._settings = eyes, eyes.devices, settings
@@ -31,7 +31,8 @@ class Reset:
         self._wanted = int(
             rng.integers(settings.reset.least_objects, settings.reset.most_objects + 1)
         )
-        self._moves_left = _MOST_MOVED
+        self._moves_left, self._spreads_left, self._rescues_left = _MOST_MOVED, 2, 2
+        self._may_go_on: Callable[[], bool] = lambda: True
         self._at_most = self._wanted - 1
         """In the pile, by what was put there. Masks overcount it: what is covered is cut in two. So
         every pile gets at least one object from the supply."""
@@ -42,30 +43,45 @@ class Reset:
         self, progress: Progress = silent, may_go_on: Callable[[], bool] = lambda: True
     ) -> None:
         """The arm starts and ends parked. `may_go_on` is asked before each action."""
-        most = self._settings.reset.most_actions
+        most, self._may_go_on = self._settings.reset.most_actions, may_go_on
         for done in range(most):
             progress("building a pile", done / most)
-            layout = Layout(self._look(may_go_on))
-            if not (may_go_on() and (self._restock(layout) or self._gather(layout))):
+            layout = Layout(self._look())
+            steps = self._recount, self._pull_in, self._restock, self._gather
+            if not any(may_go_on() and step(layout) for step in steps):
                 return
 
-    def _look(self, may_go_on: Callable[[], bool]) -> Scene:
+    def _look(self) -> Scene:
         """What leads out of the image is given time to leave, or to prove that it is an object."""
         scene = self._eyes.scene(self._devices.camera.capture(), self._area)
-        if scene.is_intruded:
-            deadline = time.monotonic() + self._settings.reset.still_seconds
-            while time.monotonic() < deadline and may_go_on():
-                time.sleep(0.1)
+        if scene.is_intruded and self._eyes.stillness:
+            self._eyes.stillness.wait(self._may_go_on)
             scene = self._eyes.scene(self._devices.camera.capture(), self._area)
         return scene
+
+    def _recount(self, layout: Layout) -> bool:
+        """A tight pile may look like fewer objects than it is, so it is spread out first."""
+        scene, fewest = replace(layout.scene, area=None), self._settings.reset.fewest_objects
+        if (seen := len(scene.targets)) >= fewest:
+            return False
+        self._spreads_left -= 1
+        pushes = room_pushes(layout.scene, (), self._settings.push_length, self._rng)
+        if self._spreads_left >= 0 and self._push(layout.scene, pushes):
+            return True
+        raise SceneError(f"too few objects are left in reach: {seen} seen, {fewest} needed")
+
+    def _pull_in(self, layout: Layout) -> bool:
+        """Before it is lost. The supply's too, which are brought to the pile."""
+        whole = replace(layout.scene, area=None)
+        if not self._rescues_left or not (leaving := list(filter(whole.sticks_out, whole.targets))):
+            return False
+        self._rescues_left -= 1
+        pushes = layout.pushes(leaving, self._pushes, self._rng)
+        return self._move(whole, leaving, self._onto(layout)) or self._push(layout.scene, pushes)
 
     def _restock(self, layout: Layout) -> bool:
         scene, supply = layout.scene, replace(layout.scene, area=self._supply)
         settings = self._settings.reset
-        if (left := len(scene.targets) + len(supply.targets)) < settings.fewest_objects:
-            raise SceneError(
-                f"too few objects are left in reach: {left} seen, {settings.fewest_objects} needed"
-            )
         self._at_most = min(len(scene.targets), self._at_most)
         too_many = len(scene.targets) > settings.most_objects + 1
         if not self._moves_left or self._at_most >= self._wanted:
@@ -74,29 +90,35 @@ class Reset:
             moved = self._move(scene, scene.targets, placing.apart(scene, self._supply))
         else:
             moved = self._move(supply, supply.targets, self._onto(layout))
-            moved = moved or self._push(layout, supply.targets)
+            moved = moved or self._push(
+                scene, layout.pushes(supply.targets, self._pushes, self._rng)
+            )
             self._at_most += 1
         self._moves_left = self._moves_left - 1 if moved else 0
         return moved
 
     def _gather(self, layout: Layout) -> bool:
         strays = layout.strays
-        return self._push(layout, strays) or self._move(layout.scene, strays, self._onto(layout))
+        pushes = layout.pushes(strays, self._pushes, self._rng)
+        return self._push(layout.scene, pushes) or self._move(
+            layout.scene, strays, self._onto(layout)
+        )
 
     def _onto(self, layout: Layout) -> placing.Placer:
         stacks = self._rng.random() < self._settings.reset.stacking
         return placing.onto(layout.scene, self._area, layout.goal, 0.5 if stacks else 2.5)
 
-    def _push(self, layout: Layout, targets: Sequence[Target]) -> bool:
-        skills = Skills(self._devices, layout.scene)
-        if push := skills.first_push(layout.pushes(targets, self._pushes, self._rng)):
-            self._pushes.append(push)
-            skills.push(push)
-        return push is not None
+    def _push(self, scene: Scene, pushes: Iterator[PushPlan]) -> bool:
+        skills = Skills(self._devices, scene)
+        if (push := skills.first_push(pushes)) is None or not self._may_go_on():
+            return False
+        self._pushes.append(push)
+        skills.push(push)
+        return True
 
     def _move(self, scene: Scene, targets: Sequence[Target], placer: placing.Placer) -> bool:
         """Any of the targets, by chance, so that the easiest is not taken every time."""
-        if not targets:
+        if not targets or not self._may_go_on():
             return False
         grasping = self._settings.grasping
         scene = self._eyes.closer_look(scene.frame, grasping.exposures, scene.area)
@@ -107,7 +129,7 @@ class Reset:
         grasps = [grasp for grasp in proposal.grasps if grasp.target in chosen]
         grasps.sort(key=lambda grasp: -grasp.quality * luck[grasp.target])
         skills = Skills(self._devices, scene, placer)
-        if (grasp := skills.first_feasible(grasps)) is None:
+        if (grasp := skills.first_feasible(grasps)) is None or not self._may_go_on():
             return False
         if skills.grasp(grasp, grasping.probing_force)[0] != "taken":
             self._failures.append(Failure(grasp, scene.frame))

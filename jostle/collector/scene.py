@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jostle.collector.stillness import Stillness
+from jostle.collector.stillness import Stillness, reaching_in
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.box import Box
 from jostle.core.frame import Frame
@@ -14,13 +14,11 @@ from jostle.robot.body import hand_spheres
 from jostle.robot.devices import Devices
 from jostle.robot.obstacles import Obstacles, world_points
 from jostle.robot.settings import RobotSettings
-from jostle.vision.depth_alignment import BORDER, denoised
-from jostle.vision.masks import at_border, connected, grown, shrunk
+from jostle.vision.depth_alignment import denoised
+from jostle.vision.masks import grown, shrunk
 
 _LEAST_POINTS = 40
 _KEEP_AWAY_M = 0.1
-_BORDER_PX = 2
-"""Beyond what is cropped from cleaned depth."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,14 +94,10 @@ class Scene:
 
     @cached_property
     def _reaching_in(self) -> Array:
-        """(N, 3): points in the workspace of all that leads out of the image, or touches that,
-        unless it has long been still there."""
+        """(N, 3), in the workspace."""
         points, usable = self._points
-        raised = shrunk((points[..., 2] > 0.01) & (self.frame.depth > 0), 1)
-        islands = connected(grown(raised, 3))
-        border = _BORDER_PX + round(BORDER * max(raised.shape))
-        entering = islands if self.still is None else islands * ~self.still
-        return points[np.isin(islands, at_border(entering, border)) & raised & usable][::10]
+        raised = (points[..., 2] > 0.01) & (self.frame.depth > 0)
+        return points[reaching_in(raised, self.still) & usable][::10]
 
     def lowest_heights(
         self, spots: Array, yaw: Array | float, opening: float, margin: float = 0.0

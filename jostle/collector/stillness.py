@@ -1,12 +1,34 @@
 """What has not moved for a while is an object or furniture, and not a person's hand."""
 
+import time
+from collections.abc import Callable
+
 import numpy as np
 
 from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
-from jostle.vision.masks import grown, shrunk
+from jostle.vision.depth_alignment import BORDER
+from jostle.vision.masks import area_scale, at_border, connected, grown, shares, shrunk
 
-_CHANGE_M = 0.008
+_CHANGE_M, _CHANGED_PX = 0.008, 40
+_BORDER_PX = 2
+"""Beyond what is cropped from cleaned depth."""
+
+
+def differ(before: Frame, after: Frame) -> bool:
+    """Has anything moved, by more than edges flicker?"""
+    moved = (np.abs(after.depth - before.depth) > _CHANGE_M) & (before.depth * after.depth > 0)
+    return bool(shrunk(moved, 1).sum() > _CHANGED_PX * area_scale(moved.shape))
+
+
+def reaching_in(raised: Mask, still: Mask | None) -> Mask:
+    """All that leads out of the image or touches what does, unless the whole of it is `still`."""
+    raised = shrunk(raised, 1)
+    islands = connected(grown(raised, 3))
+    entering = at_border(islands, _BORDER_PX + round(BORDER * max(raised.shape)))
+    if still is not None:
+        entering = entering[shares(islands, still)[entering] < 0.99]
+    return np.isin(islands, entering) & raised
 
 
 class Stillness:
@@ -19,7 +41,7 @@ class Stillness:
         """The pixels that have shown the same depth in every frame for long enough."""
         assert frame.time is not None
         if self._depth is None:
-            self._depth, self._since = frame.depth.copy(), np.full(frame.depth.shape, frame.time)
+            self._depth, self._since = frame.depth, np.full(frame.depth.shape, frame.time)
         both = (self._depth > 0) & (frame.depth > 0)
         # Edges flicker, and holes come and go; but where a wide hole fills, something has come.
         moved = shrunk(both & (np.abs(frame.depth - self._depth) > _CHANGE_M), 2)
@@ -27,3 +49,9 @@ class Stillness:
         self._since[changed] = frame.time
         self._depth = np.where(changed | (self._depth == 0), frame.depth, self._depth)
         return np.asarray(frame.time - self._since >= self._seconds)
+
+    def wait(self, may_go_on: Callable[[], bool]) -> None:
+        """For as long as it takes to tell."""
+        deadline = time.monotonic() + self._seconds
+        while time.monotonic() < deadline and may_go_on():
+            time.sleep(0.1)

@@ -10,4 +10,5 @@ class Turn:
     name: str | None = None
     """Of the episode that was committed, whole or cut short."""
     error: JostleError | None = None
-    """A `CellFault` or a `Halt`. The arm is at rest, but need not be parked."""
+    """A `CellFault` or a `Halt`. The arm is at rest."""
+    parked: bool = False

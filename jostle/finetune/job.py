@@ -42,6 +42,10 @@ def finetune(
     if chosen in store.models.standing().rolled_back:
         raise InputError(f"{chosen} was rolled back; `jostle use` it first to train from it")
     with _turn(store, progress):
+        with store.models.lock:
+            intact = store.models.usable()[0]
+            while store.models.current().name != intact:  # A damaged one can be no rival.
+                store.models.rollback()
         training, validation = choose_episodes(store)
         task = _task(store, settings, chosen or store.models.current().name, training, validation)
         launch(task, progress)

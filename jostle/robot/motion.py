@@ -38,7 +38,7 @@ class Move:
     force_limit: float = np.inf
     """If lower than the robot's own."""
     escaping: bool = False
-    """From among things that the arm itself hides. No part of it may get deeper than it began."""
+    """Upwards, out of space that the arm hides. No part of it may get deeper than it began."""
 
 
 def plan(start: Array, move: Move, obstacles: Obstacles, settings: RobotSettings) -> Trajectory:
@@ -65,8 +65,8 @@ def plan(start: Array, move: Move, obstacles: Obstacles, settings: RobotSettings
     room = obstacles.headroom(spheres, settings.clearance, move.touching)
     # An arm that a force stopped may rest just within the clearance. It may leave, not go deeper.
     least = np.clip(room[0] - 1e-6, -settings.clearance / 2, 0)
-    if move.escaping:
-        least = np.minimum(least, room[0].min() - 1e-6) if positions[-1, 2] > positions[0, 2] else 0
+    if move.escaping and positions[-1, 2] > positions[0, 2]:
+        least = np.minimum(room[0], 0) - settings.clearance / 2 * (room[0] < 0)
     if (room < least).any():
         low = spheres.centres[..., 2] - spheres.radii < settings.clearance
         hit = "the table" if low.any() else "something on the table"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,8 @@ def lasting_cell(
     with simulated_cell(settings, robot, noise, stock) as cell:
         if saved:
             _restore(cell, saved)
-        yield replace(cell, at_rest=lambda: _save(cell, setup, file))
+        cell.arm.now_and_then = save = partial(_save, cell, setup, file)
+        yield replace(cell, at_rest=save)
 
 
 def _saved(file: Path, setup: str) -> _Snapshot | None:
@@ -74,8 +76,8 @@ def _save(cell: SimCell, setup: str, file: Path) -> None:
         width=cell.gripper.width(),
         squeezing=cell.gripper.squeezing,
     )
-    (partial := file.with_suffix(".partial")).write_text(snapshot.model_dump_json())
-    partial.replace(file)
+    (unfinished := file.with_suffix(".partial")).write_text(snapshot.model_dump_json())
+    unfinished.replace(file)
 
 
 def _restore(cell: SimCell, saved: _Snapshot) -> None:

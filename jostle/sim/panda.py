@@ -1,5 +1,6 @@
 """A simulated Franka Panda, moved by its joint motors alone."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,8 @@ class SimArm:
             Path(pybullet_data.getDataPath(), "franka_panda", "panda.urdf"), fixed=True
         )
         self.put(joints)
+        self.now_and_then: Callable[[], None] = lambda: None
+        """Is called during a move."""
 
     def put(self, joints: Array) -> None:
         """At once, to set a scene up."""
@@ -55,7 +58,9 @@ class SimArm:
         )
         force = self._outside_force()
         limit = max(trajectory.force_limit, 1.1 * float(np.linalg.norm(force)))
-        for target in targets:
+        for step, target in enumerate(targets, start=1):
+            if step % 100 == 0:
+                self.now_and_then()
             self._command(target)
             self._world.step()
             # Filtered as a real arm's estimate is, so that the spike of a first touch passes.

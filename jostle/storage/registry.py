@@ -5,6 +5,7 @@ import logging
 import shutil
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -38,7 +39,10 @@ class Registry:
             with self.lock:
                 if not (self._models / STARTER).exists():
                     self._commit(starter_folder("msmformer"), STARTER, 0, None, 0)
-        records = map(self.record, groups.children(self._models))
+        records = [self.record(STARTER)]
+        for name in set(groups.children(self._models)) - {STARTER}:
+            with suppress(StoreError):  # `verify` names it. It must not hold up the others.
+                records.append(self.record(name))
         return sorted(records, key=lambda record: record.number)
 
     def record(self, name: str) -> ModelRecord:
@@ -134,7 +138,9 @@ class Registry:
 
     def _newest_number(self) -> int:
         """That of a deleted model too, or a new one would inherit the choices made of it."""
-        return max([self.records()[-1].number, *(choice.after for choice in self.choices())])
+        ends = (name.rpartition("-")[2] for name in groups.children(self._models))
+        numbers = [int(end) for end in ends if end.isdecimal()]
+        return max([self.records()[-1].number, *numbers, *(each.after for each in self.choices())])
 
     def _choose(self, kind: Literal["use", "rollback"], model: str) -> None:
         number = max((choice.number for choice in self.choices()), default=0) + 1

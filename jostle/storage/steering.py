@@ -3,7 +3,7 @@
 import os
 import time
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, get_args
 
 from filelock import Timeout
 from pydantic import BaseModel
@@ -48,7 +48,7 @@ class Steering:
     def orders(self) -> set[str]:
         # Listed, since NFS may remember for a minute that a file of some name was not there.
         with suppress(FileNotFoundError):
-            return set(os.listdir(self._orders))  # noqa: PTH208
+            return set(os.listdir(self._orders)) & set(get_args(Order))  # noqa: PTH208
         return set()
 
     def give(self, order: Order) -> None:
@@ -63,7 +63,8 @@ class Steering:
         for order in self.orders():
             self.withdraw(order)
         self.write(record := RunRecord(started=time.time()))
-        self._ballast.write_bytes(os.urandom(_BALLAST_BYTES))
+        with suppress(OSError):
+            self._ballast.write_bytes(os.urandom(_BALLAST_BYTES))
         return record
 
     def write(self, record: RunRecord) -> None:

@@ -21,62 +21,57 @@ _CLEAR_PEAK = 0.2
 """Of a phase correlation. Unrelated tiles, and plain ones, stay well below it."""
 
 
-def table_error(frame: Frame, workspace: Box) -> float:
-    """The greatest height, over the workspace, of the plane that the table is seen to lie in.
-
-    It is 0 if too little of the table shows.
-    """
-    frame = resize_frame(frame, 80 / frame.depth.shape[1])
-    points = _world_points(frame)[frame.depth > 0]
-    points = points[workspace.contains(points * (1, 1, 0) + (0, 0, workspace.low[2]), 0.05)]
-    if len(points) < 100:
-        return 0.0
-    design = np.column_stack([points[:, :2], np.ones(len(points))])
-    triples = np.random.default_rng(0).integers(len(points), size=(60, 3))
-    planes = np.linalg.pinv(design[triples]) @ points[triples, 2:]
-    heights = points[:, 2] - (design @ planes)[..., 0]
-    # Nothing is seen through a table, so a wide lid on it is not taken for it.
-    best = np.argmax((np.abs(heights) < 0.004).sum(axis=1) - 5 * (heights < -0.01).sum(axis=1))
-    if (near := np.abs(heights[best]) < 0.004).mean() < 0.3:
-        return 0.0
-    plane = np.linalg.lstsq(design[near], points[near, 2])[0]
-    (x0, y0, _), (x1, y1, _) = workspace.low, workspace.high
-    return float(np.abs([(x, y, 1) for x in (x0, x1) for y in (y0, y1)] @ plane).max())
-
-
 @dataclass(frozen=True, eq=False)
 class Viewpoint:
     calibration: Array
-    """The intrinsics, the image's size and the pose, in a row."""
+    """The intrinsics, the image's size, the workspace and the pose, in a row."""
     pattern: Array
     """The fine detail of the bare table, and 0 elsewhere."""
+    corners: Array
+    """The table's height at the four corners of the workspace."""
+    has_pattern: bool = False
+    """Whether the detail has proved to be more than noise."""
 
     @classmethod
-    def of(cls, frame: Frame) -> Self:
+    def of(cls, frame: Frame, workspace: Box) -> Self:
         camera = frame.calibration
-        numbers = (camera.fx, camera.fy, camera.cx, camera.cy, *frame.depth.shape)
+        numbers: tuple[float, ...] = (
+            camera.fx,
+            camera.fy,
+            camera.cx,
+            camera.cy,
+            *frame.depth.shape,
+        )
+        numbers += (*workspace.low, *workspace.high)
         frame = resize_frame(frame, _WIDTH_PX / frame.depth.shape[1])
         raised = (_world_points(frame)[..., 2] > _ON_TABLE_M) & (frame.depth > 0)
         grey = cv2.cvtColor(frame.color, cv2.COLOR_RGB2GRAY).astype(np.float32)
         detail = (grey - cv2.GaussianBlur(grey, (0, 0), 2)) * shrunk(~raised, 6)
-        return cls(np.append(np.array(numbers), np.array(camera.T_world_camera)), detail)
+        return cls(
+            np.append(np.array(numbers), np.array(camera.T_world_camera)),
+            detail,
+            _corners(frame, workspace),
+        )
 
     @classmethod
     def load(cls, file: Path) -> Self | None:
         try:
             with np.load(file, allow_pickle=False) as saved:
-                return cls(saved["calibration"], saved["pattern"])
-        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+                return cls(**saved)
+        except (OSError, ValueError, TypeError, EOFError, BadZipFile):
             return None
 
     def save(self, file: Path) -> None:
-        np.savez(file, calibration=self.calibration, pattern=self.pattern)
+        np.savez(file, **vars(self))
 
-    def has_calibration_of(self, other: "Viewpoint") -> bool:
-        return np.array_equal(self.calibration, other.calibration)
+    def shares_table_with(self, other: "Viewpoint") -> bool:
+        return bool((self.pattern * other.pattern != 0).mean() > 0.4)
 
-    def shift_to(self, other: "Viewpoint") -> float:
-        """How far the pattern has moved, in the frames' own pixels; 0 if it is too plain to tell.
+    def is_surely(self, other: "Viewpoint") -> bool:
+        return _shift(self.pattern, other.pattern, 2 * _CLEAR_PEAK) is not None
+
+    def shift_to(self, other: "Viewpoint") -> float | None:
+        """How far the pattern has moved, in the frames' own pixels; None if it is not found.
 
         The whole image shows a wide swing, and tiles of it show a roll.
         """
@@ -84,20 +79,42 @@ class Viewpoint:
             [tile for row in np.array_split(view.pattern, _TILES[0]) for tile in _columns(row)]
             for view in (self, other)
         )
-        whole = _shift(self.pattern, other.pattern) or 0.0
+        whole = _shift(self.pattern, other.pattern)
         parts = [shift for shift in map(_shift, *tiles) if shift is not None]
-        shift = max(whole, np.median(parts) if len(parts) > 1 else 0.0)
+        if whole is None and len(parts) < 2:
+            return None
+        shift = max(whole or 0.0, float(np.median(parts)) if len(parts) > 1 else 0.0)
         return float(shift * self.calibration[5] / _WIDTH_PX)
+
+
+def _corners(frame: Frame, workspace: Box) -> Array:
+    """The heights at which the table's plane is seen there; NaN if too little of it shows."""
+    frame = resize_frame(frame, 80 / frame.depth.shape[1])
+    points = _world_points(frame)[frame.depth > 0]
+    points = points[workspace.contains(points * (1, 1, 0) + (0, 0, workspace.low[2]), 0.05)]
+    if len(points) < 100:
+        return np.full(4, np.nan)
+    design = np.column_stack([points[:, :2], np.ones(len(points))])
+    triples = np.random.default_rng(0).integers(len(points), size=(60, 3))
+    planes = np.linalg.pinv(design[triples]) @ points[triples, 2:]
+    heights = points[:, 2] - (design @ planes)[..., 0]
+    # Nothing is seen through a table, so a wide lid on it is not taken for it.
+    best = np.argmax((np.abs(heights) < 0.004).sum(axis=1) - 5 * (heights < -0.01).sum(axis=1))
+    if (near := np.abs(heights[best]) < 0.004).mean() < 0.3:
+        return np.full(4, np.nan)
+    plane = np.linalg.lstsq(design[near], points[near, 2])[0]
+    (x0, y0, _), (x1, y1, _) = workspace.low, workspace.high
+    return np.asarray([(x, y, 1) for x in (x0, x1) for y in (y0, y1)] @ plane)
 
 
 def _columns(row: Array) -> list[Array]:
     return np.array_split(row, _TILES[1], axis=1)
 
 
-def _shift(before: Array, after: Array) -> float | None:
+def _shift(before: Array, after: Array, least_peak: float = _CLEAR_PEAK) -> float | None:
     window = cv2.createHanningWindow(before.shape[::-1], cv2.CV_32F)
     shift, peak = cv2.phaseCorrelate(before * window, after * window)
-    return float(np.linalg.norm(shift)) if peak > _CLEAR_PEAK else None
+    return float(np.linalg.norm(shift)) if peak > least_peak else None
 
 
 def _world_points(frame: Frame) -> Array:

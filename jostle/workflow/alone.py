@@ -3,7 +3,6 @@
 import time
 
 from jostle.collector.settings import EPISODES_A_PROCESS
-from jostle.core.errors import UserStop
 from jostle.storage.room import check_room
 from jostle.storage.steering import Steering
 from jostle.storage.store import Store
@@ -23,11 +22,10 @@ def collect(job: Job, store: Store, line: Line) -> End:
     gone = store.next_number() - report.episodes
     with Collector(store, job.config.collector) as collector:
         while True:
-            if "halt" in (orders := steering.orders()):
-                raise UserStop("the run was interrupted")
+            orders = steering.orders()
             wanted = job.episodes is None or report.episodes < job.episodes
             seconds = shift.seconds_of_work(wanted)
-            if seconds is None or "stop" in orders or (orders and job.seconds_left <= 0):
+            if seconds is None or orders - {"pause"} or (orders and job.seconds_left <= 0):
                 return ending(job, [shift], orders, report.episodes)
             report.paused, report.doing = "pause" in orders, {}
             line.send()

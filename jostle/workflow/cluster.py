@@ -28,6 +28,8 @@ class Cluster:
     outlives_us: bool
     raylet: psutil.Process | None
     """This node's. Without it no work can start, and Ray takes half a minute to notice."""
+    is_standing: bool = False
+    """Whether it is the node of `jostle cluster start`."""
 
     def check_alive(self) -> None:
         if self.raylet and (not self.raylet.is_running() or self.raylet.status() == "zombie"):
@@ -52,7 +54,9 @@ def ray_session(jobs: bool = False, cpus: int = 0) -> Iterator[Cluster]:
     elif not address and (head := standing_head.running()):
         own = head.plan.listen
         with with_token(head.token, not own), _joined(head.address, own) as context:
-            yield Cluster("the Ray of `jostle cluster start`", head.jobs, True, _raylet(context))
+            yield Cluster(
+                "the Ray of `jostle cluster start`", head.jobs, True, _raylet(context), True
+            )
     else:
         with local_head(jobs, cpus) as context:
             server = job_server(context.dashboard_url, sys.executable)

@@ -54,7 +54,8 @@ def load_config(file: Path | None = None, overrides: Sequence[str] = ()) -> Conf
         tree = _merged(tree, _parsed(read_text(file), str(file)), str(file))
     for override in overrides:
         if not (parts := re.fullmatch(r"\s*([\w.]+)\s*=(.*)", override)):
-            raise InputError(f"--set {override}: write it as key=value")
+            key = re.split(r"[^\w.]", override.strip())[0]  # The rest may be a secret.
+            raise InputError(f"--set {key}: write it as key=value")
         change = _parsed(parts[2], f"--set {parts[1]}")
         for key in reversed(parts[1].split(".")):
             change = {key: change}

@@ -19,7 +19,7 @@ from jostle.workflow.messages import End, Job, Line
 def main(connection: Connection) -> None:
     job: Job = connection.recv()
     threading.Thread(target=_die_with_the_watchdog, args=[connection], daemon=True).start()
-    line = Line(connection)
+    line = Line(connection, job)
     try:
         with naming_a_full_disk(job.store):
             log_to(store := Store(job.store))

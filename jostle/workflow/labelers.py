@@ -1,16 +1,19 @@
 """A run's queue of episodes to label."""
 
-from collections import deque
+import math
+from collections import Counter, deque
 
-from jostle.core.errors import Halt, JostleError, RetriesSpent, StoreError
+from jostle.core.errors import Halt, JostleError, StoreError
 from jostle.storage.set_aside import set_aside, set_aside_episodes
 from jostle.storage.store import Store
 from jostle.workflow import workers
 from jostle.workflow.messages import Job, Line
 from jostle.workflow.retries import Retries
-from jostle.workflow.tasks import Task, TaskLost
+from jostle.workflow.tasks import WAITING, Task, TaskLost
 
-_RETRIES = 2
+_CRASHES, _LOSSES = 3, 9
+"""That set an episode aside. It may be what takes a node down, but is less likely to be."""
+_STUCK_AFTER = 8
 _EPISODES_A_PROCESS = 100
 
 
@@ -44,12 +47,14 @@ class Labelers:
 
         self._config, self._store, self._line, self._backlog = job.config, store, line, backlog
         self._running: dict[int, tuple[str, Task]] = {}
-        self._retries: dict[str, Retries] = {}
+        self._blame: Counter[str] = Counter()
+        # For the whole queue, so that a fault that is no episode's does not run through them all.
+        self._retries = Retries(math.inf, job.config.run.first_wait_seconds)
         self._label = ray.remote(
             num_cpus=1, max_retries=0, max_calls=_EPISODES_A_PROCESS, scheduling_strategy="SPREAD"
         )(workers.label)
         self.is_stuck = False
-        """Whether the cluster has had no worker for the last task."""
+        """Whether it is not worth waiting for."""
 
     @property
     def is_busy(self) -> bool:
@@ -60,12 +65,9 @@ class Labelers:
             if task.is_over():
                 del self._running[slot]
                 self._ended(name, task)
-        waiting = self._backlog.waiting
         for slot in set(range(self._config.run.labelers)) - self._running.keys():
-            if waiting and waiting[0] in self._retries and not self._retries[waiting[0]].is_ready:
-                waiting.rotate(-1)
-            elif waiting:
-                self._start(slot, waiting.popleft())
+            if self._backlog.waiting and self._retries.is_ready:
+                self._start(slot, self._backlog.waiting.popleft())
 
     def cancel(self) -> None:
         import ray
@@ -78,7 +80,7 @@ class Labelers:
         try:
             frames = len(self._store.record(name).frame_names)
         except StoreError as error:
-            return self._give_up(name, error)
+            return self._failed(name, error, started=True)
         seconds = run.stall_seconds + run.label_seconds_a_frame * frames
         task = Task(self._store, f"labeller {slot}", seconds)
         task.ref = self._label.remote(self._store.path, name, self._config.labeling, task.file)
@@ -94,26 +96,21 @@ class Labelers:
             raise
         except JostleError as error:
             ray.cancel(task.ref, force=True)
-            self.is_stuck = isinstance(error, TaskLost) and not ray.cluster_resources().get("CPU")
             if not self._store.label_versions(name):
-                return self._failed(name, error)
+                started = task.activity[0] != WAITING or not isinstance(error, TaskLost)
+                return self._failed(name, error, started)
         self.is_stuck = False
-        self._retries.pop(name, None)
+        self._retries.succeeded()
         self._backlog.labeled += 1
         return None
 
-    def _failed(self, name: str, error: JostleError) -> None:
-        retries = Retries(_RETRIES, self._config.run.first_wait_seconds)
-        try:
-            if not isinstance(error, TaskLost):
-                self._retries.setdefault(name, retries).failed(error)
-        except RetriesSpent:
-            self._give_up(name, error)
-        else:
+    def _failed(self, name: str, error: JostleError, started: bool) -> None:
+        self._retries.failed(error)
+        self.is_stuck = not started or self._retries.failures >= _STUCK_AFTER
+        self._blame[name] += started * (1 if isinstance(error, TaskLost) else _LOSSES // _CRASHES)
+        if self._blame[name] < _LOSSES:
             self._backlog.waiting.append(name)
             self._line.note(f"Labelling {name}: {error}; it goes back in the queue", "fault")
-
-    def _give_up(self, name: str, error: JostleError) -> None:
-        self._retries.pop(name, None)
-        set_aside(self._store, name, str(error))
-        self._line.note(f"{name} is set aside, unlabelled: {error}", "problem")
+        else:
+            set_aside(self._store, name, str(error))
+            self._line.note(f"{name} is set aside, unlabelled: {error}", "problem")

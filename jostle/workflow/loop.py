@@ -47,18 +47,22 @@ class _Driver:
         self._job, self._store, self._line, self._steering = job, store, line, Steering(store)
         self._robots = [Robot(job, store, line, index) for index in range(job.config.run.cells)]
         self._nodes = live_nodes()
-        check_cluster(job.config.finetune, store.work)
-        check_seen(store.work, [self._nodes[node] for node in self._robot_nodes])
+        if not job.restarted:  # Later, the robot goes on with whatever is left of the cluster.
+            check_cluster(job.config.finetune, store.work)
+            robots = self._robot_nodes
+            used = [n for i, n in self._nodes.items() if i in robots or n["Resources"].get("CPU")]
+            check_seen(store.work, used)
         self._backlog = Backlog(store)
         self._labelers = Labelers(job, store, line, self._backlog)
         self._trainer = Trainer(job, store, line)
-        self._halt: Halt | None = None
         self._last_labels = math.inf
         self._looked = self._surveyed = time.monotonic()
 
     def run(self, cluster: Cluster) -> End:
         import ray
 
+        report = self._line.report
+        report.on_standing_node = cluster.is_standing
         while True:
             cluster.check_alive()
             orders = self._steering.orders()
@@ -66,7 +70,8 @@ class _Driver:
                 busy = self._step(orders)
             except Halt as error:
                 # The other robots stop too, and get to keep their frames.
-                self._halt, busy = self._halt or error, True
+                report.halt, busy = report.halt or error, True
+                self._line.send()
                 self._steering.give("halt" if isinstance(error, UserStop) else "stop")
             self._report(orders)
             if not busy:
@@ -77,8 +82,8 @@ class _Driver:
                 time.sleep(_TICK_S)
         self._trainer.cancel()
         self._labelers.cancel()
-        if self._halt or "halt" in orders:
-            raise self._halt or UserStop("the run was interrupted")
+        if report.halt:
+            raise report.halt
         shifts = [robot.shift for robot in self._robots]
         return ending(self._job, shifts, orders, len(self._backlog.known))
 
@@ -95,7 +100,7 @@ class _Driver:
                 if turn.error:
                     self._backlog.look()
                 robot.shift.ended(turn)
-        if self._halt or "halt" in orders:
+        if self._line.report.halt or "halt" in orders:
             return any(robot.task for robot in self._robots)
         check_room(self._store.path, self._job.config.run.keep_free_gb)
         collecting = self._keep_robots_going(orders)
@@ -105,7 +110,10 @@ class _Driver:
         training = self._keep_training(not cut_short and self._job.seconds_left > 0, collecting)
         if cut_short and not collecting:
             self._last_labels = min(self._last_labels, time.monotonic() + _LAST_LABELS_S)
-        labeling = self._labelers.is_busy and not self._labelers.is_stuck
+        labeling = self._labelers.is_busy
+        if labeling and self._labelers.is_stuck and not (collecting or training):
+            self._line.note("Labelling keeps failing; `jostle label` does the rest", "problem")
+            return False
         return collecting or training or (labeling and time.monotonic() < self._last_labels)
 
     def _keep_robots_going(self, orders: set[str]) -> bool:

@@ -8,6 +8,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Literal
 
+from jostle.core.errors import Halt
 from jostle.storage.steering import Ending
 from jostle.workflow.config import Config
 
@@ -27,6 +28,10 @@ class Job:
     on_ray: bool = True
     """Without it, there is only collecting."""
     takes_jobs: bool = True
+    restarted: bool = False
+    """Whether a driver of this run has died, perhaps in the middle of a motion."""
+    given_up: dict[str, Halt] = field(default_factory=dict)
+    """The robots that must not move again, and why."""
 
     @property
     def seconds_left(self) -> float:
@@ -42,6 +47,10 @@ class Report:
     doing: dict[str, Activity] = field(default_factory=dict)
     paused: bool = False
     robot_nodes: tuple[str, ...] = ()
+    on_standing_node: bool = False
+    given_up: dict[str, Halt] = field(default_factory=dict)
+    halt: Halt | None = None
+    """What is about to end the run."""
     advice: str | None = None
     """How to fine-tune once the run is over."""
     news: list[tuple[Kind, str]] = field(default_factory=list)
@@ -59,8 +68,8 @@ TOLD_TO_STOP = End("user_stop", "`jostle stop` was given")
 class Line:
     """The driver's end. Each report also shows that the driver is not hung."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection, self.report = connection, Report()
+    def __init__(self, connection: Connection, job: Job) -> None:
+        self._connection, self.report = connection, Report(given_up=dict(job.given_up))
 
     def note(self, text: str, kind: Kind = "event") -> None:
         logging.getLogger(__name__).info("%s", text)

@@ -11,7 +11,7 @@ _COLLISION_RETRIES = 2
 
 
 class Retries:
-    def __init__(self, most: int, first_wait: float) -> None:
+    def __init__(self, most: float, first_wait: float) -> None:
         self._most, self._first_wait = most, first_wait
         self.failures, self._ready_at = 0, 0.0
 
@@ -24,7 +24,7 @@ class Retries:
         self.failures += 1
         if self.failures > self._most:
             raise RetriesSpent(f"{self.failures} tries in a row failed; the last because {reason}")
-        wait = min(self._first_wait * 2.0 ** (self.failures - 1), _LONGEST_WAIT_S)
+        wait = min(self._first_wait * 2 ** min(self.failures - 1, 30), _LONGEST_WAIT_S)
         self._ready_at = time.monotonic() + wait
         return wait
 
@@ -36,11 +36,9 @@ class CellRetries(Retries):
     def __init__(self, most: int, first_wait: float) -> None:
         super().__init__(most, first_wait)
         self._collisions = Retries(_COLLISION_RETRIES, 0)
-        self.may_be_unparked = False
 
     def after(self, turn: Turn) -> float:
         """As `failed`. A `Halt` is raised again."""
-        self.may_be_unparked = turn.error is not None
         if isinstance(turn.error, Halt):
             raise turn.error
         if isinstance(turn.error, Collision):

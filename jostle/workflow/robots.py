@@ -19,7 +19,7 @@ class Robot:
         hosts, cells = job.config.run.robot_hosts, job.config.run.cells
         self._host = hosts[index % len(hosts)] if hosts else None
         self.shift = Shift(job, store, line, "robot" if cells == 1 else f"robot {index}")
-        self.node = node_of(self._host)
+        self.node = "" if job.restarted else node_of(self._host)
         self.task: Task | None = None
         self._actor: Any = None
         self._turns = 0

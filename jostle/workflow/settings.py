@@ -1,5 +1,6 @@
 """Settings of a run."""
 
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
@@ -33,12 +34,11 @@ class RunSettings(Settings):
     @field_validator("webhook")
     @classmethod
     def _is_http(cls, url: SecretStr | None) -> SecretStr | None:
-        if url is not None:
-            text = url.get_secret_value()
-            parts = urlsplit(text)
-            plain = text.isascii() and text.isprintable() and " " not in text
-            if parts.scheme not in ("http", "https") or not parts.hostname or not plain:
-                raise ValueError("must be an http or https URL, with special characters escaped")
-            if parts.username or parts.port == 0:
-                raise ValueError("must have a valid port, and no user name")
-        return url
+        if url is None:
+            return None
+        with suppress(ValueError):  # Its message would show a part of the secret.
+            parts = urlsplit(text := url.get_secret_value())
+            plain = text.isascii() and text.isprintable() and " " not in text and not parts.username
+            if plain and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+                return url
+        raise ValueError("must be an http or https URL, with no user name, space or accent")

@@ -76,6 +76,7 @@ def start(plan: NodePlan) -> tuple[Head, bool]:
                 raise InputError("another node is running here: `jostle cluster stop` it first")
             return head, False
         _check(plan)
+        (folder / "head.stopped").unlink(missing_ok=True)
         with (folder / "head.log").open("w") as log:
             process = subprocess.Popen(
                 [sys.executable, "-m", __name__, TypeAdapter(NodePlan).dump_json(plan)],
@@ -102,6 +103,7 @@ def stop() -> bool:
     """End the node and its jobs, and nothing else. False if there was none."""
     if (head := running()) is None:
         return False
+    (state_folder() / "head.stopped").touch()
     with suppress(psutil.NoSuchProcess):
         psutil.Process(head.pid).terminate()
     try:
@@ -109,6 +111,11 @@ def stop() -> bool:
     except Timeout as error:
         raise JostleError(f"the node, process {head.pid}, did not stop") from error
     return True
+
+
+def was_stopped() -> bool:
+    """On purpose, so that a run must not go on without it."""
+    return (state_folder() / "head.stopped").exists()
 
 
 def _check(plan: NodePlan) -> None:

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from jostle.core.errors import JostleError
+from jostle.core.errors import JostleError, StoreRefused
 from jostle.storage.store import Store
 from jostle.workflow.messages import Activity
 from jostle.workflow.reports import last_report, reporter
@@ -14,7 +14,7 @@ WAITING = "waiting for a worker"
 
 
 class TaskLost(JostleError):
-    """Through no fault of its own: its node died, or it never got a worker."""
+    """Through no fault of its own: its node died or cannot see the store, or it got no worker."""
 
 
 class Task:
@@ -25,7 +25,7 @@ class Task:
         self.file: Path = store.work / f"{role.replace(' ', '-')}.progress"
         reporter(self.file)(WAITING, 0)
         self.activity: Activity = WAITING, 0
-        self._seconds, self._since = seconds, time.monotonic()
+        self._store, self._seconds, self._since = store, seconds, time.monotonic()
 
     def is_over(self) -> bool:
         """Done, failed or overdue."""
@@ -48,6 +48,9 @@ class Task:
         except (ray.exceptions.NodeDiedError, ray.exceptions.LocalRayletDiedError) as error:
             raise TaskLost("its node was lost") from error
         except ray.exceptions.RayTaskError as error:
+            if isinstance(error.cause, StoreRefused):
+                self._store.check_format()  # If it passes here, the fault is that node's alone.
+                raise TaskLost(str(error.cause)) from None
             if isinstance(error.cause, JostleError):
                 raise error.cause from None
             logging.getLogger(__name__).error("%s", error)

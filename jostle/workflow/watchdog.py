@@ -11,16 +11,21 @@ import subprocess
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from multiprocessing import Pipe
 from typing import BinaryIO
 
+from filelock import Timeout
+
+from jostle.collector.claim import claimed
 from jostle.core.errors import Halt, JostleError, StoreError
 from jostle.storage.room import check_room, naming_a_full_disk
 from jostle.storage.steering import RunRecord, Steering
 from jostle.storage.store import Store
+from jostle.workflow import standing_head
 from jostle.workflow.head import remove_abandoned_folders
 from jostle.workflow.logs import log_to
 from jostle.workflow.messages import TOLD_TO_STOP, End, Job, Report
@@ -51,43 +56,67 @@ class Run:
         return self.record.reason == TOLD_TO_STOP.reason
 
 
-Show = Callable[[Run, list[str]], None]
-"""Is given the run, and the lines that are new."""
+def supervise(store: Store, job: Job, show: Callable[[Run, list[str]], None]) -> Run:
+    """Returns when the run has ended, however it did, with nothing of it left running.
 
-
-def supervise(store: Store, job: Job, show: Show) -> Run:
-    """Returns when the run has ended, however it did, with nothing of it left running."""
-    with store.exclusive("run"), naming_a_full_disk(store.path):
+    `show` is given the run, and the lines that are new.
+    """
+    cell = job.config.collector.cell
+    with claimed(cell, "run"), store.exclusive("run"), naming_a_full_disk(store.path):
         log_to(store)
         first = store.next_number(), store.models.records()[-1].number + 1
         run = Run(job, Steering(store).begin(), *first)
-        watchdog = _Watchdog(store, run, show)
-        with watchdog.taking_signals():
-            try:
-                end = watchdog.keep_driving()
-            except Halt as error:
-                end = End(error.cause, str(error))
-            watchdog.finish(end)
+        with _showing(lambda lines: show(run, lines)) as lines:
+            _Watchdog(store, run, lines).run()
     if url := job.config.run.webhook:
         text = f"Jostle on {socket.gethostname()} has ended: {run.record.reason}"
         facts = {"text": text, "store": str(store.path), "episodes": run.report.episodes}
         facts |= run.record.model_dump(exclude={"robot_nodes"})
         if problem := call_webhook(url.get_secret_value(), facts):
-            watchdog.say(f"The webhook failed: {problem}")
+            logging.getLogger(__name__).info("The webhook failed: %s", problem)
+            show(run, [f"The webhook failed: {problem}"])
     return run
 
 
+@contextmanager
+def _showing(show: Callable[[list[str]], None]) -> Iterator[deque[str]]:
+    """On a thread of its own, since a terminal may block, or be gone."""
+    lines, done = deque[str](maxlen=1000), threading.Event()
+
+    def keep_showing() -> None:
+        last = False
+        while not last:
+            last = done.wait(0.1)
+            with suppress(OSError):
+                show([lines.popleft() for _ in range(len(lines))])
+
+    (thread := threading.Thread(target=keep_showing, daemon=True)).start()
+    try:
+        yield lines
+    finally:
+        done.set()
+        thread.join(timeout=2)
+
+
 class _Watchdog:
-    def __init__(self, store: Store, run: Run, show: Show) -> None:
-        self._store, self._run, self._show = store, run, show
+    def __init__(self, store: Store, run: Run, lines: deque[str]) -> None:
+        self._store, self._run, self._lines, self._job = store, run, lines, run.job
         self._steering, self._written = Steering(store), run.record.model_copy()
         self._settings = settings = run.job.config.run
         self._retries = Retries(settings.retries, settings.first_wait_seconds)
         self._kill_at = float("inf")
-        self._has_worked = False
+        self._has_worked, self._at_rest = False, True
+
+    def run(self) -> None:
+        with self._taking_signals():
+            try:
+                end = self._keep_driving()
+            except Halt as error:
+                end = End(error.cause, str(error))
+            self._finish(end)
 
     @contextmanager
-    def taking_signals(self) -> Iterator[None]:
+    def _taking_signals(self) -> Iterator[None]:
         """The first stops the arm and keeps its frames. A second does not wait for that."""
 
         def halt(number: int, _: object) -> None:
@@ -105,42 +134,78 @@ class _Watchdog:
                     restore.callback(signal.signal, number, signal.signal(number, halt))
             yield
 
-    def keep_driving(self) -> End:
-        while not self._steering.orders() & {"stop", "halt"} and not self._run.signal:
-            if not self._retries.is_ready:
-                self._hear(Report(self._run.report.episodes, paused=bool(self._steering.orders())))
-                time.sleep(0.2)
-                continue
-            self._store.check_format()
-            check_room(self._store.path, self._settings.keep_free_gb)
-            end = self._drive()
+    def _keep_driving(self) -> End:
+        run = self._run
+        while not run.signal:
+            try:
+                with naming_a_full_disk(self._store.path):
+                    if "stop" in (orders := self._steering.orders()):
+                        break
+                    if not self._retries.is_ready:
+                        self._hear(replace(run.report, doing={}, news=[], paused="pause" in orders))
+                        time.sleep(0.2)
+                        continue
+                    self._store.check_format()
+                    check_room(self._store.path, self._settings.keep_free_gb)
+                    end = self._drive()
+            except OSError as error:
+                end = End("killed", str(error))
+            self._bring_robots_to_rest()
             # What worked once was not the user's mistake: a cluster may be down for a while.
             if end.cause == "killed" or (end.cause == "bad_input" and self._has_worked):
-                if not self._run.signal:
-                    wait = self._retries.failed(end.reason)
-                    self._note("fault", f"The driver: {end.reason}; again in {wait:g} s")
+                if instead := self._instead_of_a_restart():
+                    return instead
+                self._count_death(end)
             elif end.cause != "replace_me":
                 return end
         return TOLD_TO_STOP
 
-    def finish(self, end: End) -> None:
+    def _instead_of_a_restart(self) -> End | None:
+        report = self._run.report
+        halts = list(report.given_up.values())
+        if halt := report.halt or (halts[0] if len(halts) == self._settings.cells else None):
+            return End(halt.cause, str(halt))
+        if report.on_standing_node and standing_head.was_stopped():
+            return End("user_stop", "`jostle cluster stop` was given")
+        return None
+
+    def _count_death(self, end: End) -> None:
+        self._job = replace(self._job, restarted=True, given_up=self._run.report.given_up)
+        if not self._run.signal:
+            text = f"The driver: {end.reason}; again in {self._retries.failed(end.reason):g} s"
+            logging.getLogger(__name__).info("%s", text)
+            self._count("fault", text)
+
+    def _bring_robots_to_rest(self) -> None:
+        """On a cluster that outlives the driver, so may a collector, until Ray notices."""
+        with suppress(OSError, StoreError):
+            self._store.check_format()
+            self._steering.give("halt")
+            try:
+                for cell in range(self._settings.cells):
+                    with self._store.lock(f"collector-{cell}").acquire(timeout=_HALT_S):
+                        pass
+                self._at_rest = True
+            except Timeout:
+                self._at_rest = False
+            self._steering.withdraw("halt")
+
+    def _finish(self, end: End) -> None:
         assert end.cause != "replace_me"
         record = self._run.record
         record.state, record.ended = "ended", time.time()
         record.cause, record.reason = end.cause, end.reason
         if self._run.signal and end.cause == "user_stop":
             record.reason = f"it was sent {signal.Signals(self._run.signal).name}"
-        with suppress(StoreError):  # A newer release's store is not ours to write, even this.
+        with suppress(OSError, StoreError):  # A newer release's store is not ours to write.
             self._store.check_format()
+            for order in self._steering.orders():
+                self._steering.withdraw(order)
+            if not self._at_rest:
+                self._steering.give("halt")
+                record.reason += "; a collector has not yet answered the order to halt"
             self._steering.write(record)
             logging.getLogger(__name__).info("The run has ended: %s", record.reason)
-        for order in ("pause", "stop", "halt"):
-            self._steering.withdraw(order)
-
-    def say(self, line: str) -> None:
-        logging.getLogger(__name__).info("%s", line)
-        with suppress(OSError):
-            self._show(self._run, [line])
 
     def _drive(self) -> End:
         ours, theirs = Pipe()
@@ -156,7 +221,7 @@ class _Watchdog:
                 )
             threading.Thread(target=_copy_to_log, args=[driver.stdout], daemon=True).start()
             try:
-                ours.send(self._run.job)
+                ours.send(self._job)
                 silence, limit = 0.0, max(self._settings.stall_seconds, _START_S)
                 while silence < limit and time.monotonic() < self._kill_at:
                     if not ours.poll(0.25):
@@ -183,20 +248,15 @@ class _Watchdog:
         run.record.state = "paused" if report.paused else "running"
         for kind, text in report.news:
             self._count(kind, text)
-        with suppress(OSError):  # The terminal may be gone, or the disk full.
-            self._show(run, [text for _, text in report.news])
         with suppress(OSError, JostleError):
             if run.record != self._written:
                 self._store.check_format()
                 self._steering.write(run.record)
                 self._written = run.record.model_copy()
 
-    def _note(self, kind: str, text: str) -> None:
-        self._count(kind, text)
-        self.say(text)
-
     def _count(self, kind: str, text: str) -> None:
         record = self._run.record
+        self._lines.append(text)
         if kind == "episode":
             self._has_worked = True
             self._retries.succeeded()

@@ -109,21 +109,31 @@ class Runs:
                 process.kill()
 
 
-def watched(trace):
-    """A prefix that runs a command with only loopback, and records its use of sockets."""
-    tools = all(map(shutil.which, ("unshare", "strace", "ip")))
+def tracing(trace):
+    """A prefix that records a command's use of sockets."""
+    tools = all(map(shutil.which, ("unshare", "nsenter", "strace", "ip")))
     if not tools or subprocess.run([*NAMESPACE, "true"]).returncode:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no network namespaces")
     return [
-        *(*NAMESPACE, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"),
         *("strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-o", trace),
         *("-e", "trace=bind,connect,sendto,sendmsg,sendmmsg", "-e", "signal=none"),
     ]
 
 
+def watched(trace):
+    """A prefix that runs a command with only loopback, and records its use of sockets."""
+    return [*NAMESPACE, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *tracing(trace)]
+
+
+def addresses_in(trace, call=""):
+    lines = (line for line in trace.read_text().splitlines() if "sa_family=AF_INET" in line)
+    found = (
+        re.search(r'(?:inet_addr\(|AF_INET6, )"(.+?)"', line) for line in lines if call in line
+    )
+    addresses = (ipaddress.ip_address(each[1]) for each in found)
+    return {str(getattr(address, "ipv4_mapped", None) or address) for address in addresses}
+
+
 def assert_only_loopback(trace):
-    calls = [line for line in trace.read_text().splitlines() if "sa_family=AF_INET" in line]
-    assert any("bind(" in call for call in calls) and any("connect(" in call for call in calls)
-    for call in calls:
-        address = ipaddress.ip_address(re.search(r'(?:inet_addr\(|AF_INET6, )"(.+?)"', call)[1])
-        assert (getattr(address, "ipv4_mapped", None) or address).is_loopback, call
+    assert addresses_in(trace, "bind(") and addresses_in(trace, "connect(")
+    assert all(ipaddress.ip_address(address).is_loopback for address in addresses_in(trace))
