@@ -46,11 +46,12 @@ def main() -> None:
         begin(runner)
         world, objects = opened[-1].world, opened[-1].objects
         spare = {o for o in objects if supply.contains(world.position(o))}
-        # What has left the workspace, and is still on the table, counts against the pile.
+        # What has left the pile's area, and is still on the table, counts against the pile.
         pile = {o for o in objects if world.position(o)[2] > 0} - spare
         touching = {a for a in pile if any(world.gap(a, b, 1) <= TOUCH_M for b in pile - {a})}
         inside = {o for o in pile if area.contains(world.position(o))}
-        seen.append((len(touching), len(pile), len(objects) - len(inside | spare), inside))
+        lost = sum(not settings.robot.workspace.contains(world.position(o)) for o in objects)
+        seen.append((len(touching), len(pile), lost, inside))
 
     with (
         tempfile.TemporaryDirectory() as scratch,

@@ -7,8 +7,9 @@ collector:
   reset:
     by: robot  # Or respawn: the simulator builds each pile, which is faster.
     supply_width: 0.24
+    margin: 0.08
   robot:
-    workspace: {low: [0.28, -0.36, 0], high: [0.72, 0.32, 0.35]}
+    workspace: {low: [0.21, -0.44, 0], high: [0.8, 0.4, 0.35]}
   sim:
     objects: null  # A folder of your own URDFs or meshes, in metres.
     table_objects: 10

@@ -60,7 +60,7 @@ class Layout:
 
     def near_edge(self, target: Target) -> bool:
         inner = self.scene.field.contains(np.append(target.centre, 0.1), -_NEAR_EDGE)
-        return not inner or self.scene.sticks_out(target)
+        return not inner or self.scene.sticks_out(target, self.scene.field)
 
     def pushes(
         self, targets: Sequence[Target], tried: Sequence[PushPlan], rng: np.random.Generator

@@ -31,7 +31,7 @@ class Reset:
         self._wanted = int(
             rng.integers(settings.reset.least_objects, settings.reset.most_objects + 1)
         )
-        self._moves_left, self._spreads_left, self._rescues_left = _MOST_MOVED, 2, 2
+        self._moves_left, self._spreads_left, self._rescues_left = _MOST_MOVED, 2, 3
         self._may_go_on: Callable[[], bool] = lambda: True
         self._at_most = self._wanted - 1
         """In the pile, by what was put there. Masks overcount it: what is covered is cut in two. So
@@ -72,8 +72,9 @@ class Reset:
 
     def _pull_in(self, layout: Layout) -> bool:
         """Before it is lost. The supply's too, which are brought to the pile."""
-        whole = replace(layout.scene, area=None)
-        if not self._rescues_left or not (leaving := list(filter(whole.sticks_out, whole.targets))):
+        whole, kept = replace(layout.scene, area=None), self._settings.kept_area
+        leaving = [target for target in whole.targets if whole.sticks_out(target, kept)]
+        if not self._rescues_left or not leaving:
             return False
         self._rescues_left -= 1
         pushes = layout.pushes(leaving, self._pushes, self._rng)

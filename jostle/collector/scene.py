@@ -68,9 +68,9 @@ class Scene:
     def is_intruded(self) -> bool:
         return len(self._reaching_in) > 0
 
-    def sticks_out(self, target: Target) -> bool:
+    def sticks_out(self, target: Target, box: Box) -> bool:
         points = self._points[0][shrunk(target.mask, 1) & (self.frame.depth > 0)]
-        return bool((~self.field.contains(points[points[:, 2] > 0.003])).mean() > 0.05)
+        return bool((~box.contains(points[points[:, 2] > 0.003])).mean() > 0.15)
 
     def may_touch(self, spots: Array) -> Array:
         """Which of (N, 3) spots are well away from whatever reaches in, which may be a hand."""

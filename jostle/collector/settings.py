@@ -21,6 +21,8 @@ class ResetSettings(Settings):
     supply_side: Literal["left", "right"] = "right"
     """As the robot faces along x. Spare objects lie there, on a strip of the workspace."""
     supply_width: float = Field(0.18, ge=0.1)
+    margin: float = Field(0.0, ge=0)
+    """A band around the pile and the supply, inside the workspace. What rolls there is fetched."""
     least_objects: int = Field(5, ge=1)
     most_objects: int = Field(7, le=20)
     """The number in a pile is drawn between these two."""
@@ -60,15 +62,24 @@ class CollectorSettings(Settings):
 
     @model_validator(mode="after")
     def _room_for_a_pile(self) -> Self:
-        workspace = self.robot.workspace
-        left = workspace.high[1] - workspace.low[1] - self.reset.supply_width
-        if self.reset.by == "robot" and left < _NARROWEST_PILE:
-            raise ValueError(f"reset.supply_width leaves the pile under {_NARROWEST_PILE} m")
+        reset, box = self.reset, self.robot.workspace
+        depth, width = (box.high[axis] - box.low[axis] - 2 * reset.margin for axis in (0, 1))
+        if reset.by == "robot" and min(depth, width - reset.supply_width) < _NARROWEST_PILE:
+            raise ValueError(
+                f"reset.supply_width and margin leave the pile under {_NARROWEST_PILE} m"
+            )
         return self
+
+    @property
+    def kept_area(self) -> Box:
+        """The pile's and the supply's together."""
+        box, margin = self.robot.workspace, self.reset.margin
+        (x0, y0, z0), (x1, y1, z1) = box.low, box.high
+        return Box(low=(x0 + margin, y0 + margin, z0), high=(x1 - margin, y1 - margin, z1))
 
     def areas(self) -> tuple[Box, Box]:
         """The pile's part of the workspace, and the supply's."""
-        low, high = self.robot.workspace.low, self.robot.workspace.high
+        low, high = self.kept_area.low, self.kept_area.high
         right = self.reset.supply_side == "right"
         line = low[1] + self.reset.supply_width if right else high[1] - self.reset.supply_width
         rightward = Box(low=low, high=(high[0], line, high[2]))

@@ -58,7 +58,8 @@ class Skills:
 
     def first_feasible(self, grasps: Sequence[GraspPlan]) -> GraspPlan | None:
         """The first whose whole path passes the checks: approach, lift, place and the way back."""
-        paths = 0
+        workspace, paths = self.scene.robot.workspace, 0
+        grasps = [grasp for grasp in grasps if workspace.contains(grasp.position, 0.002)]
         for first in range(0, len(grasps), _BATCH):
             some = grasps[first : first + _BATCH]
             positions = np.array([grasp.position for grasp in some])

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+import cv2
 import numpy as np
 
 from jostle.core.arrays import Array, Mask
@@ -16,9 +17,17 @@ _BORDER_PX = 2
 
 
 def differ(before: Frame, after: Frame) -> bool:
-    """Has anything moved, by more than edges flicker?"""
-    moved = (np.abs(after.depth - before.depth) > _CHANGE_M) & (before.depth * after.depth > 0)
-    return bool(shrunk(moved, 1).sum() > _CHANGED_PX * area_scale(moved.shape))
+    return bool(
+        _moved(before.depth, after.depth).sum() > _CHANGED_PX * area_scale(after.depth.shape)
+    )
+
+
+def _moved(before: Array, after: Array) -> Mask:
+    """Edges flicker by some pixels, so a depth must lie outside all that was near it."""
+    around = np.ones((7, 7))
+    nearest = cv2.erode(np.where(before > 0, before, np.inf), around)
+    outside = (after < nearest - _CHANGE_M) | (after > cv2.dilate(before, around) + _CHANGE_M)
+    return shrunk(outside & (after > 0) & ~grown(before == 0, 1), 1)
 
 
 def reaching_in(raised: Mask, still: Mask | None) -> Mask:
@@ -42,10 +51,9 @@ class Stillness:
         assert frame.time is not None
         if self._depth is None:
             self._depth, self._since = frame.depth, np.full(frame.depth.shape, frame.time)
-        both = (self._depth > 0) & (frame.depth > 0)
-        # Edges flicker, and holes come and go; but where a wide hole fills, something has come.
-        moved = shrunk(both & (np.abs(frame.depth - self._depth) > _CHANGE_M), 2)
-        changed = grown(moved | shrunk((self._depth == 0) & (frame.depth > 0), 6), 6)
+        # Small holes come and go; but where a wide one fills, something has come.
+        filled = shrunk((self._depth == 0) & (frame.depth > 0), 6)
+        changed = grown(_moved(self._depth, frame.depth) | filled, 6)
         self._since[changed] = frame.time
         self._depth = np.where(changed | (self._depth == 0), frame.depth, self._depth)
         return np.asarray(frame.time - self._since >= self._seconds)
