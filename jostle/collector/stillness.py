@@ -26,7 +26,8 @@ def _moved(before: Array, after: Array) -> Mask:
     """Edges flicker by some pixels, so a depth must lie outside all that was near it."""
     around = np.ones((7, 7))
     nearest = cv2.erode(np.where(before > 0, before, np.inf), around)
-    outside = (after < nearest - _CHANGE_M) | (after > cv2.dilate(before, around) + _CHANGE_M)
+    least = _CHANGE_M * np.maximum(after, 1) ** 4  # Noise grows fast with the distance.
+    outside = (after < nearest - least) | (after > cv2.dilate(before, around) + least)
     return shrunk(outside & (after > 0) & ~grown(before == 0, 1), 1)
 
 

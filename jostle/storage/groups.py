@@ -95,7 +95,8 @@ def write_images(path: Path, images: Array) -> list[int]:
         **codecs_for(images, photographic=path.name in ("color", "depth")),
         dimension_names=("frame", "row", "column", "channel")[: images.ndim],
     )
-    array[:] = images
+    # The delta codec walks an array in its memory's order, and is undone in row order.
+    array[:] = np.ascontiguousarray(images)
     return [checksum(image) for image in images]
 
 

@@ -10,7 +10,6 @@ import pytest
 import zarr
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from jostle.core.errors import StoreError
@@ -92,15 +91,14 @@ def test_only_old_refused_models_that_nobody_chose_lose_their_weights(store):
 
 
 @given(
-    st.one_of(
-        arrays(
-            np.uint8, st.tuples(st.integers(1, 2), st.integers(1, 9), st.integers(1, 9), st.just(3))
-        ),
-        arrays(np.uint16, st.tuples(st.integers(1, 2), st.integers(1, 9), st.integers(1, 9))),
-    )
+    st.tuples(st.integers(1, 3), st.integers(32, 40), st.integers(32, 40)), st.booleans(), st.data()
 )
-def test_plain_zarr_reads_back_exactly_what_was_written(tmp_path_factory, images):
-    path = tmp_path_factory.mktemp("array") / ("color" if images.ndim == 4 else "depth")
+def test_plain_zarr_reads_back_exactly_what_was_written(tmp_path_factory, shape, colored, data):
+    rng = np.random.default_rng(data.draw(st.integers(0, 99)))
+    dtype = np.uint8 if colored else np.uint16
+    images = rng.integers(0, np.iinfo(dtype).max, shape + (3,) * colored, dtype, endpoint=True)
+    images = np.array(images, order=data.draw(st.sampled_from("CF")))
+    path = tmp_path_factory.mktemp("array") / ("color" if colored else "depth")
     groups.write_images(path, images)
     np.testing.assert_array_equal(zarr.open_array(path, mode="r")[:], images)
 

@@ -64,8 +64,15 @@ def test_two_nodes_work_into_one_store_and_the_run_outlives_the_second(runs, tmp
                 survives_losing(other, runs, store, on_first)
         finally:
             other.end()
-    # It listens everywhere, but calls only its own cluster.
-    assert {ADDRESSES[0]} <= addresses_in(trace, "connect") <= {*ADDRESSES, "127.0.0.1", "::1"}
+    # It listens everywhere, but talks only to its own cluster. Port 53 is how Ray asks the kernel
+    # for a route: it connects a UDP socket, and sends nothing.
+    calls = [
+        line
+        for line in trace.read_text().splitlines()
+        if "connect(" not in line or "htons(53)" not in line
+    ]
+    trace.write_text("\n".join(line for line in calls if "bind(" not in line))
+    assert {ADDRESSES[0]} <= addresses_in(trace) <= {*ADDRESSES, "127.0.0.1", "::1"}
 
 
 def survives_losing(other, runs, store, on_first):
