@@ -14,7 +14,7 @@ from jostle.core.actions import Push
 from jostle.core.arrays import Array
 
 _COMPARED = 8
-_TOUCH_M = 0.005
+_CELL = 0.007
 _BOTH_MOVE = 0.3
 """What a push tells if one side drives the other ahead, as a share of what it tells otherwise."""
 _MAKES_ROOM = 0.1
@@ -73,17 +73,27 @@ class Forecast:
 
     def __init__(self, belief: Belief, scene: Scene, length: float) -> None:
         self._belief, self._scene, self._length = belief, scene, length
-        self._feet = [footprint(piece.points) for piece in belief.pieces]
-        self._trees = [KDTree(feet) for feet in self._feet]
-        self._shoved: dict[tuple[int, bytes], Array] = {}
-        self._near = [
-            np.array([tree.query(feet)[0].min() for tree in self._trees]) for feet in self._feet
-        ]
+        self._feet = [footprint(piece.points, _CELL) for piece in belief.pieces]
+        self._gains: dict[tuple[int, bytes], float] = {}
+        trees = [KDTree(feet) for feet in self._feet]
+        self._near = [[tree.query(feet)[0].min() for tree in trees] for feet in self._feet]
+        cells = [np.rint(feet / _CELL).astype(int) for feet in self._feet]
+        self._corner = np.concatenate(cells).min(axis=0) - 1
+        size = np.concatenate(cells).max(axis=0) - self._corner + 2
+        self._touched = np.zeros((*size, len(cells)), bool)
+        """For each cell of the table, the pieces that stand on it."""
+        for index, own in enumerate(cells):
+            self._touched[(*(own - self._corner).T, index)] = True
 
     def gain(self, pushed: int, aim: Aim) -> float:
-        belief, shoved = self._belief, self._in_the_way(pushed, aim.forward)
-        moves = np.array(belief.wholes) == belief.wholes[pushed]
-        gain = 0.0
+        if (key := (pushed, aim.forward.tobytes())) not in self._gains:
+            self._gains[key] = self._gain(pushed, aim.forward)
+        return self._gains[key]
+
+    def _gain(self, pushed: int, forward: Array) -> float:
+        belief, shoved = self._belief, self._in_the_way(pushed, forward).tolist()
+        moves = [whole == belief.wholes[pushed] for whole in belief.wholes]
+        near, gain = self._near[pushed], 0.0
         for doubt in belief.doubts:
             a, b = doubt.sides
             if a == b:
@@ -93,28 +103,25 @@ class Forecast:
             elif moves[a] and moves[b]:
                 tells = _BOTH_MOVE
             else:
-                one, other = np.maximum(moves[[a, b]], 0.6 * shoved[[a, b]])
+                one, other = (max(moves[side], 0.6 * shoved[side]) for side in (a, b))
                 tells = abs(one - other) + _BOTH_MOVE * min(one, other)
-                tells = max(tells, _MAKES_ROOM * (self._near[pushed][[a, b]].min() < 0.05))
+                tells = max(tells, _MAKES_ROOM * (min(near[a], near[b]) < 0.05))
             gain += doubt.weight * tells
         # Ploughing into the pile stacks it up again, and may drive something out of reach.
-        for index in np.flatnonzero((shoved > 0.5) & ~moves):
-            shift = 0.7 * self._length * aim.forward
-            gain *= 0.8 if keeps(belief.pieces[index], shift, self._scene) else 0.1
+        for index, piece in enumerate(belief.pieces):
+            if shoved[index] > 0.5 and not moves[index]:
+                gain *= 0.8 if keeps(piece, 0.7 * self._length * forward, self._scene) else 0.1
         return gain
 
     def _in_the_way(self, pushed: int, forward: Array) -> Array:
         """For each piece, from 0 to 1: would this one run into it?"""
-        key = pushed, forward.tobytes()
-        if key not in self._shoved:
-            shifts = np.outer((0.25, 0.5, 0.75), self._length * forward)
-            swept = (self._feet[pushed] + shifts[:, None]).reshape(-1, 2)
-            hits = np.zeros(len(self._trees))
-            for index in np.flatnonzero(self._near[pushed] < self._length):
-                gaps = self._trees[index].query(swept, distance_upper_bound=_TOUCH_M)[0]
-                hits[index] = np.isfinite(gaps).sum()
-            self._shoved[key] = np.minimum(hits / 25, 1)
-        return self._shoved[key]
+        shifts = np.outer((0.25, 0.5, 0.75), self._length * forward)
+        swept = (self._feet[pushed] + shifts[:, None]).reshape(-1, 2)
+        cells = np.rint(swept / _CELL).astype(int) - self._corner
+        hits = self._touched[tuple(cells.clip(0, np.subtract(self._touched.shape[:2], 1)).T)].sum(
+            axis=0
+        )
+        return np.asarray(np.minimum(hits / 25, 1))
 
 
 POLICIES: dict[str, Callable[[float, np.random.Generator], Policy]] = {

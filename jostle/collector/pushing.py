@@ -53,12 +53,19 @@ def aims_at(
         if not keeps(target, length * forward, scene):
             continue
         aside = offsets @ left
+        along = offsets @ forward
         for lane in np.multiply(lanes, aside.std()):
             met = np.abs(aside - lane) < _FINGER_REACH
             if met.sum() >= 10 and (lane == 0 or abs(lane) > _FINGER_REACH):
-                first = np.quantile(offsets[met] @ forward, 0.02)
+                first = _quantile(along[met], 0.02)
                 contact = target.centre + lane * left + first * forward
-                yield Aim(target, contact, forward, float(np.quantile(points[met, 2], 0.95)))
+                yield Aim(target, contact, forward, _quantile(points[met, 2], 0.95))
+
+
+def _quantile(values: Array, share: float) -> float:
+    """In a tenth of the time of numpy's, which counts for thousands of small arrays."""
+    rank = round(share * (len(values) - 1))
+    return float(np.partition(values, rank)[rank])
 
 
 def keeps(target: Target, shift: Array, scene: Scene) -> bool:
@@ -67,17 +74,16 @@ def keeps(target: Target, shift: Array, scene: Scene) -> bool:
     inwards = np.add(workspace.low, workspace.high)[:2] / 2 - target.centre
     if shift @ inwards >= 0.7 * np.linalg.norm(shift) * np.linalg.norm(inwards):
         return True
-    some = target.points[:: 1 + len(target.points) // 100]
     margin = _EDGE_MARGIN + (_TOPPLING_ROOM if scene.area else 0)
-    goal = np.append(target.centre + shift, margin)
-    in_view = _seen(some + np.append(shift, 0), scene) >= _seen(some, scene) - 0.02
-    return in_view and bool(workspace.contains(goal, -margin + 1e-9))
+    if not workspace.contains(np.append(target.centre + shift, margin), -margin + 1e-9):
+        return False
+    some = target.points[:: 1 + len(target.points) // 100]
+    after = _seen(some + np.append(shift, 0), scene)
+    return after == 1 or after >= _seen(some, scene) - 0.02
 
 
 def _seen(points: Array, scene: Scene) -> float:
-    camera = scene.frame.calibration
-    assert camera.T_world_camera is not None
-    pixels = camera.project(apply(np.linalg.inv(camera.T_world_camera), points))
+    pixels = scene.frame.calibration.project(apply(scene.T_camera_world, points))
     offsets = np.abs(pixels / scene.frame.depth.shape[::-1] - 0.5)
     return float((offsets < 0.5 - _VIEW_MARGIN).all(axis=1).mean())
 

@@ -51,6 +51,11 @@ class Scene:
         return self.area or self.robot.workspace
 
     @cached_property
+    def T_camera_world(self) -> Array:
+        assert self.frame.calibration.T_world_camera is not None
+        return np.linalg.inv(self.frame.calibration.T_world_camera)
+
+    @cached_property
     def targets(self) -> list[Target]:
         masks = (self.detections == label for label in range(1, int(self.detections.max()) + 1))
         return list(filter(None, map(self.target, masks)))
@@ -59,9 +64,9 @@ class Scene:
         """None if too little of it is seen to be in the workspace, or it is not in the area."""
         points, usable = self._points
         # Depth at a mask's rim is as often the background's.
-        inner = shrunk(mask, 1) & usable
-        enough = inner.sum() >= max(_LEAST_POINTS, 0.25 * mask.sum())
-        target = Target(mask, points[inner])
+        inner = np.flatnonzero(shrunk(mask, 1) & usable)
+        enough = len(inner) >= max(_LEAST_POINTS, 0.25 * np.count_nonzero(mask))
+        target = Target(mask, points.reshape(-1, 3)[inner])
         return target if enough and self.field.contains(target.points.mean(axis=0)) else None
 
     @property

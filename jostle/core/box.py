@@ -24,5 +24,10 @@ class Box(Settings):
 
     def contains(self, points: Array, margin: float = 0.0) -> Array:
         """Which points of shape (..., 3) lie in the box grown by `margin`."""
-        inside = (points >= np.subtract(self.low, margin)) & (points <= np.add(self.high, margin))
-        return np.asarray(inside.all(axis=-1))
+        points, inside = np.asarray(points), np.True_
+        for axis, (low, high) in enumerate(zip(self.low, self.high, strict=True)):
+            along = points[..., axis]  # Numpy is slow to reduce over a last axis of three.
+            inside = (
+                inside & (along >= np.float64(low - margin)) & (along <= np.float64(high + margin))
+            )
+        return np.asarray(inside)

@@ -1,8 +1,10 @@
 """The Panda's shape, as spheres that enclose it."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from jostle.core.arrays import Array
 from jostle.robot.kinematics import link_poses
@@ -45,6 +47,7 @@ class Spheres:
     """(S,) bool."""
 
 
+@lru_cache(maxsize=64)
 def hand_spheres(opening: float) -> Spheres:
     """The hand and fingers in the grasp frame: z along the approach, y along the closing."""
     fingers = [
@@ -90,7 +93,10 @@ def on_robot(points: Array, joints: Array, opening: float) -> Array:
     spheres = moving_spheres(joints, opening)
     centres = np.concatenate([spheres.centres, _BASE])
     radii = np.concatenate([spheres.radii, np.full(len(_BASE), 0.105)]) + 0.01
-    inside = np.zeros(len(points), bool)
-    for centre, radius in zip(centres, radii, strict=True):
-        inside |= ((points - centre) ** 2).sum(axis=1) < radius**2
-    return inside
+    near = np.ones(len(points), bool)
+    for axis in range(3):
+        near &= points[:, axis] < (centres[:, axis] + radii).max()
+        near &= points[:, axis] > (centres[:, axis] - radii).min()
+    for some in np.array_split(np.flatnonzero(near), 1 + near.sum() // 4000):
+        near[some] = (cdist(points[some], centres, "sqeuclidean") < radii**2).any(axis=1)
+    return near

@@ -14,6 +14,8 @@ from jostle.robot.devices import Arm, Camera, Devices, Gripper, Trajectory
 from jostle.robot.settings import DeadlineSettings
 
 _POLL_S = 0.05
+_FASTEST_FINGERS = 0.1
+"""Metres of opening a second."""
 
 T = TypeVar("T")
 
@@ -45,7 +47,7 @@ def with_deadlines(
     """Once `must_halt` is true, any motion under way is stopped, and no other begins."""
     arm = _Arm(devices.arm, limits.arm, must_halt, watch)
     camera = _Camera(devices.camera, limits.camera, watch)
-    return Devices(arm, _Gripper(devices.gripper, arm), camera)
+    return Devices(arm, _Gripper(devices.gripper, arm, watch), camera)
 
 
 def _within(
@@ -112,19 +114,23 @@ class _Arm:
 
 
 class _Gripper:
-    def __init__(self, gripper: Gripper, arm: _Arm) -> None:
-        self._gripper, self._arm = gripper, arm
+    def __init__(self, gripper: Gripper, arm: _Arm, watch: Stopwatch) -> None:
+        self._gripper, self._arm, self._watch = gripper, arm, watch
 
     def width(self) -> float:
         return self._arm.ask(self._gripper.width)
 
     def move(self, width: float) -> None:
-        self._arm.check_may_move()
-        self._arm.ask(lambda: self._gripper.move(width))
+        self._drive(lambda: self._gripper.move(width))
 
     def grasp(self) -> None:
+        self._drive(self._gripper.grasp)
+
+    def _drive(self, call: Callable[[], None]) -> None:
         self._arm.check_may_move()
-        self._arm.ask(self._gripper.grasp)
+        before = self.width()
+        self._arm.ask(call)
+        self._watch.moving += abs(self.width() - before) / _FASTEST_FINGERS
 
 
 class _Camera:

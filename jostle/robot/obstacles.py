@@ -9,7 +9,6 @@ from jostle.core.arrays import Array, Mask
 from jostle.core.box import Box
 from jostle.core.errors import MotionError
 from jostle.core.frame import Frame
-from jostle.core.transforms import apply
 from jostle.robot.body import Spheres, on_robot
 from jostle.vision.points import camera_points, move_image
 from jostle.vision.sight import without_specks
@@ -43,12 +42,12 @@ class Obstacles:
         load: Mask | None = None,
     ) -> None:
         """`joints`, `opening` and the pixels of its `load` are the robot's, if there is one."""
-        points = world_points(frame)[(frame.depth > 0) & (True if load is None else ~load)]
-        if workspace.contains(points, _DEPTH_NOISE).sum() < 0.02 * frame.depth.size:
+        points, seen = world_points(frame), frame.depth > 0
+        if np.count_nonzero(seen & workspace.contains(points, _DEPTH_NOISE)) < 0.02 * seen.size:
             raise MotionError("the camera gives next to no depth in the workspace")
-        points = points[
-            (points[:, 2] > _DEPTH_NOISE) & (np.abs(points[:, :2]) < _REACH).all(axis=1)
-        ]
+        raised = seen & (points[..., 2] > _DEPTH_NOISE)
+        points = points[raised if load is None else raised & ~load]
+        points = points[(np.abs(points[:, :2]) < _REACH).all(axis=1)]
         if joints is not None:
             points = points[~on_robot(points, joints, opening)]
         self._heights = np.zeros((round(2 * _REACH / _CELL) + 1,) * 2, np.float32)
@@ -94,14 +93,19 @@ class Obstacles:
             for axis in (0, 1)
         )
         spots = np.stack(np.meshgrid(xs, ys, [0.0]), axis=-1).reshape(-1, 3)
+        camera, (rows, columns) = frame.calibration, depth.shape
+        lens = np.array(
+            [[camera.fx, 0, camera.cx + 1.5], [0, camera.fy, camera.cy + 1.5], [0, 0, 1]]
+        )
+        projection = (lens @ T_camera_world[:3]).astype(np.float32)
+        on_table = projection[:, :3] @ spots.T.astype(np.float32) + projection[:, 3:]
+        depth = np.pad(depth, 1, constant_values=np.inf)  # Out of view, nothing is hidden.
         hidden_height = np.zeros(len(spots), np.float32)
-        for height in np.arange(_LEVEL, self.top + _LEVEL / 2, _LEVEL):
-            spots[:, 2] = height
-            seen_from = apply(T_camera_world, spots)
-            pixels = np.rint(frame.calibration.project(seen_from)).astype(int)
-            in_view = ((pixels >= 0) & (pixels < depth.shape[::-1])).all(axis=1)
-            surface = depth[pixels[in_view, 1], pixels[in_view, 0]]
-            hidden_height[np.flatnonzero(in_view)[surface < seen_from[in_view, 2]]] = height
+        for height in np.arange(_LEVEL, self.top + _LEVEL / 2, _LEVEL, np.float32):
+            u, v, z = on_table + height * projection[:, 2:3]
+            row, column = (v / z).clip(0, rows + 1), (u / z).clip(0, columns + 1)
+            surface = depth.take(row.astype(np.int32) * (columns + 2) + column.astype(np.int32))
+            hidden_height[surface < z] = height
         np.maximum.at(self._heights, self._cells(spots), hidden_height)
 
     def _inflate(self, radius: float) -> Array:

@@ -59,7 +59,7 @@ class Seconds(_Record):
     """How the robot's time went, from the end of its last episode to the end of this one."""
 
     moving: float
-    """As the arm's moves were planned, which in simulation is longer than they took."""
+    """As a real arm and its fingers would take. The simulator is quicker."""
     waiting: float
     """For Jostle's own work, outside any call of a device."""
 

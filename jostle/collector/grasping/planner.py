@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -49,6 +50,7 @@ class GraspPlanner:
     settings: GraspSettings
 
     @classmethod
+    @lru_cache(maxsize=1)
     def load(cls, settings: GraspSettings) -> Self:
         open3d()  # So that a missing library shows before the arm has moved.
         return cls(load_shape_network(settings.model or starter_folder("shapes")), settings)
