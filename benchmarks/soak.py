@@ -22,7 +22,7 @@ DEVICE_FAULTS = (
     "arm_collides, arm_refuses, object_drops, object_sticks]"
 )
 SETTINGS = (
-    *(f"collector.sim.faults={DEVICE_FAULTS}", "collector.sim.fault_chance=0.001"),
+    *(f"collector.sim.faults={DEVICE_FAULTS}", "collector.sim.fault_chance=0.0004"),
     *("collector.pushes=6", "collector.grasps=2", "run.finetune_every=8"),
     *("finetune.minutes=1.5", "finetune.synthetic_scenes=10", "finetune.most_frames=100"),
     *("finetune.checkpoint_seconds=20", "finetune.most_validation_episodes=4"),
@@ -86,7 +86,7 @@ def size(folder: Path, pattern: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="a new folder")
-    parser.add_argument("--minutes", type=float, default=91)
+    parser.add_argument("--minutes", type=float, default=90.2)
     options = parser.parse_args()
     options.out.mkdir(parents=True)
     runs, rows, struck = Runs(options.out.absolute()), [], Counter()

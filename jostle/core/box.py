@@ -24,7 +24,8 @@ class Box(Settings):
 
     def contains(self, points: Array, margin: float = 0.0) -> Array:
         """Which points of shape (..., 3) lie in the box grown by `margin`."""
-        points, inside = np.asarray(points), np.True_
+        points = np.asarray(points)
+        inside = np.ones(points.shape[:-1], bool)
         for axis, (low, high) in enumerate(zip(self.low, self.high, strict=True)):
             along = points[..., axis]  # Numpy is slow to reduce over a last axis of three.
             inside = (

@@ -101,7 +101,7 @@ class Obstacles:
         on_table = projection[:, :3] @ spots.T.astype(np.float32) + projection[:, 3:]
         depth = np.pad(depth, 1, constant_values=np.inf)  # Out of view, nothing is hidden.
         hidden_height = np.zeros(len(spots), np.float32)
-        for height in np.arange(_LEVEL, self.top + _LEVEL / 2, _LEVEL, np.float32):
+        for height in np.arange(_LEVEL, self.top + _LEVEL / 2, _LEVEL, dtype=np.float32):
             u, v, z = on_table + height * projection[:, 2:3]
             row, column = (v / z).clip(0, rows + 1), (u / z).clip(0, columns + 1)
             surface = depth.take(row.astype(np.int32) * (columns + 2) + column.astype(np.int32))

@@ -18,6 +18,8 @@ from jostle.sim.world import pybullet
 
 _KNOCK = transform(Rotation.from_euler("y", 1.5, degrees=True).as_matrix(), (0, 0, 0))
 _OPENINGS_STUCK = 2
+_RARITY = {"arm": 1, "camera": 8, "object": 30}
+"""About how many moves there are to a frame, and to a grasp."""
 
 
 class Mishaps:
@@ -31,9 +33,9 @@ class Mishaps:
 
     def strikes(self, *faults: Fault) -> Fault | None:
         for fault in faults:
-            by_chance = fault in self._settings.faults
+            chance = self._settings.fault_chance * _RARITY[fault.partition("_")[0]]
             if fault in self.due or (
-                by_chance and self._rng.random() < self._settings.fault_chance
+                fault in self._settings.faults and self._rng.random() < chance
             ):
                 self.due.discard(fault)
                 return fault

@@ -37,8 +37,8 @@ class SimSettings(Settings):
     camera_target: Point = (0.51, 0.0, 0.0)
     faults: tuple[Fault, ...] = ()
     """To rehearse a night."""
-    fault_chance: float = Field(0.005, ge=0, le=1)
-    """For each of them, at each call of a device that it could strike."""
+    fault_chance: float = Field(0.0004, ge=0, le=1)
+    """For each of them, at each move of the arm. By default about one in twenty episodes."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
