@@ -71,7 +71,7 @@ def attempt(job, store: Store, seconds: float = 0, call: int = -1) -> tuple[bool
 
         sys.addaudithook(watch)
         try:
-            job(store)
+            job(Store(store.path))
             os._exit(0)
         except BaseException:
             sys.excepthook(*sys.exc_info())

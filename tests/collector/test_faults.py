@@ -20,9 +20,11 @@ from jostle.core.errors import (
     UserStop,
 )
 from jostle.models.starters import WEIGHTS, starter_folder
+from jostle.robot import kinematics
 from jostle.robot.deadlines import Stopwatch, with_deadlines
 from jostle.robot.devices import Trajectory
 from jostle.robot.settings import DeadlineSettings
+from jostle.sim import meshes
 from jostle.sim.cell import simulated_cell
 from jostle.storage.steering import Steering
 from jostle.storage.store import Store
@@ -122,6 +124,22 @@ def test_a_new_process_sets_down_what_the_last_was_holding_and_touches_nothing_e
         places = np.array([seen.cell.world.position(body) for body in seen.cell.objects])
     assert seen.settings.robot.workspace.contains(places).all() and places[:, 2].max() < 0.1
     assert touches[0]["furniture"] == touches[0]["other links"] == 0
+
+
+def test_the_arm_stays_still_while_something_moves_in_to_its_hand(store):
+    with collecting(store, "reset.still_seconds=0.2") as seen:
+        strike_at(seen, "arm_collides", "follow", 1)
+        seen.collector.collect()
+        cell, tips = seen.cell, kinematics.fingertips(seen.cell.arm.joints())
+        forearm, capture = cell.world.add([meshes.box((0.06, 0.9, 0.05))], 0), cell.camera.capture
+
+        def waving():
+            sway = 0.03 * (seen.calls.count("capture") % 2)
+            cell.world.place(forearm, (tips[0] + 0.08 + sway, tips[1] + 0.52, tips[2] - 0.05))
+            return capture()
+
+        cell.camera.capture, seen.calls = waving, []
+        assert "reaches in" in str(seen.collector.collect().error) and "follow" not in seen.calls
 
 
 def test_an_order_to_halt_stops_a_motion_that_is_under_way():

@@ -90,6 +90,14 @@ def test_only_old_refused_models_that_nobody_chose_lose_their_weights(store):
         models.use(names[0])
 
 
+def test_a_damaged_record_of_one_model_holds_up_no_other(store):
+    first = store.models.add(starter_folder("msmformer"), verdict(False), 1).name
+    (store.models.folder(first) / "zarr.json").write_text("{")
+    assert store.models.add(starter_folder("msmformer"), verdict(True), 2).name == "model-0002"
+    assert status(store)["current_model"] == "model-0002"
+    assert [first in line for line in verify(store)] == [True]
+
+
 @given(
     st.tuples(st.integers(1, 3), st.integers(32, 40), st.integers(32, 40)), st.booleans(), st.data()
 )

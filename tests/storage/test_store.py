@@ -67,8 +67,9 @@ def test_instances_are_kept_with_their_version(filled):
     assert filled.read_labels("one", 1).instances == ()
 
 
-def test_a_store_that_release_0_1_wrote_opens_whole(tmp_path):
-    store = Store(shutil.copytree(Path(__file__).parent / "released/0.1", tmp_path / "store"))
+@pytest.mark.parametrize("release", ["0.1", "0.5"])
+def test_a_store_that_release_0_1_wrote_opens_whole(tmp_path, release):
+    store = Store(shutil.copytree(Path(__file__).parent / "released" / release, tmp_path / "store"))
     episode, labels = store.read_episode("one"), store.read_labels("one")
     assert episode.actions == ACTIONS[:1]
     np.testing.assert_array_equal(episode.frames[0].color, tiny_episode(frames=1).frames[0].color)

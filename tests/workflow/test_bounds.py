@@ -2,14 +2,18 @@
 
 import logging
 import os
+from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
 from jostle.collector.turn import Turn
-from jostle.core.errors import CameraError, Collision, InputError, RetriesSpent
+from jostle.core.errors import ArmLost, CameraError, Collision, InputError, RetriesSpent
 from jostle.workflow import logs, ray_logs
 from jostle.workflow.config import load_config
+from jostle.workflow.messages import End, Job, Line
 from jostle.workflow.retries import CellRetries
+from jostle.workflow.shifts import Shift, ending
 
 
 def test_waits_double_up_to_a_limit_and_only_a_whole_episode_starts_them_over():
@@ -56,3 +60,14 @@ def test_a_webhook_that_is_no_plain_web_address_is_refused_without_being_shown(u
     with pytest.raises(InputError, match=r"run\.webhook") as error:
         load_config(None, [f"run.webhook={url}"])
     assert "s3cret" not in str(error.value)
+
+
+def test_a_robot_that_was_given_up_stays_so_under_a_new_driver_and_a_stop_hides_no_cause(store):
+    def shift(job):
+        return Shift(job, store, line := Line(Mock(), job), "robot"), line.report
+
+    first, report = shift(job := Job(store.path, load_config()))
+    first.ended(Turn(error=ArmLost("gone")))
+    second, _ = shift(job := replace(job, restarted=True, given_up=report.given_up))
+    assert second.seconds_of_work(wanted=True) is None
+    assert ending(job, [second], {"stop"}, 0) == End("arm_lost", "gone")

@@ -80,8 +80,8 @@ def test_a_webhook_is_tried_again_but_never_follows_a_redirect(answers, problem)
     assert bodies == [{"a": 1}] * len(answers)
 
 
-def test_a_hung_or_killed_collector_is_replaced_and_the_time_ends_with_the_arm_parked(runs):
-    run = collect(runs, "--hours=0.017", settings=["run.stall_seconds=12"])
+def test_a_collector_that_hangs_past_the_end_of_the_time_is_replaced_just_to_park_the_arm(runs):
+    run = collect(runs, "--hours=0.008", settings=["run.stall_seconds=30"])
 
     def in_mid_air():
         there = (runs.store / "work/cells/0/table.json").exists()
@@ -94,7 +94,7 @@ def test_a_hung_or_killed_collector_is_replaced_and_the_time_ends_with_the_arm_p
         if in_mid_air():
             break
         driver.resume()
-    assert run.wait(200) == 0 and "no sign of life for 12 s" in runs.output
+    assert run.wait(200) == 0 and "no sign of life for 30 s" in runs.output
     assert status(Store(runs.store))["run"]["cause"] == "time_up"
     np.testing.assert_allclose(tips(runs), RobotSettings().park, atol=0.003)
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from jostle.storage.inspection import verify
+from jostle.storage.inspection import status, verify
 from jostle.storage.steering import Steering
 from jostle.storage.store import Store
 from tests.helpers import add_labeled_boxes
@@ -98,5 +98,10 @@ def survives_losing(other, runs, store, on_first):
     count = len(store.episodes())
     Steering(store).withdraw("pause")
     runs.wait_for(lambda: len(store.episodes()) > count)
-    assert runs.jostle("stop")[0] == run.wait(60) == 0
-    assert not store.unlabeled() and verify(store) == []
+    Steering(store).give("pause")
+    runs.wait_for(lambda: status(store)["run"]["state"] == "paused" and not store.unlabeled(), 0.5)
+
+    # The run must not take this for a fault, and go on with a Ray of its own.
+    assert runs.shell(f"{CLUSTER} stop", on_first)[0] == 0 and run.wait(60) == 1
+    assert status(store)["run"]["reason"] == "`jostle cluster stop` was given"
+    assert verify(store) == []

@@ -4,7 +4,6 @@ import json
 import time
 
 from jostle.storage.inspection import status, verify
-from jostle.storage.steering import Steering
 from jostle.storage.store import Store
 from tests.helpers import add_labeled_boxes, episode_of, render_boxes
 from tests.workflow.sabotage import crash_labeller_on, doing, kill, poison_training, starve_training
@@ -23,15 +22,15 @@ def test_a_run_outlives_its_collector_labeller_driver_and_node_and_sets_bad_epis
     for name in ("crashing", "torn"):
         store.add_episode(episode_of(frames), name)
     (store.episode_folder("torn") / "color/c/0/0/0/0").unlink()
-    run = runs.start(settings=(*BRIEF, "run.finetune_every=999"))
-    runs.wait_for(lambda: "Running on" in runs.output)
-    Steering(store).give("pause")  # So that the labeller has the core.
+    run = runs.start(settings=(*BRIEF, "run.finetune_every=999", "run.stall_seconds=45"))
     while len(status(store)["set_aside"]) < 2:
         crash_labeller_on(runs, "crashing")
+        for collector in runs.playing("collector") * (doing(runs, "robot") == "looking"):
+            collector.suspend()
         assert run.poll() is None and "crashing" in store.unlabeled(), runs.output
         time.sleep(0.1)
-    assert runs.jostle("resume")[0] == 0
-    runs.wait_for(lambda: doing(runs, "robot") == "looking")
+    runs.wait_for(lambda: "The robot: it was still" in runs.output)
+    collects_another(runs)
 
     for role, news in [
         ("collector", "The robot: its process died"),
