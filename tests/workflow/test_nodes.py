@@ -82,6 +82,7 @@ def survives_losing(other, runs, store, on_first):
         "run.finetune_every=2",
         "run.labelers=2",
     )
+    settings += (f"run.robot_hosts=[{ADDRESSES[0]}]",)
     settings += ("finetune.steps=3", "finetune.synthetic_scenes=1", "finetune.crops=2")
     try:
         run = runs.start(settings=settings, prefix=on_first)

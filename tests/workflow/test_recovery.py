@@ -43,7 +43,7 @@ def test_a_run_outlives_its_collector_labeller_driver_and_node_and_sets_bad_epis
         collects_another(runs)
 
     run.terminate()
-    assert run.wait(90) == 143 and runs.alive() == []
+    assert run.wait(90) == 143 and runs.alive() == [] and "Traceback" not in runs.output
     facts = status(store)
     assert (facts["run"]["cause"], facts["run"]["reason"]) == ("user_stop", "it was sent SIGTERM")
     assert "died" in facts["set_aside"]["crashing"] and "damaged" in facts["set_aside"]["torn"]

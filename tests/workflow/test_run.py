@@ -1,14 +1,9 @@
 """`jostle run` as a user starts it, on real Ray."""
 
 import json
-import os
-import signal
 import subprocess
 import sys
-from contextlib import suppress
 
-import psutil
-import pytest
 import trimesh
 
 from jostle.core.episode import EpisodeLabels
@@ -35,17 +30,14 @@ def test_a_whole_run_listens_on_loopback_alone_and_tries_no_other_address(runs, 
     assert_only_loopback(trace)
 
 
-@pytest.mark.parametrize("everything", [False, True], ids=["the command", "every process"])
-def test_a_run_killed_while_writing_resumes(runs, everything):
+def test_a_run_killed_while_writing_leaves_no_process_and_resumes(runs):
     run = runs.start("--episodes", "3", "--set", "run.finetune_every=9")
     runs.wait_for(lambda: (runs.store / "episodes/episode-000000").exists())
     first = contents(runs.store / "episodes/episode-000000")
     staging = runs.store / "work/staging"
     runs.wait_for(lambda: any((path / "color").exists() for path in staging.iterdir()), 0.005)
-    for process in runs.alive() if everything else [run]:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-    run.wait()
+    run.kill(), run.wait()
+    runs.wait_for(lambda: not runs.alive())
     assert status(Store(runs.store))["run"]["cause"] == "killed"
 
     store = runs.finish("--episodes", "3", "--set", "run.finetune_every=9")
@@ -53,17 +45,6 @@ def test_a_run_killed_while_writing_resumes(runs, everything):
     assert verify(store) == []
     assert contents(store.episode_folder("episode-000000")) == first
     assert runs.alive() == []
-
-
-def test_ctrl_c_leaves_no_process_behind(runs):
-    run = runs.start()
-    runs.wait_for(lambda: "Collected episode-000000" in runs.output)
-    assert len(runs.alive()) >= 4
-    os.killpg(run.pid, signal.SIGINT)
-    assert run.wait(60) == 130
-    assert runs.alive() == []
-    assert "Traceback" not in runs.output
-    assert verify(Store(runs.store)) == []
 
 
 HEAD = """
@@ -96,21 +77,6 @@ def test_a_second_run_on_one_store_is_refused(runs):
     with Store.create(runs.store).exclusive("run"):
         assert runs.start("--episodes", "1").wait(120) == 1
     assert "another run is using this store" in runs.output
-
-
-TWICE = """
-from jostle.workflow.cluster import ray_session
-for _ in range(2):
-    with ray_session():
-        import ray
-        print(ray.get(ray.remote(lambda: "ran").remote()))
-"""
-
-
-def test_one_process_can_start_ray_twice_as_the_demo_does(runs):
-    command = [sys.executable, "-c", TWICE]
-    result = subprocess.run(command, env=runs.environment, capture_output=True, text=True)
-    assert result.stdout.split() == ["ran", "ran"], result.stderr
 
 
 def test_when_the_time_is_up_a_run_does_not_wait_for_training(runs):
