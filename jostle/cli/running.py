@@ -96,7 +96,7 @@ def _prepare(
 
 def _supervise(store: "Store", job: "Job") -> "Run":
     from jostle.cli.display import Display
-    from jostle.workflow.watchdog import supervise
+    from jostle.workflow.supervision import supervise
 
     with Display() as display:
         return supervise(store, job, display.show_run)

@@ -88,7 +88,7 @@ class Collector:
             self._prepare(cell.devices, segmenter, rng, progress, may_go_on)
             if may_go_on() and self._is_parked:
                 runner.run(progress, may_go_on)
-            if may_go_on() and settings.pushes + settings.grasps:
+            if may_go_on() and self._is_parked and settings.pushes + settings.grasps:
                 _check_useful(runner.episode)
         except Exception as caught:
             error, self._is_parked = caught, self._is_parked and isinstance(caught, SceneError)
@@ -96,7 +96,7 @@ class Collector:
             cell.devices.arm.stop()
         fault = None if may_go_on() else "the run was paused, stopped or out of time"
         fault = fault if error is None else str(error) or repr(error)
-        self._was_interrupted = fault is not None
+        self._was_interrupted = fault is not None or not self._is_parked
         episode, name = runner.episode, None
         truth = cell.truth(episode.frames)
         if episode.frames and (episode.actions or error is None or isinstance(error, UserStop)):

@@ -1,18 +1,17 @@
-"""The process of `jostle run` and `collect`: it keeps a driver going, and says how the run ended.
+"""Keep a run's driver going, and record how the run ends.
 
-It is small, and imports neither Ray nor torch, so that whatever kills the driver spares it.
+It imports neither Ray nor torch, so that whatever kills the driver spares this process.
 """
 
 import logging
 import os
 import signal
-import socket
 import subprocess
 import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from multiprocessing import Pipe
@@ -20,17 +19,14 @@ from typing import BinaryIO
 
 from filelock import Timeout
 
-from jostle.collector.claim import claimed
 from jostle.core.errors import Halt, JostleError, StoreError
 from jostle.storage.room import check_room, naming_a_full_disk
 from jostle.storage.steering import RunRecord, Steering
 from jostle.storage.store import Store
 from jostle.workflow import standing_head
 from jostle.workflow.head import remove_abandoned_folders
-from jostle.workflow.logs import log_to
 from jostle.workflow.messages import TOLD_TO_STOP, End, Job, Report
 from jostle.workflow.retries import Retries
-from jostle.workflow.webhook import call_webhook
 
 _HALT_S = 60
 """After a signal, for the arm to stop and its frames to be committed."""
@@ -56,49 +52,7 @@ class Run:
         return self.record.reason == TOLD_TO_STOP.reason
 
 
-def supervise(store: Store, job: Job, show: Callable[[Run, list[str]], None]) -> Run:
-    """Returns when the run has ended, however it did, with nothing of it left running.
-
-    `show` is given the run, and the lines that are new.
-    """
-    cell = job.config.collector.cell
-    with claimed(cell, "run"), store.exclusive("run"), naming_a_full_disk(store.path):
-        log_to(store)
-        first = store.next_number(), store.models.records()[-1].number + 1
-        run = Run(job, Steering(store).begin(), *first)
-        with _showing(lambda lines: show(run, lines)) as lines:
-            _Watchdog(store, run, lines).run()
-    if url := job.config.run.webhook:
-        text = f"Jostle on {socket.gethostname()} has ended: {run.record.reason}"
-        facts = {"text": text, "store": str(store.path), "episodes": run.report.episodes}
-        facts |= run.record.model_dump(exclude={"robot_nodes"})
-        if problem := call_webhook(url.get_secret_value(), facts):
-            logging.getLogger(__name__).info("The webhook failed: %s", problem)
-            show(run, [f"The webhook failed: {problem}"])
-    return run
-
-
-@contextmanager
-def _showing(show: Callable[[list[str]], None]) -> Iterator[deque[str]]:
-    """On a thread of its own, since a terminal may block, or be gone."""
-    lines, done = deque[str](maxlen=1000), threading.Event()
-
-    def keep_showing() -> None:
-        last = False
-        while not last:
-            last = done.wait(0.1)
-            with suppress(OSError):
-                show([lines.popleft() for _ in range(len(lines))])
-
-    (thread := threading.Thread(target=keep_showing, daemon=True)).start()
-    try:
-        yield lines
-    finally:
-        done.set()
-        thread.join(timeout=2)
-
-
-class _Watchdog:
+class Watchdog:
     def __init__(self, store: Store, run: Run, lines: deque[str]) -> None:
         self._store, self._run, self._lines, self._job = store, run, lines, run.job
         self._steering, self._written = Steering(store), run.record.model_copy()
@@ -142,7 +96,8 @@ class _Watchdog:
                     if "stop" in (orders := self._steering.orders()):
                         break
                     if not self._retries.is_ready:
-                        self._hear(replace(run.report, doing={}, news=[], paused="pause" in orders))
+                        paused = "pause" in orders and self._at_rest
+                        self._hear(replace(run.report, doing={}, news=[], paused=paused))
                         time.sleep(0.2)
                         continue
                     self._store.check_format()
