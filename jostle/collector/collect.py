@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -42,6 +43,7 @@ class Collector:
         self._stillness = Stillness(settings.reset.still_seconds)
         self._watch, self._was_interrupted = Stopwatch(), True
         self._is_parked = False
+        self._load_segmenter = lru_cache(maxsize=1)(NetworkSegmenter.load)
 
     def __enter__(self) -> Self:
         with ExitStack() as held:
@@ -77,7 +79,7 @@ class Collector:
             self._watch.lap()  # It was not waiting for software.
 
         settings, (model, folder) = self._settings, self._store.models.usable()
-        segmenter = NetworkSegmenter.load(folder, settings.zoom)
+        segmenter = self._load_segmenter(folder, settings.zoom)
         seed = settings.seed, self._store.next_number(), attempt, self._index
         scene_rng, rng = np.random.default_rng(seed).spawn(2)
         cell = self._open(scene_rng)

@@ -78,8 +78,8 @@ class EpisodeRunner:
     def try_to_grasp(self, part: ShapeClass | None = None, may_push: bool = True) -> Action | None:
         """Make the best feasible grasp or, with none, a push that makes room. None if neither."""
         assert self._planner is not None
-        exposures = self._settings.grasping.exposures
-        skills = self._skills(self._eyes.closer_look(self._frames[-1], exposures, self._area))
+        frame = self._eyes.steadied(self._frames[-1], self._settings.grasping.exposures)
+        skills = self._skills(self._eyes.scene(frame, self._area))
         proposal = self._planner.propose(skills.scene, part, self._failures)
         if (plan := skills.first_feasible(proposal.grasps)) and self._may_go_on():
             self._grasp(skills, plan)

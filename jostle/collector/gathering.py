@@ -17,6 +17,7 @@ _TOUCH_M = 0.006
 _PRESS_M = 0.025
 """A push goes on this far after its object should have met the pile, as objects turn aside."""
 _LENGTHS = np.arange(0.0, 0.125, 0.005)
+_OUTWARDS_M = 0.02
 _NEAR_EDGE = 0.09
 _LEAST_GAIN = 0.01
 
@@ -29,7 +30,9 @@ class Layout:
 
     @cached_property
     def middle(self) -> Array:
-        return np.asarray(np.add(self.scene.field.low, self.scene.field.high)[:2] / 2)
+        """A little beyond the area's own, as the fingers cannot get behind what is near the base."""
+        middle = np.add(self.scene.field.low, self.scene.field.high)[:2] / 2
+        return np.asarray(middle * (1 + _OUTWARDS_M / np.linalg.norm(middle)))
 
     @cached_property
     def heaps(self) -> Array:

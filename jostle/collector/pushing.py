@@ -17,8 +17,8 @@ _TIPPING_ROOM = 0.012
 """More clearance for the hand, because what is pushed tips up and shoves its neighbours."""
 _EDGE_MARGIN = 0.07
 """A pushed object's centre must end this far inside the workspace, or move inwards."""
-_TOPPLING_ROOM = 0.02
-"""More, where objects must last the night."""
+_TOPPLING_SHARE = 0.4
+"""Of its height, that is added to this where objects must last the night."""
 _VIEW_MARGIN = 0.02
 """Of the image's size."""
 
@@ -74,8 +74,9 @@ def keeps(target: Target, shift: Array, scene: Scene) -> bool:
     inwards = np.add(workspace.low, workspace.high)[:2] / 2 - target.centre
     if shift @ inwards >= 0.7 * np.linalg.norm(shift) * np.linalg.norm(inwards):
         return True
-    margin = _EDGE_MARGIN + (_TOPPLING_ROOM if scene.area else 0)
-    if not workspace.contains(np.append(target.centre + shift, margin), -margin + 1e-9):
+    margin = _EDGE_MARGIN + (max(_TOPPLING_SHARE * target.height, 0.02) if scene.area else 0)
+    goal = target.centre + shift
+    if min(*(goal - workspace.low[:2]), *(workspace.high[:2] - goal)) < margin:
         return False
     some = target.points[:: 1 + len(target.points) // 100]
     after = _seen(some + np.append(shift, 0), scene)

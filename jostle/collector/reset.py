@@ -122,13 +122,12 @@ class Reset:
         if not targets or not self._may_go_on():
             return False
         grasping = self._settings.grasping
-        scene = self._eyes.closer_look(scene.frame, grasping.exposures, scene.area)
-        proposal = self._planner.propose(scene, failures=self._failures)
-        wanted = np.logical_or.reduce([target.mask for target in targets])
+        frame = self._eyes.steadied(scene.frame, grasping.exposures)
+        scene = self._eyes.scene(frame, scene.area, scene.detections)
+        labels = {int(scene.detections[target.mask][0]) for target in targets}
+        proposal = self._planner.propose(scene, failures=self._failures, labels=labels)
         luck = {each: self._rng.uniform(0.2, 1) for each in proposal.objects}
-        chosen = [each for each in proposal.objects if wanted[each.mask].mean() > 0.5]
-        grasps = [grasp for grasp in proposal.grasps if grasp.target in chosen]
-        grasps.sort(key=lambda grasp: -grasp.quality * luck[grasp.target])
+        grasps = sorted(proposal.grasps, key=lambda grasp: -grasp.quality * luck[grasp.target])
         skills = Skills(self._devices, scene, placer)
         if (grasp := skills.first_feasible(grasps)) is None or not self._may_go_on():
             return False

@@ -31,6 +31,10 @@ class Target:
     def centre(self) -> Array:
         return self.points[:, :2].mean(axis=0)
 
+    @cached_property
+    def height(self) -> float:
+        return float(self.points[:, 2].max())
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:
@@ -101,7 +105,7 @@ class Scene:
     def _reaching_in(self) -> Array:
         """(N, 3), in the workspace."""
         points, usable = self._points
-        raised = (points[..., 2] > 0.01) & (self.frame.depth > 0)
+        raised = (points[..., 2] > 0.01) & (self.frame.depth > 0) & ~self.obstacles.robot
         return points[reaching_in(raised, self.still) & usable][::10]
 
     def lowest_heights(
@@ -128,14 +132,16 @@ class Eyes:
     robot: RobotSettings
     stillness: Stillness | None = None
 
-    def scene(self, frame: Frame, area: Box | None = None) -> Scene:
+    def scene(
+        self, frame: Frame, area: Box | None = None, labels: LabelImage | None = None
+    ) -> Scene:
         joints, opening = self.devices.arm.joints(), self.devices.gripper.width()
         obstacles = Obstacles(frame, joints, opening, self.robot.workspace)
-        labels = self.segmenter.segment(frame).labels
+        labels = self.segmenter.segment(frame).labels if labels is None else labels
         still = self.stillness.see(frame) if self.stillness else None
         return Scene(frame, labels, obstacles, self.robot, area=area, still=still)
 
-    def closer_look(self, frame: Frame, exposures: int, area: Box | None = None) -> Scene:
-        """With the depth of several exposures, for a grasp. `frame` must be the last one taken."""
+    def steadied(self, frame: Frame, exposures: int) -> Frame:
+        """The last frame taken, with the depth of several exposures, for a grasp."""
         depths = [frame.depth, *self.devices.camera.exposures(exposures - 1)]
-        return self.scene(replace(frame, depth=denoised(depths)), area)
+        return replace(frame, depth=denoised(depths))

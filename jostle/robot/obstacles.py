@@ -46,10 +46,12 @@ class Obstacles:
         if np.count_nonzero(seen & workspace.contains(points, _DEPTH_NOISE)) < 0.02 * seen.size:
             raise MotionError("the camera gives next to no depth in the workspace")
         raised = seen & (points[..., 2] > _DEPTH_NOISE)
-        points = points[raised if load is None else raised & ~load]
-        points = points[(np.abs(points[:, :2]) < _REACH).all(axis=1)]
+        self.robot: Mask = np.zeros_like(raised) if load is None else load.copy()
+        """The pixels that show the robot, and what it holds."""
         if joints is not None:
-            points = points[~on_robot(points, joints, opening)]
+            self.robot[raised] |= on_robot(points[raised], joints, opening)
+        points = points[raised & ~self.robot]
+        points = points[(np.abs(points[:, :2]) < _REACH).all(axis=1)]
         self._heights = np.zeros((round(2 * _REACH / _CELL) + 1,) * 2, np.float32)
         np.maximum.at(self._heights, self._cells(points), points[:, 2])
         self.top = float(points[workspace.contains(points, 0.1), 2].max(initial=0.0))

@@ -77,6 +77,18 @@ def test_it_notices_that_its_actions_change_nothing(store):
     assert isinstance(error, SceneError) and "change nothing" in str(error)
 
 
+def test_an_object_against_the_robots_own_base_is_not_taken_for_a_hand():
+    settings = settings_with("sim.camera_position=[0.9, 0, 0.8]")
+
+    def stock(world, _):
+        return [world.add([meshes.box((0.24, 0.06, 0.05))], 0.2, (0.21, 0, 0.026))]
+
+    with simulated_cell(settings.sim, settings.robot, np.random.default_rng(0), stock) as cell:
+        eyes = Eyes(cell.devices, load_segmenter("depth"), settings.robot)
+        scene = eyes.scene(cell.camera.capture())
+    assert scene.obstacles.robot[0].any() and not scene.is_intruded
+
+
 def test_what_leads_out_of_the_image_is_shunned_until_it_has_long_been_still():
     robot, stillness = settings_with().robot, Stillness(20)
 

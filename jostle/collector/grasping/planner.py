@@ -1,7 +1,7 @@
 """From a scene to its shapes, and to the grasps that the gripper has room for, best first."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
@@ -61,8 +61,10 @@ class GraspPlanner:
         part: ShapeClass | None = None,
         failures: Sequence[Failure] = (),
         base: Array = _ORIGIN,
+        labels: Container[int] | None = None,
     ) -> Proposal:
-        """The arm is not checked here. With `part`, only primitives of that class are grasped."""
+        """The arm is not checked here. With `part`, only primitives of that class are grasped, and
+        with `labels` only those detections."""
         if part and self.settings.ranking == "top-down":
             raise InputError("collector.grasping.ranking: top-down knows no parts")
         sight = Sight(scene.frame)
@@ -71,6 +73,7 @@ class GraspPlanner:
             objects = with_handles(objects, sight)
         judge = Judge(scene, sight, self.settings.gripper, part is not None, Counter())
         wanted = [o for o in objects if part is None or any(p.kind == part for p in o.parts)]
+        wanted = [o for o in wanted if labels is None or o.label in labels]
         free = [o for o in wanted if not any(o.is_under(x) for x in objects if x is not o)]
         possible = [grasp for target in free for grasp in self._grasps_of(target, part, judge)]
         first = {target: prominence(target, objects) for target in free}
