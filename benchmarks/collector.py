@@ -42,7 +42,10 @@ def main() -> None:
             done = action.completed if action.kind == "push" else action.success
             tally[f"{action.kind}: {'done' if done else 'failed'}"] += 1
         tally.update(
-            {f"steps touching with {kind}": contacts[kind] for kind in ("fingers", "other links")}
+            {
+                f"steps touching with {kind}": contacts[kind]
+                for kind in ("fingers", "load against the palm", "other links")
+            }
         )
         tally["steps touching the table"] += contacts["furniture"]
         touches += speeds

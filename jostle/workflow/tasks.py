@@ -1,11 +1,16 @@
 """A Ray task with a deadline: it must keep reporting progress."""
 
+import json
 import logging
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from jostle.core.errors import JostleError, StoreRefused
+from jostle.core.progress import Progress
 from jostle.storage.store import Store
 from jostle.workflow.messages import Activity
 from jostle.workflow.reports import last_report, reporter
@@ -24,6 +29,7 @@ class Task:
     def __init__(self, store: Store, role: str, seconds: float) -> None:
         self.file: Path = store.work / f"{role.replace(' ', '-')}.progress"
         reporter(self.file)(WAITING, 0)
+        _signature(self.file).unlink(missing_ok=True)
         self.activity: Activity = WAITING, 0
         self._store, self._seconds, self._since = store, seconds, time.monotonic()
 
@@ -43,6 +49,7 @@ class Task:
         try:
             return ray.get(self.ref, timeout=0.1)
         except ray.exceptions.GetTimeoutError:
+            self._kill()
             kind = TaskLost if self.activity[0] == WAITING else JostleError
             raise kind(f"it was still {self.activity[0]} after {self._seconds:g} s") from None
         except (ray.exceptions.NodeDiedError, ray.exceptions.LocalRayletDiedError) as error:
@@ -57,3 +64,31 @@ class Task:
             raise JostleError(repr(error.cause).splitlines()[0]) from error
         except ray.exceptions.RayError as error:
             raise JostleError(f"its process died ({type(error).__name__})") from error
+
+    def _kill(self) -> None:
+        """Ray only asks a worker to exit, which a frozen one does not hear."""
+        import ray
+
+        def kill(pid: int, created: float) -> None:
+            with suppress(psutil.NoSuchProcess):
+                if (process := psutil.Process(pid)).create_time() == created:
+                    process.kill()
+
+        with suppress(OSError, ValueError):
+            node, pid, created = json.loads(_signature(self.file).read_bytes())
+            ray.remote(num_cpus=0, label_selector={"ray.io/node-id": node})(kill).remote(
+                pid, created
+            )
+
+
+def signing_on(file: Path) -> Progress:
+    """For the worker that takes a task up. It says which process it is."""
+    import ray
+
+    node, process = ray.get_runtime_context().get_node_id(), psutil.Process()
+    _signature(file).write_text(json.dumps([node, process.pid, process.create_time()]))
+    return reporter(file)
+
+
+def _signature(file: Path) -> Path:
+    return file.with_suffix(".worker")

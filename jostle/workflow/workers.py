@@ -13,7 +13,7 @@ from jostle.storage.store import Store
 from jostle.workflow.head import usable_cores
 from jostle.workflow.logs import log_to
 from jostle.workflow.ray_train import RayTrain, hide_gpus
-from jostle.workflow.reports import reporter
+from jostle.workflow.tasks import signing_on
 
 if TYPE_CHECKING:
     from jostle.collector.collect import Collector
@@ -32,12 +32,14 @@ class CollectorActor:
 
     def collect(self, reports: Path, attempt: int, seconds: float) -> Turn:
         with naming_a_full_disk(self._path):
-            return self._collector.collect(reporter(reports), attempt, seconds)
+            progress = signing_on(reports)
+            return self._collector.collect(progress, attempt, seconds)
 
 
 def label(path: Path, name: str, settings: LabelingSettings, reports: Path) -> None:
     with naming_a_full_disk(path):
-        reporter(reports)(f"labelling {name}", 0)
+        Store(path)  # A node that cannot see it says so, and not that some file is missing.
+        signing_on(reports)(f"labelling {name}", 0)
         from jostle.labeling.job import label_stored
 
         label_stored(_prepare(path, threads=1), [name], settings)
@@ -50,7 +52,7 @@ def finetune(path: Path, settings: FinetuneSettings, launch: RayTrain, reports: 
 
     store = _prepare(path, threads=max(usable_cores() - launch.cores_to_leave, 1))
     with naming_a_full_disk(path):
-        return job.finetune(store, settings, None, reporter(reports), launch).name
+        return job.finetune(store, settings, None, signing_on(reports), launch).name
 
 
 def _prepare(path: Path, threads: int) -> Store:

@@ -22,6 +22,8 @@ def watch_contacts(cell):
             pressing = {(c[3], c[2]) for c in world.bullet.getContactPoints(arm) if c[9] > 0}
             for link, body in pressing:
                 kind = "fingers" if link in FINGERS else "other links"
+                held = cell.gripper.squeezing and any((each, body) in pressing for each in FINGERS)
+                kind = "load against the palm" if held and link == HAND else kind
                 counts[kind if body in cell.objects else "furniture"] += 1
                 if (counts["steps"] - last_touched.get(body, -np.inf)) * world.time_step > 1:
                     speeds.append(np.linalg.norm(world.bullet.getLinkState(arm, HAND, 1)[6]))

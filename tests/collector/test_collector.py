@@ -65,7 +65,7 @@ def test_hitting_something_unseen_ends_all_motion():
         with pytest.raises(MotionError, match="did not show"):
             runner.run()
         assert kinematics.fingertips(cell.arm.joints())[0] < 0.34
-    assert runner.episode.actions == ()
+    assert [push.completed for push in runner.episode.actions] == [False]
 
 
 def test_the_arm_does_not_move_without_depth():

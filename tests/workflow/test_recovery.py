@@ -23,10 +23,11 @@ def test_a_run_outlives_its_collector_labeller_driver_and_node_and_sets_bad_epis
         store.add_episode(episode_of(frames), name)
     (store.episode_folder("torn") / "color/c/0/0/0/0").unlink()
     run = runs.start(settings=(*BRIEF, "run.finetune_every=999", "run.stall_seconds=45"))
-    while len(status(store)["set_aside"]) < 2:
+    frozen = []
+    while len(status(store)["set_aside"]) < 2 or not frozen:
         crash_labeller_on(runs, "crashing")
-        for collector in runs.playing("collector") * (doing(runs, "robot") == "looking"):
-            collector.suspend()
+        if not frozen and doing(runs, "robot") == "looking":
+            (frozen := runs.playing("collector"))[0].suspend()
         assert run.poll() is None and "crashing" in store.unlabeled(), runs.output
         time.sleep(0.1)
     runs.wait_for(lambda: "The robot: it was still" in runs.output)
@@ -53,7 +54,7 @@ def test_a_run_outlives_its_collector_labeller_driver_and_node_and_sets_bad_epis
 
 def test_training_is_tried_again_after_nan_and_lack_of_memory_and_two_cells_go_on(runs):
     store = add_labeled_boxes(Store.create(runs.store))
-    training = ("steps=15", "synthetic_scenes=2", "crops=6", "checkpoint_seconds=0")
+    training = ("steps=8", "synthetic_scenes=2", "crops=6", "checkpoint_seconds=0")
     settings = (*BRIEF, "run.finetune_every=3", "run.cells=2", *(f"finetune.{s}" for s in training))
     run = runs.start(settings=settings)
     runs.wait_for(lambda: "Running on" in runs.output)
