@@ -10,6 +10,7 @@ from jostle.storage.records import LabelsRecord
 from jostle.vision.flow import optical_flow
 from jostle.workflow import loop
 from jostle.workflow.config import load_config
+from jostle.workflow.messages import Job
 from tests.helpers import episode_of, render_boxes
 
 
@@ -35,13 +36,12 @@ def test_local_paths_become_absolute_and_names_stay(tmp_path, monkeypatch):
 def test_a_run_fails_before_ray_on_a_part_that_cannot_load(
     store, tmp_path, monkeypatch, propagator
 ):
-    monkeypatch.setattr(loop, "ray_session", lambda: pytest.fail("Ray would have started"))
-    monkeypatch.setattr(loop.workers, "log_to", lambda store: None)
+    monkeypatch.setattr(loop, "ray_session", lambda *_: pytest.fail("Ray would have started"))
     config = load_config(
         overrides=[f"labeling.propagator={propagator}", f"labeling.{propagator}={tmp_path}"]
     )
     with pytest.raises(InputError, match=r"config\.json"):
-        loop.run(store, config, 1, None, print)
+        loop.run(Job(store.path, config), store, None)
 
 
 def test_a_label_version_names_its_detector(store):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from jostle.storage.inspection import verify
+from jostle.storage.steering import Steering
 from jostle.storage.store import Store
 from tests.helpers import add_labeled_boxes, untrained_model
 from tests.workflow.runs import Runs, assert_only_loopback, watched
@@ -50,8 +51,10 @@ def test_a_submitted_job_promotes_a_model_that_the_running_collector_then_uses(c
     run = cluster.start(*(f"--set={each}" for each in (*settings, *more)))
     cluster.wait_for(lambda: f"with {blind}" in cluster.output)
 
+    Steering(store).give("pause")  # So that the job has the core.
     status, output = cluster.shell(f"RAY_ADDRESS=local {line_in(cluster.output)} --model starter")
     assert status == 0 and "model-0002 was promoted" in output, output
+    Steering(store).withdraw("pause")
     cluster.wait_for(lambda: "with model-0002" in cluster.output)
     os.killpg(run.pid, signal.SIGINT)
     assert run.wait(60) == 130

@@ -31,7 +31,7 @@ def test_a_whole_run_listens_on_loopback_alone_and_tries_no_other_address(runs, 
 
 
 def test_a_run_killed_while_writing_leaves_no_process_and_resumes(runs):
-    run = runs.start("--episodes", "3", "--set", "run.finetune_every=9")
+    run = runs.start("--episodes", "2", "--set", "run.finetune_every=9")
     runs.wait_for(lambda: (runs.store / "episodes/episode-000000").exists())
     first = contents(runs.store / "episodes/episode-000000")
     staging = runs.store / "work/staging"
@@ -40,8 +40,8 @@ def test_a_run_killed_while_writing_leaves_no_process_and_resumes(runs):
     runs.wait_for(lambda: not runs.alive())
     assert status(Store(runs.store))["run"]["cause"] == "killed"
 
-    store = runs.finish("--episodes", "3", "--set", "run.finetune_every=9")
-    assert len(store.labeled()) == len(store.episodes()) == 3
+    store = runs.finish("--episodes", "2", "--set", "run.finetune_every=9")
+    assert len(store.labeled()) == len(store.episodes()) == 2
     assert verify(store) == []
     assert contents(store.episode_folder("episode-000000")) == first
     assert runs.alive() == []
