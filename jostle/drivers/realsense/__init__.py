@@ -1,0 +1,17 @@
+"""RealSense cameras and their recordings. Only a `Worker`'s process loads the SDK."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from jostle.drivers.realsense.driver import RealSense
+
+__all__ = ["RealSense"]
+
+
+def __getattr__(name: str) -> object:
+    """Late, so that a worker that only reads a file does not wait for the robot's imports."""
+    if name != "RealSense":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from jostle.drivers.realsense.driver import RealSense
+
+    return RealSense
