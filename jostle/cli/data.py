@@ -17,17 +17,25 @@ class ExportFormat(StrEnum):
 
 def import_(
     store: StorePath,
-    sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Frames folders.")],
+    sources: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="SOURCE...", help="Frames folders, or RealSense .bag and .db3 recordings."
+        ),
+    ],
 ) -> None:
-    """Make an episode of each frames folder, named after it."""
+    """Make an episode of each frames folder, or of each recording's still frames."""
     from jostle.cli.display import Display
     from jostle.storage.importing import import_sources
+    from jostle.storage.store import Store
 
     with Display() as display:
         added = import_sources(store, sources, display)
-    known = len(sources) - len(added)
+    opened, known = Store(store), len(sources) - len(added)
+    frames = sum(len(opened.record(name).frame_names) for name in added)
     print(
         f"Imported {len(added)} episodes."
+        + f" They hold {frames} frames." * bool(added)
         + f" {known} were repeats, and added nothing." * bool(known)
     )
 

@@ -1,15 +1,19 @@
-"""`jostle import`: frames folders become episodes."""
+"""`jostle import`: frames folders and recordings become episodes."""
 
 import os
 import unicodedata
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 from jostle.core.arrays import Array
 from jostle.core.episode import Episode
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
+from jostle.drivers.realsense.files import SUFFIXES
 from jostle.storage import groups
 from jostle.storage.frames_folder import FramesFolder
+from jostle.storage.recordings import Recording
 from jostle.storage.records import CameraRecord
 from jostle.storage.store import Store, check_name, episode_arrays
 
@@ -23,32 +27,50 @@ def import_sources(path: Path, sources: list[Path], progress: Progress = silent)
     named: dict[str, Path] = {}
     for source in sources:
         # Not resolved: a link is imported under its own name.
-        name = unicodedata.normalize("NFC", Path(os.path.normpath(source.absolute())).name)
+        given = Path(os.path.normpath(source.absolute()))
+        name = unicodedata.normalize("NFC", given.stem if _is_recording(source) else given.name)
         check_name(name)
         if named.setdefault(name, source).resolve() != source.resolve():
             raise InputError(f"{named[name]} and {source}: two sources with one name")
 
-    new = {}
-    for done, (name, source) in enumerate(named.items(), start=1):
-        folder = FramesFolder(source)
-        episode = folder.episode()
-        truth = folder.truth()
-        if store is None or name not in store.names_taken():
-            new[name] = folder
-        elif not store.episode_folder(name).exists():
-            left = store.path / "labels" / name
-            raise InputError(f"{left}: left from a deleted episode of this name; delete it too")
-        elif not _is_stored(episode, truth, store, name):
-            raise InputError(
-                f"{source}: the store has a different episode called {name!r}; rename it"
-            )
-        progress("checking", done / len(named))
+    with TemporaryFile() as spool:
+        new = {}
+        for done, (name, source) in enumerate(named.items(), start=1):
+            opened = _open(source, spool, progress)
+            if _is_new(opened.episode(), opened.truth(), store, name, source):
+                new[name] = opened
+            progress("checking", done / len(named))
 
-    store = Store.create(path)
-    for done, (name, folder) in enumerate(new.items(), start=1):
-        store.add_episode(folder.episode(), name, truth=folder.truth())
-        progress("importing", done / len(new))
+        store = Store.create(path)
+        for done, (name, opened) in enumerate(new.items(), start=1):
+            store.add_episode(opened.episode(), name, truth=opened.truth())
+            progress("importing", done / len(new))
     return list(new)
+
+
+def _is_recording(source: Path) -> bool:
+    return source.suffix.lower() in SUFFIXES and not source.is_dir()
+
+
+def _open(source: Path, spool: IO[bytes], progress: Progress) -> FramesFolder | Recording:
+    if _is_recording(source):
+        return Recording(source, spool, progress)
+    if source.is_file():
+        raise InputError(f"{source}: not a frames folder, nor a {' or '.join(SUFFIXES)} recording")
+    return FramesFolder(source)
+
+
+def _is_new(
+    episode: Episode, truth: Array | None, store: Store | None, name: str, source: Path
+) -> bool:
+    if store is None or name not in store.names_taken():
+        return True
+    if not store.episode_folder(name).exists():
+        left = store.path / "labels" / name
+        raise InputError(f"{left}: left from a deleted episode of this name; delete it too")
+    if not _is_stored(episode, truth, store, name):
+        raise InputError(f"{source}: the store has a different episode called {name!r}; rename it")
+    return False
 
 
 def _is_stored(episode: Episode, truth: Array | None, store: Store, name: str) -> bool:

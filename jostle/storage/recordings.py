@@ -1,0 +1,71 @@
+"""Make an episode of a RealSense recording's still frames: see docs/formats.md."""
+
+import os
+import pickle
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from jostle.core.episode import Episode
+from jostle.core.errors import InputError
+from jostle.core.frame import Frame
+from jostle.core.progress import Progress
+from jostle.drivers.realsense.files import blamed, checked_link
+from jostle.drivers.realsense.worker import Worker
+from jostle.storage.frames_folder import MAX_EPISODE_FRAMES, MAX_EPISODE_PIXELS
+from jostle.vision.hands import choose_stills
+from jostle.vision.stills import STILL_S
+
+_PATIENCE_S, _SLOW_DISK = 30, 50e6
+"""Opening a file may read all of it, at so many bytes a second."""
+_PLAUSIBLE_DEPTH_M = (0.05, 10.0)
+
+
+class Recording:
+    """Reads it once. Its stills wait in `spool`, a temporary file, and not in memory."""
+
+    def __init__(self, path: Path, spool: IO[bytes], progress: Progress) -> None:
+        self._spool = spool
+        places: list[int] = []
+        glimpses, lengths = [], []
+        with checked_link(path) as link, Worker("playback.stills", link) as worker, blamed(path):
+            patience = _PATIENCE_S + path.stat().st_size / _SLOW_DISK
+            while (still := worker.ask(patience)) is not None:
+                if isinstance(still, float):
+                    progress(f"reading {path.name}", still)
+                    continue
+                _check(still.frame, len(places) + 1)
+                places.append(spool.seek(0, os.SEEK_END))
+                pickle.dump(still.frame, spool)
+                glimpses.append(still.glimpse)
+                lengths.append(still.count)
+        if not places:
+            raise InputError(f"{path}: its scene is never still for {STILL_S:g} s")
+        self._places = [places[index] for index in choose_stills(glimpses, lengths)]
+        if not self._places:
+            raise InputError(f"{path}: whenever it is still, it has no depth or a hand is in view")
+
+    def episode(self) -> Episode:
+        frames = []
+        for place in self._places:
+            self._spool.seek(place)
+            frames.append(pickle.load(self._spool))
+        return Episode(tuple(frames), tuple(f"{index:03d}" for index in range(len(frames))))
+
+    def truth(self) -> None:
+        """A recording has none."""
+
+
+def _check(frame: Frame, count: int) -> None:
+    if count > MAX_EPISODE_FRAMES or count * frame.depth.size > MAX_EPISODE_PIXELS:
+        raise InputError(
+            f"its still stretches come to over {MAX_EPISODE_FRAMES} frames or "
+            f"{MAX_EPISODE_PIXELS // 10**6} megapixels; make shorter recordings"
+        )
+    if min(frame.depth.shape) < 32:
+        raise InputError("it is under 32 pixels on a side")
+    nearest, farthest = _PLAUSIBLE_DEPTH_M
+    readings = frame.depth[frame.depth > 0]
+    if len(readings) and not nearest <= (typical := np.median(readings)) <= farthest:
+        raise InputError(f"its depth unit puts the scene {typical:.3g} m away")

@@ -1,0 +1,78 @@
+"""Choose among the stills of a video: those with no hand or arm in view, and each scene once."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from jostle.core.arrays import Array, Mask
+from jostle.core.frame import Frame
+from jostle.vision.masks import at_border, connected, grown
+from jostle.vision.stills import changes, is_much, nearer, opened
+
+_RAISED_M, _FLOATING_M = 0.012, 0.1
+_BORDER_PX, _WIDE_PX = 2, 5
+_DEEP = 0.25
+"""Of the image's shorter side: farther in than an object that its edge cuts."""
+
+
+def choose_stills(glimpses: Sequence[Frame], lengths: Sequence[int]) -> list[int]:
+    """The indices to keep. Of neighbours that show one scene, the longest stays."""
+    kept = [index for index, each in enumerate(glimpses) if (each.depth > 0).mean() > 0.02]
+    if not kept:
+        return []
+    view = _View([glimpses[index].depth for index in kept])
+    while True:
+        scenes: list[int] = []
+        for index in kept:
+            if not scenes or is_much(changes(glimpses[scenes[-1]], glimpses[index])):
+                scenes.append(index)
+            elif lengths[index] > lengths[scenes[-1]]:
+                scenes[-1] = index
+        shown = [glimpses[index] for index in scenes]
+        kept = [
+            index
+            for at, index in enumerate(scenes)
+            if not view.has_hand(shown[at], shown[max(at - 1, 0) : at] + shown[at + 1 : at + 2])
+        ]
+        if kept == scenes:
+            return kept
+
+
+class _View:
+    def __init__(self, depths: Sequence[Array]) -> None:
+        self._backdrop = reduce(np.maximum, depths)
+        usual = np.mean([depth > 0 for depth in depths], axis=0) > 0.5
+        # Wide blind margins count as outside the image.
+        blind = connected(opened(~usual, _WIDE_PX))
+        outside = np.pad(np.isin(blind, at_border(blind, _BORDER_PX)), 1, constant_values=True)
+        self._edge = grown(outside, _BORDER_PX)[1:-1, 1:-1]
+        self._inner = ~grown(outside, round(_DEEP * min(blind.shape)))[1:-1, 1:-1]
+
+    def has_hand(self, glimpse: Frame, neighbours: Sequence[Frame]) -> bool:
+        """An object at the image's edge leads out of it too, but it is low, or short, or stays."""
+        if not neighbours:
+            return False
+        depth = glimpse.depth
+        new = self._entering(depth, reduce(np.maximum, [each.depth for each in neighbours]))
+        lasting = self._entering(depth, self._backdrop)
+        if not new.any() and not lasting.any():
+            return False
+        changed = [changes(glimpse, each) for each in neighbours]
+        if new.any():
+            only_news = any(not is_much(each & ~grown(new, 4)) for each in changed)
+            return only_news or self._floats(depth, new) or bool((new & self._inner).any())
+        # A forearm may stay where it is from one pause to the next, while its hand moves.
+        restless = all(is_much(each & grown(lasting, 1)) for each in changed)
+        return restless and self._floats(depth, lasting)
+
+    def _entering(self, depth: Array, behind: Array) -> Mask:
+        """What stands before `behind` and leads out of the image, or is too near to measure."""
+        lost = opened((depth == 0) & (behind > 0), _WIDE_PX)
+        raised = opened(nearer(depth, behind, _RAISED_M * np.maximum(behind, 1) ** 2), 2) | lost
+        islands = connected(grown(raised, 1))
+        return np.isin(islands, islands[raised & self._edge]) & raised
+
+    def _floats(self, depth: Array, entering: Mask) -> bool:
+        gaps = (self._backdrop - depth)[entering & self._edge]
+        return len(gaps) > 0 and bool(np.median(gaps) > _FLOATING_M)
