@@ -9,6 +9,7 @@ from PIL import Image
 from jostle.core.episode import Episode, EpisodeLabels
 from jostle.core.frame import Calibration, Frame
 from jostle.core.transforms import look_at
+from jostle.robot.settings import RobotSettings
 from jostle.sim import meshes
 from jostle.sim.noise import SensorNoise
 from jostle.sim.world import Light, World
@@ -16,6 +17,7 @@ from jostle.storage.records import Verdict
 from jostle.vision.depth_alignment import denoised
 
 CAMERA = Calibration(600, 600, 319.5, 239.5, T_world_camera=look_at((0.87, 0, 0.68), (0.5, 0, 0)))
+BODY = RobotSettings().body
 COLORS = [(0.9, 0.2, 0.1), (0.1, 0.4, 0.9), (0.9, 0.8, 0.1), (0.2, 0.8, 0.3), (0.7, 0.2, 0.8)]
 
 

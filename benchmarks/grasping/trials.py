@@ -17,7 +17,7 @@ from jostle.collector.episode import EpisodeRunner
 from jostle.collector.settings import CollectorSettings
 from jostle.core.errors import MotionError
 from jostle.core.shape_classes import SHAPE_CLASSES
-from jostle.robot import kinematics
+from jostle.robot.settings import RobotSettings
 from jostle.sim.cell import SimCell, simulated_cell
 from jostle.sim.object_files import add_object, object_files
 from jostle.sim.panda import FINGERS
@@ -138,7 +138,7 @@ class HoldingGripper:
 
     def move(self, width: float) -> None:
         cell = self._cell
-        if self._closed and kinematics.fingertips(cell.arm.joints())[1] < _OVER_THE_BIN:
+        if self._closed and RobotSettings().body.tips(cell.arm.joints())[1] < _OVER_THE_BIN:
             aloft = {body for body in cell.objects if self._is_aloft(body)}
             if gripped := set(filter(self._is_gripped, aloft)):
                 cell.world.step(round(_HOLD_S / cell.world.time_step))

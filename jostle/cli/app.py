@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import typer
 
-from jostle.cli import cluster, data, grasping, learning, models, running, steering
+from jostle.cli import cell, cluster, data, grasping, learning, models, running, steering
 from jostle.core.errors import JostleError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 for command in (
     *(running.run, running.demo, running.collect),
+    *(cell.calibrate, cell.doctor),
     *(steering.pause, steering.resume, steering.stop),
     *(data.import_, learning.label, learning.finetune, learning.pretrain),
     *(models.use, models.rollback),

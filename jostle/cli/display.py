@@ -1,6 +1,7 @@
 """Progress on standard error: live bars on a terminal, and a line now and then in a log."""
 
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 from rich.console import Console
@@ -40,6 +41,16 @@ class Display:
 
     def __call__(self, stage: str, done: float) -> None:
         self._show({"job": (stage, done)})
+
+    def between_bars(self, ask: Callable[[str], None]) -> Callable[[str], None]:
+        """Live bars would draw over a question."""
+
+        def asking(question: str) -> None:
+            self.__exit__()
+            ask(question)
+            self._bars.start()
+
+        return asking
 
     def say(self, line: str) -> None:
         self._console.print(line)

@@ -20,3 +20,9 @@ Episodes = Annotated[
     int | None, typer.Option(min=0, help="Stop when the store holds this many episodes.")
 ]
 Hours = Annotated[float | None, typer.Option(min=0, help="Park and stop after this long.")]
+AllowMotion = Annotated[
+    bool, typer.Option("--allow-motion", help="Let a real arm move, without being asked.")
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Only plan from a live frame, and draw it. Nothing moves.")
+]

@@ -8,11 +8,21 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from jostle.cli.options import ConfigFile, Episodes, Hours, Overrides, StorePath
+from jostle.cli.confirming import confirm_motion
+from jostle.cli.options import (
+    AllowMotion,
+    ConfigFile,
+    DryRun,
+    Episodes,
+    Hours,
+    Overrides,
+    StorePath,
+)
 from jostle.core.errors import InputError, JostleError
 
 if TYPE_CHECKING:
     from jostle.storage.store import Store
+    from jostle.workflow.config import Config
     from jostle.workflow.messages import Job
     from jostle.workflow.watchdog import Run
 
@@ -24,6 +34,8 @@ def run(
     store: StorePath,
     episodes: Episodes = None,
     hours: Hours = None,
+    dry_run: DryRun = False,
+    allow_motion: AllowMotion = False,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
@@ -31,8 +43,11 @@ def run(
 
     With neither --episodes nor --hours, it goes on until it is stopped.
     """
-    opened, job = _prepare(store, config, overrides, episodes, hours)
-    _report(opened, _supervise(opened, job))
+    settings = _settings(config, overrides)
+    if dry_run:
+        return _dry_run(store, settings)
+    opened, job = _prepare(store, settings, episodes, hours, allow_motion)
+    return _report(opened, _supervise(opened, job))
 
 
 def demo(store: StorePath, config: ConfigFile = None, overrides: Overrides = None) -> None:
@@ -40,7 +55,9 @@ def demo(store: StorePath, config: ConfigFile = None, overrides: Overrides = Non
     from jostle.cli.display import Display
     from jostle.vision.measures import mean_scores
 
-    opened, job = _prepare(store, config, overrides)
+    if (settings := _settings(config, overrides)).collector.arm:
+        raise InputError("collector.arm: the demo is simulated; `jostle run` drives a real arm")
+    opened, job = _prepare(store, settings)
     if opened.episodes():
         raise InputError(f"{store}: the demo needs a new store; `jostle run` goes on with this one")
     first = job.config.run.finetune_every
@@ -64,34 +81,68 @@ def collect(
     store: StorePath,
     episodes: Episodes = None,
     hours: Hours = None,
+    dry_run: DryRun = False,
+    allow_motion: AllowMotion = False,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
     """Only collect, with one robot and without Ray."""
-    opened, job = _prepare(store, config, overrides, episodes, hours)
-    if job.config.run.cells > 1:
+    settings = _settings(config, overrides)
+    if dry_run:
+        return _dry_run(store, settings)
+    if settings.run.cells > 1:
         raise InputError("run.cells: `jostle collect` drives one cell; `jostle run` drives more")
+    opened, job = _prepare(store, settings, episodes, hours, allow_motion)
     opened.save_config(job.config.as_yaml())
-    _report(opened, _supervise(opened, replace(job, on_ray=False)))
+    return _report(opened, _supervise(opened, replace(job, on_ray=False)))
+
+
+def _settings(config: Path | None, overrides: list[str] | None) -> "Config":
+    from jostle.workflow.config import load_config
+
+    return load_config(config, overrides or ())
 
 
 def _prepare(
     store: Path,
-    config: Path | None,
-    overrides: list[str] | None,
+    settings: "Config",
     episodes: int | None = None,
     hours: float | None = None,
+    allow_motion: bool = False,
 ) -> tuple["Store", "Job"]:
     from jostle.storage.store import Store
-    from jostle.workflow.config import load_config
     from jostle.workflow.messages import Job
 
     if hours is not None and math.isnan(hours):
         raise InputError("--hours: give a number")
-    settings = load_config(config, overrides or ())
+    _check_calibration(settings)
+    confirm_motion(settings.collector, allow_motion, "Nobody may be within its reach.")
     opened = Store.create(store)
     deadline = time.monotonic() + (math.inf if hours is None else 3600 * hours)
-    return opened, Job(opened.path, settings, episodes, deadline)
+    return opened, Job(opened.path, settings, episodes, deadline, confirmed=True)
+
+
+def _check_calibration(settings: "Config") -> None:
+    """Its age counts only here, so that it cannot end a night that has begun."""
+    if (collector := settings.collector).arm:
+        from jostle.collector.calibration.saved import Saved
+
+        Saved.load(collector).check_age(collector.calibration.most_days)
+
+
+def _dry_run(store: Path, settings: "Config") -> None:
+    _check_calibration(settings)
+    from PIL import Image
+
+    from jostle.collector.dry_run import dry_run
+    from jostle.models.segmenter import NetworkSegmenter
+    from jostle.storage.store import Store
+
+    opened = Store.create(store)
+    segmenter = NetworkSegmenter.load(opened.models.usable()[1], settings.collector.zoom)
+    lines, picture = dry_run(settings.collector, segmenter)
+    Image.fromarray(picture).save(file := opened.work / "dry-run.png")
+    print("\n".join([*lines, f"Nothing has moved. Picture: {file}"]))
 
 
 def _supervise(store: "Store", job: "Job") -> "Run":

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import lru_cache
 from typing import Self
 
@@ -13,18 +12,17 @@ from jostle.collector.cells import Cell, open_cell
 from jostle.collector.claim import claimed
 from jostle.collector.episode import EpisodeRunner
 from jostle.collector.homing import Homing
-from jostle.collector.lookout import Lookout
 from jostle.collector.reset import Reset
 from jostle.collector.scene import Eyes
 from jostle.collector.settings import CollectorSettings
 from jostle.collector.stillness import Stillness, differ
 from jostle.collector.turn import Turn
 from jostle.core.episode import Episode
-from jostle.core.errors import CellFault, Halt, SceneError, StoreRefused, UserStop
+from jostle.core.errors import CellFault, Halt, InputError, SceneError, StoreRefused, UserStop
 from jostle.core.progress import Progress, silent
 from jostle.core.segmenter import Segmenter
 from jostle.models.segmenter import NetworkSegmenter
-from jostle.robot.deadlines import Stopwatch, with_deadlines
+from jostle.robot.deadlines import Stopwatch
 from jostle.robot.devices import Devices
 from jostle.storage.records import Seconds
 from jostle.storage.steering import Steering
@@ -34,8 +32,14 @@ from jostle.storage.store import Store
 class Collector:
     """Only one at a time may be open on each of a store's cells."""
 
-    def __init__(self, store: Store, settings: CollectorSettings, index: int = 0) -> None:
-        self._store, self._settings, self._index = store, settings, index
+    def __init__(
+        self, store: Store, settings: CollectorSettings, index: int = 0, confirmed: bool = False
+    ) -> None:
+        """A real arm needs `confirmed`: a person's word that it may move."""
+        if settings.arm and not confirmed:
+            raise InputError("a real arm moves only once that has been confirmed")
+        self._store, self._given, self._index = store, settings, index
+        self._settings = settings.over_table()
         self._steering, self._folder = Steering(store), store.work / f"cells/{index}"
         self._lasts = settings.reset.by == "robot"
         self._held, self._opened = ExitStack(), ExitStack()
@@ -51,7 +55,7 @@ class Collector:
                 held.enter_context(self._store.exclusive(f"collector-{self._index}"))
             except StoreRefused as error:
                 raise CellFault("an earlier collector still holds the cell") from error
-            held.enter_context(claimed(self._settings.cell, f"robot-{self._index}"))
+            held.enter_context(claimed(self._settings.cell_name, f"robot-{self._index}"))
             self._held = held.pop_all()
         self._folder.mkdir(parents=True, exist_ok=True)
         return self
@@ -103,6 +107,7 @@ class Collector:
         truth = cell.truth(episode.frames)
         if episode.frames and (episode.actions or error is None or isinstance(error, UserStop)):
             spent = Seconds(**self._watch.lap())
+            episode = episode.raised(self._given.robot.table_height)
             name = self._store.add_episode(episode, None, model, truth, fault, spent)
         if not isinstance(error, CellFault | Halt | None):
             raise error
@@ -110,16 +115,13 @@ class Collector:
 
     def _open(self, rng: np.random.Generator) -> Cell:
         if self._cell is None or not self._lasts:
-            settings = self._settings
             self._opened.close()
+            orders = self._steering.orders
+            cell = open_cell(
+                self._given, self._index, self._folder, rng, lambda: "halt" in orders(), self._watch
+            )
             with self._watch.on_device():
-                cell = self._opened.enter_context(
-                    open_cell(settings, self._index, self._folder, rng)
-                )
-            limits, orders = settings.robot.deadlines, self._steering.orders
-            devices = with_deadlines(cell.devices, limits, lambda: "halt" in orders(), self._watch)
-            camera = Lookout(devices.camera, settings.robot.workspace, cell.view)
-            self._cell = replace(cell, devices=replace(devices, camera=camera))
+                self._cell = self._opened.enter_context(cell)
         return self._cell
 
     def _prepare(

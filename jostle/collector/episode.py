@@ -48,8 +48,8 @@ class EpisodeRunner:
         self._actions: list[Action] = []
         self._failures: list[Failure] = []
         self._area = settings.areas()[0] if settings.reset.by == "robot" else None
-        settings.grasping.gripper.check_is_franka_hand()
-        self._planner = GraspPlanner.load(settings.grasping) if settings.grasps else None
+        grasping = settings.grasping.for_cell(settings.robot.fingers)
+        self._planner = GraspPlanner.load(grasping) if settings.grasps else None
 
     def run(
         self, progress: Progress = silent, may_go_on: Callable[[], bool] = lambda: True

@@ -14,12 +14,13 @@ from jostle.collector.stillness import Stillness, reaching_in
 from jostle.core.arrays import Array, Mask
 from jostle.core.errors import MotionError, SceneError
 from jostle.core.progress import Progress, silent
-from jostle.robot import kinematics
-from jostle.robot.body import on_robot, placed_hands
+from jostle.core.transforms import transform
 from jostle.robot.devices import Devices
-from jostle.robot.motion import Move
-from jostle.robot.obstacles import Obstacles, world_points
+from jostle.robot.hand import WIDEST_OPENING, Spheres
+from jostle.robot.motion import Move, from_above, is_at, to_park
+from jostle.robot.obstacles import Obstacles
 from jostle.robot.settings import RobotSettings
+from jostle.vision.points import world_points
 
 _TRIES = 4
 _VOXEL = 0.01
@@ -31,7 +32,7 @@ _PERSON_M = 0.2
 
 
 def is_parked(devices: Devices, robot: RobotSettings) -> bool:
-    return bool(np.linalg.norm(kinematics.fingertips(devices.arm.joints()) - robot.park) < 0.01)
+    return is_at(devices.arm.joints(), to_park(robot), robot.body)
 
 
 class _CalledOff(Exception):
@@ -58,10 +59,12 @@ class Homing:
             for tries in range(_TRIES):
                 self.progress("going to the park", tries / _TRIES)
                 skills, load = self._look()
+                if _straighten(skills, load):
+                    skills, load = self._look()
                 if _is_carrying(skills):
                     _set_down(skills, load)
                 if gripper.width() >= HOOKED_WIDTH:
-                    gripper.move(min(gripper.width() + 0.02, kinematics.WIDEST_OPENING))
+                    gripper.move(min(gripper.width() + 0.02, WIDEST_OPENING))
                     skills = self._look()[0]
                 _rise(skills)
                 if skills.closes_on_nothing():
@@ -79,8 +82,8 @@ class Homing:
             frame, joints = devices.camera.capture(), devices.arm.joints()
             points, opening = world_points(frame), devices.gripper.width()
             others = (points[..., 2] > 0.008) & (frame.depth > 0)
-            others[others] = ~on_robot(points[others], joints, opening)
-            tips = kinematics.fingertips(joints)
+            others[others] = ~self.robot.body.covers(points[others], joints, opening)
+            tips = self.robot.body.tips(joints)
             # After a fault, somebody may well come to take a thing out of the fingers.
             near = points[reaching_in(others, self.stillness.see(frame))] - tips
             if not (np.linalg.norm(near, axis=1) < _PERSON_M).any():
@@ -89,7 +92,7 @@ class Homing:
                 raise SceneError("something that moves reaches in near the hand")
             self.stillness.wait(self.may_go_on)
         load = _load(points, others, tips)
-        obstacles = Obstacles(frame, joints, opening, self.robot.workspace, load)
+        obstacles = Obstacles(frame, joints, opening, self.robot, load)
         if not self.may_go_on():
             raise _CalledOff
         scene = Scene(frame, np.zeros(frame.depth.shape, np.uint16), obstacles, self.robot)
@@ -109,6 +112,30 @@ def _load(points: Array, others: Mask, tips: Array) -> Mask:
     return near
 
 
+def _holding(skills: Skills, load: Array) -> Move:
+    """Where the hand is, with what is seen to hang from it."""
+    here = skills.here(skills.devices.gripper.width())
+    reach = np.linalg.norm(load - here.position, axis=1).max(initial=0)
+    return replace(here, load=Spheres.ball(reach) if len(load) else None)
+
+
+def _straighten(skills: Skills, load: Array) -> bool:
+    """Guided by hand, the arm may have any posture. False if it has one that paths start from."""
+    here, robot = _holding(skills, load), skills.scene.robot
+    if is_at(skills.devices.arm.joints(), here, robot.body):
+        return False
+    upright = skills.paths.over_pile(from_above(here.position, 0.0, here.opening))
+    for goal in (here, upright, to_park(robot, here.opening)):
+        move = replace(goal, load=here.load, by_joints=True, slow=True)
+        if skills.is_safe([move]):
+            skills.do([move])
+            return True
+    raise MotionError(
+        "no way out of the arm's posture passes the checks: guide it by hand to well above the "
+        "workspace, with the fingers down and the elbow up"
+    )
+
+
 def _is_carrying(skills: Skills) -> bool:
     """Clear of all that is under them, the fingers may close to find out."""
     gripper, tips = skills.devices.gripper, skills.here(0.0).position
@@ -122,7 +149,7 @@ def _is_carrying(skills: Skills) -> bool:
 
 def _set_down(skills: Skills, load: Array) -> None:
     """Where it is, if the hand has room there; or else on the freest part of the workspace."""
-    scene, here = skills.scene, skills.here(skills.devices.gripper.width())
+    scene, here = skills.scene, _holding(skills, load)
     obstacles, workspace = scene.obstacles, scene.robot.workspace
     under = here.position[2] - load[:, 2].min(initial=here.position[2] - 0.02)
     low, high = np.add(workspace.low, _INSET), np.add(workspace.high, -_INSET)
@@ -153,7 +180,7 @@ def _set_down(skills: Skills, load: Array) -> None:
 
 def _lowering(scene: Scene, above: Move, under: float) -> list[Move]:
     """Until a load that hangs so far under the fingers is on the table, or the hand has no room."""
-    hand = placed_hands(above.position[None], above.rotation[None], np.array([above.opening]))
+    hand = scene.robot.body.hand(above.opening).moved(transform(above.rotation, above.position))
     room = scene.obstacles.headroom(hand, scene.robot.clearance + 0.002, touching=True).min()
     start, ceiling = above.position[2], scene.robot.workspace.high[2] - 0.005
     if (end := max(start - room, under)) > min(start, ceiling) - 0.005:

@@ -10,30 +10,36 @@ from jostle.core.box import Box
 from jostle.core.errors import CameraError, CameraMoved
 from jostle.core.frame import Frame
 from jostle.robot.devices import Camera
-from jostle.vision.viewpoint import Viewpoint
+from jostle.vision.viewpoint import Viewpoint, heights_in, levelled
 
 _DARK = 24
 """Of 255: what the brightest hundredth of a lit image exceeds."""
 _TABLE_ERROR_M = 0.02
 """Anywhere in the workspace. A calibration that is 5 mm and a degree off stays below it."""
-_TABLE_CHANGE_M = 0.008
+_TABLE_CHANGE_M, _TABLE_NOISE_M = 0.008, 0.0025
 _SHIFT_PX = 3.0
 _LOOKS = 3
 """That must agree before the night is ended."""
 
 
 class Lookout:
-    """A `Camera`. It remembers the view in `file`, so that a knock between two runs shows too."""
+    """A `Camera`. It remembers the view in `file`, so that a knock between two runs shows too.
 
-    def __init__(self, camera: Camera, workspace: Box, file: Path) -> None:
-        self._camera, self._workspace, self._file = camera, workspace, file
+    A small error of the camera's pose, which would make the table an obstacle, is taken out.
+    """
+
+    def __init__(self, camera: Camera, workspace: Box, file: Path, remedy: str) -> None:
+        self._camera, self._workspace, self._file, self._remedy = camera, workspace, file, remedy
         self._first = Viewpoint.load(file)
         self._last: Frame | None = None
+        self._pose: Array | None = None
 
     def capture(self) -> Frame:
         for _ in range(_LOOKS):
-            if (doubt := self._doubt(frame := self._fresh_frame())) is None:
-                return frame
+            view = Viewpoint.of(frame := self._fresh_frame(), self._workspace)
+            if (doubt := self._doubt(view, frame)) is None:
+                pose = self._level_pose(view, frame)
+                return replace(frame, calibration=replace(frame.calibration, T_world_camera=pose))
         assert doubt is not None
         raise doubt
 
@@ -57,17 +63,25 @@ class Lookout:
             raise CameraError("the camera repeats a frame")
         return frame
 
-    def _doubt(self, frame: Frame) -> CameraMoved | CameraError | None:
+    def _level_pose(self, view: Viewpoint, frame: Frame) -> Array:
+        """Found once, since an episode has one pose. A camera that sags turns about itself."""
+        if self._pose is None:
+            pose = np.array(frame.calibration.T_world_camera)
+            is_off = np.abs(heights_in(self._workspace, view.plane)).max() > _TABLE_NOISE_M
+            self._pose = levelled(view.plane, pose[:3, 3]) @ pose if is_off else pose
+        return self._pose
+
+    def _doubt(self, view: Viewpoint, frame: Frame) -> CameraMoved | CameraError | None:
         """About the camera's pose."""
-        view, first = Viewpoint.of(frame, self._workspace), self._first
-        if (error := np.abs(view.corners).max()) > _TABLE_ERROR_M:
+        first, remedy, corners = self._first, self._remedy, heights_in(self._workspace, view.plane)
+        if (error := np.abs(corners).max()) > _TABLE_ERROR_M:
             where = f"it sees the table {1000 * error:.0f} mm from where its calibration puts it"
             return CameraMoved(f"the camera has moved: {where}")
-        if first is None or not np.array_equal(first.calibration, view.calibration):
+        if first is None or not first.is_by(frame.calibration):
             self._remember(view)
             return None
-        remedy = f"If it is the table that has changed, delete {self._file}"
-        if (change := np.abs(view.corners - first.corners).max()) > _TABLE_CHANGE_M:
+        change = np.abs(corners - heights_in(self._workspace, first.plane)).max()
+        if change > _TABLE_CHANGE_M:
             where = f"the table's height is {1000 * change:.0f} mm from what it was"
             return CameraMoved(f"the camera has moved: {where}. {remedy}")
         if (shift := first.shift_to(view)) is None:

@@ -9,9 +9,8 @@ from jostle.collector.placing import Spot
 from jostle.collector.pushing import PushPlan
 from jostle.collector.scene import Scene
 from jostle.core.arrays import Array
-from jostle.robot import kinematics
-from jostle.robot.body import placed_hands
-from jostle.robot.motion import Move
+from jostle.robot.hand import WIDEST_OPENING, Spheres
+from jostle.robot.motion import Move, from_above, to_park
 
 _ABOVE_PILE = 0.04
 _SLOW_APPROACH = 0.02
@@ -62,7 +61,7 @@ class Paths:
         return [replace(clear, touching=True), self.over_pile(clear), self.park(here.opening)]
 
     def park(self, opening: float) -> Move:
-        return from_above(np.array(self.scene.robot.park), 0.0, opening)
+        return to_park(self.scene.robot, opening)
 
     def over_pile(self, move: Move) -> Move:
         """High enough for the hand to turn any way that it leans."""
@@ -77,15 +76,15 @@ class Paths:
         walls = self.scene.obstacles.tallest_near(spot, hanging)
         low = at_height(over_bin, max(spot[2], walls + hanging + 0.01))
         across = [high, *_round_the_base(high, over_bin, hanging), over_bin, low]
-        rise = replace(over_bin, opening=kinematics.WIDEST_OPENING)
-        return Carry(lift, across, [], [rise, self.park(0.0)])
+        rise = replace(over_bin, opening=WIDEST_OPENING)
+        return Carry(_holding(lift, hanging), _holding(across, hanging), [], [rise, self.park(0.0)])
 
     def to_spot(self, grip: Move, grasp: GraspPlan, spot: Spot, force: float) -> Carry | None:
         """The hand sets it down as it picked it up. None if the hand has no room to."""
-        opening = min(grip.opening + _RELEASE_GAP, kinematics.WIDEST_OPENING)
+        opening = min(grip.opening + _RELEASE_GAP, WIDEST_OPENING)
         rotation = spot.T_there_here[:3, :3] @ grip.rotation
         position = spot.T_there_here[:3] @ np.append(grip.position, 1)
-        hand = placed_hands(position[None], rotation[None], np.array([opening]))
+        hand = self.scene.robot.body.hands(position[None], rotation[None], np.array([opening]))
         room = self.scene.obstacles.headroom(hand, self.scene.robot.clearance, touching=True)
         if (fall := max(0.002 - room.min(), 0)) > _LONGEST_FALL:
             return None
@@ -103,10 +102,11 @@ class Paths:
         reach = max(np.linalg.norm(self._clear_of(m).position - m.position) for m in (grip, down))
         clear = replace(down, position=down.position - reach * rotation[:, 2], touching=True)
         above = self.over_pile(clear).position[2] + max(rise, 0)
+        across = [high, *_round_the_base(high, over, hanging), over, at_height(down, heights[0])]
         return Carry(
-            lift,
-            [high, *_round_the_base(high, over, hanging), over, at_height(down, heights[0])],
-            [replace(move, force_limit=force) for move in lower],
+            _holding(lift, hanging),
+            _holding(across, hanging),
+            _holding([replace(move, force_limit=force) for move in lower], hanging),
             [clear, at_height(clear, above), self.park(0.0)],
         )
 
@@ -135,7 +135,7 @@ class Paths:
     def _clear_of(self, move: Move) -> Move:
         """Drawn back until the fingers are above all that is near. Closer in, they go slowly."""
         spots = move.position - np.arange(0.02, 0.3, 0.005)[:, None] * move.rotation[:, 2]
-        hands = placed_hands(spots, move.rotation[None], np.array([move.opening]))
+        hands = self.scene.robot.body.hands(spots, move.rotation[None], np.array([move.opening]))
         fingers = hands.centres[:, hands.fingers]
         for spot, lowest in zip(spots, fingers[..., 2].min(axis=1), strict=True):
             near = self.scene.obstacles.tallest_near(spot, move.opening / 2 + _NEAR_FINGERS)
@@ -155,8 +155,8 @@ def _round_the_base(start: Move, end: Move, reach: float) -> list[Move]:
     return [from_above(np.append(spot, end.position[2]), 0.0, end.opening)]
 
 
-def from_above(position: Array, yaw: float, opening: float) -> Move:
-    return Move(position, kinematics.pointing_down(kinematics.nearest_yaw(position, yaw)), opening)
+def _holding(moves: list[Move], reach: float) -> list[Move]:
+    return [replace(move, load=Spheres.ball(reach)) for move in moves]
 
 
 def at_height(move: Move, height: float) -> Move:

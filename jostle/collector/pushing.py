@@ -69,7 +69,13 @@ def _quantile(values: Array, share: float) -> float:
 
 
 def keeps(target: Target, shift: Array, scene: Scene) -> bool:
-    """Would it still be in reach and in view after this (2,) shift, or at least come inwards?"""
+    """After this (2,) shift, would it be clear of the keep-out boxes, and either be in reach and
+    in view or at least have come inwards?"""
+    for box in scene.robot.keep_out:
+        some = target.points[:: 1 + len(target.points) // 100]
+        before, after = (box.distance(some + np.append(by, 0)).min() for by in (0 * shift, shift))
+        if after < min(before, _EDGE_MARGIN):
+            return False
     workspace = scene.field
     inwards = np.add(workspace.low, workspace.high)[:2] / 2 - target.centre
     if shift @ inwards >= 0.7 * np.linalg.norm(shift) * np.linalg.norm(inwards):
@@ -94,7 +100,8 @@ def plans_for(aim: Aim, scene: Scene, length: float) -> list[PushPlan]:
     end = aim.contact + (length - _FINGER_REACH) * aim.forward
     starts = aim.contact - _RUN_UPS[:, None] * aim.forward
     lane = np.linspace(starts[-1], end, 40)
-    if not scene.may_touch(lane[::5]).all() or (scene.area and _ploughs_out(aim, scene, length)):
+    careful = scene.area or scene.robot.keep_out
+    if not scene.may_touch(lane[::5]).all() or (careful and _ploughs_out(aim, scene, length)):
         return []
     angle, plans = float(np.arctan2(aim.forward[1], aim.forward[0])), []
     for yaw in (angle + np.pi / 2, angle):

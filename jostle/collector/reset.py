@@ -26,7 +26,8 @@ class Reset:
 
     def __init__(self, eyes: Eyes, settings: CollectorSettings, rng: np.random.Generator) -> None:
         self._eyes, self._devices, self._settings = eyes, eyes.devices, settings
-        self._rng, self._planner = rng, GraspPlanner.load(settings.grasping)
+        self._planner = GraspPlanner.load(settings.grasping.for_cell(settings.robot.fingers))
+        self._rng = rng
         self._area, self._supply = settings.areas()
         self._wanted = int(
             rng.integers(settings.reset.least_objects, settings.reset.most_objects + 1)

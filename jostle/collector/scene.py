@@ -10,12 +10,12 @@ from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.box import Box
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmenter
-from jostle.robot.body import hand_spheres
 from jostle.robot.devices import Devices
-from jostle.robot.obstacles import Obstacles, world_points
+from jostle.robot.obstacles import Obstacles
 from jostle.robot.settings import RobotSettings
 from jostle.vision.depth_alignment import denoised
 from jostle.vision.masks import grown, shrunk
+from jostle.vision.points import world_points
 
 _LEAST_POINTS = 40
 _KEEP_AWAY_M = 0.1
@@ -99,6 +99,8 @@ class Scene:
     def _points(self) -> tuple[Array, Mask]:
         points = world_points(self.frame)
         inside = self.robot.workspace.contains(points) & (points[..., 2] > 0.003)
+        for box in self.robot.keep_out:
+            inside &= ~box.contains(points)
         return points, inside & (self.frame.depth > 0)
 
     @cached_property
@@ -112,7 +114,7 @@ class Scene:
         self, spots: Array, yaw: Array | float, opening: float, margin: float = 0.0
     ) -> tuple[Array, Array]:
         """How low the fingertips may go over (..., 2) spots: by the fingers, and by the hand."""
-        hand = hand_spheres(opening)
+        hand = self.robot.body.hand(opening)
         across = np.stack([np.cos(yaw), np.sin(yaw)], axis=-1)[..., None, :]
         aside = across[..., ::-1] * (-1, 1)
         level = spots[..., None, :] + hand.centres[:, 1:2] * across + hand.centres[:, :1] * aside
@@ -136,7 +138,7 @@ class Eyes:
         self, frame: Frame, area: Box | None = None, labels: LabelImage | None = None
     ) -> Scene:
         joints, opening = self.devices.arm.joints(), self.devices.gripper.width()
-        obstacles = Obstacles(frame, joints, opening, self.robot.workspace)
+        obstacles = Obstacles(frame, joints, opening, self.robot)
         labels = self.segmenter.segment(frame).labels if labels is None else labels
         still = self.stillness.see(frame) if self.stillness else None
         return Scene(frame, labels, obstacles, self.robot, area=area, still=still)

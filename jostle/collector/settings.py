@@ -1,18 +1,31 @@
 """Settings of collection."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from jostle.collector.calibration.settings import CalibrationSettings
 from jostle.collector.grasping.settings import GraspSettings
 from jostle.core.box import Box
 from jostle.core.settings import Settings
+from jostle.robot.drivers import AnyArm, AnyCamera
 from jostle.robot.settings import RobotSettings
 from jostle.sim.settings import SimSettings
 
 EPISODES_A_PROCESS = 100
 """PyBullet leaks 3 MB a scene, so the collector's process is replaced after this many."""
 _NARROWEST_PILE = 0.25
+REAL_DEFAULTS: dict[str, dict[str, Any]] = {
+    "robot": {
+        "confined": True,
+        "free_speed": 0.15,
+        "contact_speed": 0.03,
+        "force_limit": 20.0,
+        "clearance": 0.006,
+    },
+    "reset": {"by": "robot"},
+}
+_REAL_NEEDS = "model", "table_height", "workspace", "keep_out", "park"
 
 
 class ResetSettings(Settings):
@@ -55,10 +68,40 @@ class CollectorSettings(Settings):
     """With the number of episodes in the store, it decides the next scene."""
     cell: str | None = Field(None, pattern=r"^[A-Za-z0-9._-]{1,60}$")
     """A name for the cell. Two runs on one host cannot use the same, whatever their stores."""
+    arm: AnyArm | None = None
+    camera: AnyCamera | None = None
+    """Both, for a real cell. With neither, it is simulated."""
+    calibration: CalibrationSettings = Field(default_factory=CalibrationSettings)
     reset: ResetSettings = ResetSettings()
     grasping: GraspSettings = GraspSettings()
     robot: RobotSettings = RobotSettings()
     sim: SimSettings = SimSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _real_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not (given.get("arm") or given.get("camera")):
+            return given
+        parts = {key: given.get(key) or {} for key in REAL_DEFAULTS}
+        for key, part in parts.items():
+            part = part.model_dump(exclude_unset=True) if isinstance(part, Settings) else part
+            parts[key] = REAL_DEFAULTS[key] | part
+        if missing := [
+            f"robot.{key}" for key in _REAL_NEEDS if parts["robot"].get(key) in (None, {})
+        ]:
+            raise ValueError(f"a real cell has no default for {', '.join(missing)}")
+        return given | parts
+
+    @model_validator(mode="after")
+    def _one_kind_of_cell(self) -> Self:
+        if (self.arm is None) != (self.camera is None):
+            raise ValueError("a real cell needs both an arm and a camera")
+        if self.arm and not (self.robot.confined and self.reset.by == "robot"):
+            raise ValueError("a real cell keeps robot.confined true, and reset.by at robot")
+        robot = self.robot
+        if robot.confined and self.reset.by != "robot" and not robot.workspace.contains(robot.drop):
+            raise ValueError("robot.confined needs robot.drop in the workspace, or reset.by robot")
+        return self
 
     @model_validator(mode="after")
     def _room_for_a_pile(self) -> Self:
@@ -69,6 +112,15 @@ class CollectorSettings(Settings):
                 f"reset.supply_width and margin leave the pile under {_NARROWEST_PILE} m"
             )
         return self
+
+    def over_table(self) -> Self:
+        """For the robot program: see `RobotSettings.over_table`."""
+        return self.model_copy(update={"robot": self.robot.over_table()})
+
+    @property
+    def cell_name(self) -> str | None:
+        """A real arm has one name, whatever the settings call its cell."""
+        return f"{self.arm.type}-{self.arm.name}"[-60:] if self.arm else self.cell
 
     @property
     def kept_area(self) -> Box:

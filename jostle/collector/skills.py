@@ -14,7 +14,6 @@ from jostle.collector.pushing import PushPlan
 from jostle.collector.scene import Scene
 from jostle.core.actions import Outcome
 from jostle.core.errors import Collision, MotionError
-from jostle.robot import kinematics
 from jostle.robot.devices import Devices
 from jostle.robot.motion import Move, plan, plan_all
 
@@ -44,11 +43,18 @@ class Skills:
 
     def first_push(self, pushes: Iterator[PushPlan]) -> PushPlan | None:
         """The first that passes the checks."""
-        for push in islice(pushes, _MOST_PATHS):
-            moves = self.paths.push(push)
-            if self.is_safe([*moves, *self.paths.leave(moves[-1])]):
-                return push
-        return None
+        some = islice(pushes, _MOST_PATHS)
+        return next((push for push in some if self.is_safe(self.moves_of_push(push))), None)
+
+    def moves_of_push(self, push: PushPlan) -> list[Move]:
+        moves = self.paths.push(push)
+        return [*moves, *self.paths.leave(moves[-1])]
+
+    def moves_of_grasp(self, grasp: GraspPlan) -> list[Move] | None:
+        """None unless they pass the checks."""
+        reach = self.paths.approach(Move(grasp.position, grasp.rotation, grasp.opening))
+        carry = self._carry(reach, reach[-1], grasp)
+        return reach + carry.moves if carry else None
 
     def push(self, push: PushPlan) -> bool:
         """False if the arm met too much resistance and turned back early."""
@@ -58,16 +64,15 @@ class Skills:
 
     def first_feasible(self, grasps: Sequence[GraspPlan]) -> GraspPlan | None:
         """The first whose whole path passes the checks: approach, lift, place and the way back."""
-        workspace, paths = self.scene.robot.workspace, 0
+        workspace, body, paths = self.scene.robot.workspace, self.scene.robot.body, 0
         grasps = [grasp for grasp in grasps if workspace.contains(grasp.position, 0.002)]
         for first in range(0, len(grasps), _BATCH):
             some = grasps[first : first + _BATCH]
             positions = np.array([grasp.position for grasp in some])
-            joints = kinematics.joints_for(positions, np.array([grasp.rotation for grasp in some]))
-            for grasp, reached in zip(some, kinematics.within_limits(joints), strict=True):
+            joints = body.joints_for(positions, np.array([grasp.rotation for grasp in some]))
+            for grasp, reached in zip(some, body.within_limits(joints), strict=True):
                 if reached and (self.placer is None or self.placer.spots(grasp.target)):
-                    reach = self.paths.approach(Move(grasp.position, grasp.rotation, grasp.opening))
-                    if self._carry(reach, reach[-1], grasp):
+                    if self.moves_of_grasp(grasp):
                         return grasp
                     if (paths := paths + 1) == _MOST_PATHS:
                         return None
@@ -99,7 +104,7 @@ class Skills:
         return "taken" if width >= _EMPTY_WIDTH else "dropped", width
 
     def here(self, opening: float) -> Move:
-        T_world_grasp = kinematics.link_poses(self.devices.arm.joints())[-1]
+        T_world_grasp = self.scene.robot.body.pose(self.devices.arm.joints())
         return Move(T_world_grasp[:3, 3], T_world_grasp[:3, :3], opening)
 
     def is_safe(self, moves: list[Move]) -> bool:

@@ -10,6 +10,10 @@ from jostle.core.arrays import Array
 from jostle.core.settings import Settings
 
 
+def raised(point: Point, height: float) -> Point:
+    return point[0], point[1], point[2] + height
+
+
 class Box(Settings):
     """Opposite corners, in metres in the world frame."""
 
@@ -22,7 +26,15 @@ class Box(Settings):
             raise ValueError("each coordinate of low must be less than that of high")
         return self
 
-    def contains(self, points: Array, margin: float = 0.0) -> Array:
+    def raised(self, height: float) -> "Box":
+        return Box(low=raised(self.low, height), high=raised(self.high, height))
+
+    def distance(self, points: Array) -> Array:
+        """Of points of shape (..., 3) from the box's surface; negative inside."""
+        beyond = np.maximum(self.low - points, points - self.high)
+        return np.asarray(np.linalg.norm(beyond.clip(0), axis=-1) + beyond.max(axis=-1).clip(max=0))
+
+    def contains(self, points: Array | Point, margin: float = 0.0) -> Array:
         """Which points of shape (..., 3) lie in the box grown by `margin`."""
         points = np.asarray(points)
         inside = np.ones(points.shape[:-1], bool)

@@ -1,10 +1,10 @@
 """An episode and its labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jostle.core.actions import Action
 from jostle.core.arrays import Array
-from jostle.core.box import Box
+from jostle.core.box import Box, raised
 from jostle.core.frame import Frame
 
 
@@ -20,6 +20,20 @@ class Episode:
     actions: tuple[Action, ...] = ()
     workspace: Box | None = None
     """Where the robot could reach objects. Unknown for recorded data."""
+
+    def raised(self, height: float) -> "Episode":
+        """In a world whose origin is so much lower."""
+        if not height:
+            return self
+        camera = self.frames[0].calibration.raised(height)
+        frames = tuple(replace(frame, calibration=camera) for frame in self.frames)
+        actions = tuple(
+            action.model_copy(update={key: raised(getattr(action, key), height) for key in keys})
+            for action in self.actions
+            for keys in [("start", "end") if action.kind == "push" else ("position",)]
+        )
+        workspace = self.workspace and self.workspace.raised(height)
+        return replace(self, frames=frames, actions=actions, workspace=workspace)
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,12 @@ class Calibration:
             cy=(self.cy + 0.5) * y - 0.5,
         )
 
+    def raised(self, height: float) -> "Calibration":
+        """In a world whose origin is so much lower."""
+        pose = np.array(self.T_world_camera)
+        pose[2, 3] += height
+        return replace(self, T_world_camera=pose)
+
     def project(self, points_camera: Array) -> Array:
         """The (column, row) of each camera-frame point of shape (..., 3)."""
         return points_camera[..., :2] / points_camera[..., 2:] * (self.fx, self.fy) + (

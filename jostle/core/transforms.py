@@ -7,10 +7,9 @@ from jostle.core.arrays import Array
 
 
 def transform(rotation: ArrayLike, translation: ArrayLike) -> Array:
-    """The 4x4 matrix of a 3x3 rotation followed by a translation."""
-    T = np.eye(4)
-    T[:3, :3] = rotation
-    T[:3, 3] = translation
+    """The (..., 4, 4) matrix of a (..., 3, 3) rotation followed by a translation."""
+    T = np.zeros((*np.shape(rotation)[:-2], 4, 4))
+    T[..., :3, :3], T[..., :3, 3], T[..., 3, 3] = rotation, translation, 1
     return T
 
 

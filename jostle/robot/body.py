@@ -1,102 +1,89 @@
-"""The Panda's shape, as spheres that enclose it."""
+"""One robot: a make of arm, with its fingers, standing at its height over the table."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from jostle.core.arrays import Array
-from jostle.robot.kinematics import link_poses
+from jostle.robot.arm_model import ArmModel
+from jostle.robot.hand import Fingers, Spheres, hand_spheres
 
-_GRASP_FRAME = 7
-_ARM_RADIUS = 0.085
-
-# (index in `link_poses`, x, y, z) in that link's frame.
-_ARM = np.array(
-    [
-        *[
-            (0, 0, y, z)
-            for y, z in ((0, -0.17), (-0.01, -0.12), (-0.03, -0.06), (-0.07, 0), (0, 0))
-        ],
-        *[(1, 0, y, z) for y, z in ((0, 0.07), (-0.06, 0.035), (-0.12, 0.01), (-0.17, 0))],
-        *[(2, *p) for p in ((0, 0, -0.08), (0.04, 0.02, -0.03), (0.08, 0.06, 0), (0.08, 0, 0))],
-        *[(3, *p) for p in ((0, 0, 0.06), (-0.04, 0.04, 0.025), (-0.08, 0.09, 0))],
-        *[(4, 0, y, z) for y, z in ((0, -0.23), (0.02, -0.17), (0.04, -0.11), (0.06, -0.05))],
-        (4, 0, 0.07, 0),
-        *[(5, *p) for p in ((0, 0, 0), (0.045, 0.01, 0), (0.088, 0.025, 0), (0.088, -0.01, 0))],
-    ]
-)
-# (z, radius, half the row's length) in the grasp frame. The last row holds link 7.
-_PALM_ROWS = (
-    (-0.062, 0.022, 0.088),
-    (-0.08, 0.03, 0.08),
-    (-0.105, 0.036, 0.075),
-    (-0.135, 0.05, 0.06),
-)
-_BASE = np.array([(x, y, 0.07) for x in (-0.11, -0.04, 0.02) for y in (-0.04, 0.04)])
+_SKIN = 0.01
 
 
-@dataclass(frozen=True, eq=False)
-class Spheres:
-    centres: Array
-    """(..., S, 3)."""
-    radii: Array
-    """(S,)."""
-    fingers: Array
-    """(S,) bool."""
+@dataclass(frozen=True)
+class Body:
+    """Its world has the table top at z = 0. Joints are of shape (..., J)."""
 
+    model: ArmModel
+    fingers: Fingers
+    base_height: float
 
-@lru_cache(maxsize=64)
-def hand_spheres(opening: float) -> Spheres:
-    """The hand and fingers in the grasp frame: z along the approach, y along the closing."""
-    fingers = [
-        (0, side * (opening / 2 + out), z, radius)
-        for side in (-1, 1)
-        for out, z, radius in (
-            (0.007, -0.001, 0.011),
-            (0.009, -0.013, 0.014),
-            (0.013, -0.03, 0.017),
+    def pose(self, joints: Array) -> Array:
+        """(..., 4, 4): `T_world_grasp`."""
+        T = np.array(self.model.hand_pose(joints))
+        T[..., :3, 3] += self.fingers.extra_length * T[..., :3, 2] + self._base
+        return T
+
+    def tips(self, joints: Array) -> Array:
+        """(..., 3): the point midway between the fingertips."""
+        return self.pose(joints)[..., :3, 3]
+
+    def joints_for(self, positions: Array, rotations: Array) -> Array:
+        """(N, J) for N poses of the grasp frame, or NaN."""
+        own = positions - self.fingers.extra_length * rotations[..., 2] - self._base
+        return self.model.joints_for(own, rotations)
+
+    def within_limits(self, joints: Array) -> Array:
+        """(...,) bool. False for NaN."""
+        return np.asarray((self.model.top_speeds(joints) > 0).all(axis=-1))
+
+    def hand(self, opening: float) -> Spheres:
+        """In the grasp frame."""
+        return hand_spheres(opening, self.fingers)
+
+    def hands(self, positions: Array, rotations: Array, openings: Array) -> Spheres:
+        """The hand at each of N poses of the grasp frame."""
+        closed, wide = self.hand(0.0), self.hand(1.0)
+        local = closed.centres + openings[:, None, None] * (wide.centres - closed.centres)
+        return replace(closed, centres=local @ rotations.mT + positions[:, None])
+
+    def spheres(self, joints: Array, opening: float) -> Spheres:
+        """Everything that moves."""
+        centres, radii = self.model.link_spheres(joints)
+        hand = self.hand(opening).moved(self.pose(joints))
+        return Spheres(
+            np.concatenate([centres + self._base, hand.centres], axis=-2),
+            np.concatenate([radii, hand.radii]),
+            np.concatenate([np.zeros(len(radii), bool), hand.fingers]),
         )
-    ]
-    palm = [
-        (0, y, z, radius) for z, radius, reach in _PALM_ROWS for y in np.linspace(-reach, reach, 13)
-    ]
-    # Smaller spheres hug the palm's face, since each millimetre there is one of a grasp's depth.
-    face = [(x, y, -0.05, 0.014) for x in (-0.007, 0.007) for y in np.linspace(-0.088, 0.088, 17)]
-    spheres = np.array(fingers + palm + face)
-    return Spheres(spheres[:, :3], spheres[:, 3], np.arange(len(spheres)) < len(fingers))
 
+    def meets(self, joints: Array, load: Spheres) -> bool:
+        """Does a load, as it is placed in each of N postures, meet a link or the base in any?"""
+        return any(
+            (
+                np.linalg.norm(
+                    load.centres[..., None, :] - (centres + self._base)[..., None, :, :], axis=-1
+                )
+                < load.radii[:, None] + radii
+            ).any()
+            for centres, radii in (self.model.link_spheres(joints), self.model.base_spheres())
+        )
 
-def placed_hands(positions: Array, rotations: Array, openings: Array) -> Spheres:
-    """The hand at each of N poses of the grasp frame, in the world frame."""
-    closed, wide = hand_spheres(0.0), hand_spheres(1.0)
-    local = closed.centres + openings[:, None, None] * (wide.centres - closed.centres)
-    return replace(closed, centres=local @ rotations.mT + positions[:, None])
+    def covers(self, points: Array, joints: Array, opening: float) -> Array:
+        """Which of (N, 3) points lie on the robot itself, base included."""
+        spheres, (still, sizes) = self.spheres(joints, opening), self.model.base_spheres()
+        centres = np.concatenate([spheres.centres, still + self._base])
+        radii = np.concatenate([spheres.radii, sizes]) + _SKIN
+        near = np.ones(len(points), bool)
+        for axis in range(3):
+            near &= points[:, axis] < (centres[:, axis] + radii).max()
+            near &= points[:, axis] > (centres[:, axis] - radii).min()
+        for some in np.array_split(np.flatnonzero(near), 1 + near.sum() // 4000):
+            near[some] = (cdist(points[some], centres, "sqeuclidean") < radii**2).any(axis=1)
+        return near
 
-
-def moving_spheres(joints: Array, opening: float) -> Spheres:
-    """Everything but the base, in the world frame, for joints of shape (..., 7)."""
-    hand = hand_spheres(opening)
-    links = np.concatenate([_ARM[:, 0].astype(int), np.full(len(hand.radii), _GRASP_FRAME)])
-    poses = link_poses(joints)[..., links, :3, :]
-    local = np.concatenate([_ARM[:, 1:], hand.centres])
-    return Spheres(
-        np.einsum("...sij,sj->...si", poses[..., :3], local) + poses[..., 3],
-        np.concatenate([np.full(len(_ARM), _ARM_RADIUS), hand.radii]),
-        np.concatenate([np.zeros(len(_ARM), bool), hand.fingers]),
-    )
-
-
-def on_robot(points: Array, joints: Array, opening: float) -> Array:
-    """Which of (N, 3) world points lie on the robot itself, base included."""
-    spheres = moving_spheres(joints, opening)
-    centres = np.concatenate([spheres.centres, _BASE])
-    radii = np.concatenate([spheres.radii, np.full(len(_BASE), 0.105)]) + 0.01
-    near = np.ones(len(points), bool)
-    for axis in range(3):
-        near &= points[:, axis] < (centres[:, axis] + radii).max()
-        near &= points[:, axis] > (centres[:, axis] - radii).min()
-    for some in np.array_split(np.flatnonzero(near), 1 + near.sum() // 4000):
-        near[some] = (cdist(points[some], centres, "sqeuclidean") < radii**2).any(axis=1)
-    return near
+    @property
+    def _base(self) -> Array:
+        return np.array([0, 0, self.base_height])

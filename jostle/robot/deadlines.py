@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from jostle.core.arrays import Array
-from jostle.core.errors import ArmLost, CameraError, JostleError, UserStop
+from jostle.core.errors import ArmLost, CameraError, JostleError, MotionError, UserStop
 from jostle.core.frame import Frame
 from jostle.robot.devices import Arm, Camera, Devices, Gripper, Trajectory
+from jostle.robot.hand import WIDEST_OPENING
 from jostle.robot.settings import DeadlineSettings
 
 _POLL_S = 0.05
@@ -50,8 +51,11 @@ def with_deadlines(
     return Devices(arm, _Gripper(devices.gripper, arm, watch), camera)
 
 
-def _within(
-    seconds: float, call: Callable[[], T], late: JostleError, meanwhile: Callable[[], None]
+def within(
+    seconds: float,
+    call: Callable[[], T],
+    late: JostleError,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> T:
     """A call that hangs is left behind, on a thread that does not keep the process alive."""
     outcome: Future[T] = Future()
@@ -85,11 +89,12 @@ class _Arm:
             if self._must_halt():
                 self._ask(self._arm.stop)
 
+        trajectory.check(self.joints())
         self.check_may_move()
         seconds = self._seconds + 2 * trajectory.times[-1]
         late = ArmLost(f"the arm did not finish a move in {seconds:.0f} s")
         with self._watch.on_device():
-            arrived = _within(seconds, lambda: self._arm.follow(trajectory), late, watch)
+            arrived = within(seconds, lambda: self._arm.follow(trajectory), late, watch)
         self._watch.moving += float(trajectory.times[-1]) * arrived
         self.check_may_move()
         return arrived
@@ -106,7 +111,7 @@ class _Arm:
 
     def _ask(self, call: Callable[[], T]) -> T:
         late = ArmLost(f"the arm did not answer in {self._seconds:g} s")
-        return _within(self._seconds, call, late, lambda: None)
+        return within(self._seconds, call, late)
 
     def check_may_move(self) -> None:
         if self._must_halt():
@@ -121,6 +126,8 @@ class _Gripper:
         return self._arm.ask(self._gripper.width)
 
     def move(self, width: float) -> None:
+        if not 0 <= width <= WIDEST_OPENING + 1e-6:
+            raise MotionError(f"the fingers cannot open {width} m")
         self._drive(lambda: self._gripper.move(width))
 
     def grasp(self) -> None:
@@ -149,4 +156,4 @@ class _Camera:
     def _ask(self, call: Callable[[], T]) -> T:
         late = CameraError(f"the camera did not answer in {self._seconds:g} s")
         with self._watch.on_device():
-            return _within(self._seconds, call, late, lambda: None)
+            return within(self._seconds, call, late)

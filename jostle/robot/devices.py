@@ -3,26 +3,41 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from jostle.core.arrays import Array
+from jostle.core.errors import MotionError
 from jostle.core.frame import Frame
+
+_START_ERROR = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
     joints: Array
-    """(N, 7) radians, to be joined by straight lines."""
+    """(N, J) radians, to be joined by straight lines."""
     times: Array
     """(N,) seconds, rising from 0."""
     force_limit: float
     """Newtons of outside force at which the arm must stop where it is. A greater force that is
     there at the start, which the move may be meant to relieve, stops it only by growing."""
 
+    def check(self, joints: Array) -> None:
+        """The last check, as it is sent to an arm that stands at these joints."""
+        numbers = np.concatenate([self.joints.ravel(), self.times, [self.force_limit]])
+        if not np.isfinite(numbers).all() or (np.diff(self.times) <= 0).any():
+            raise MotionError("a target is not a number, or is out of order")
+        if not np.abs(self.joints[0] - joints).max() < _START_ERROR:
+            raise MotionError("the arm is not where its path begins")
+
 
 class Arm(Protocol):
     """It and its gripper raise `Collision` after a reflex, `MotionError` for a motion that they
     refuse, `UserStop` while a person's stop is on, and `ArmLost` when the connection is gone."""
 
-    def joints(self) -> Array: ...
+    def joints(self) -> Array:
+        """Also from another thread, while `follow` runs."""
+        ...
 
     def follow(self, trajectory: Trajectory) -> bool:
         """Return once the arm is at rest: True at the end, False if the force limit stopped it."""
@@ -53,7 +68,7 @@ class Camera(Protocol):
     """It raises `CameraError` when it has no frame to give."""
 
     def capture(self) -> Frame:
-        """A frame exposed after this call began, with `T_world_camera` in its calibration."""
+        """A frame exposed after this call began, with its `time`, and free of distortion."""
         ...
 
     def exposures(self, count: int) -> list[Array]:

@@ -37,7 +37,7 @@ def _by_type(group: str) -> BeforeValidator:
     def chosen(given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        return plugin(group, given.get("type"), "type").model_validate(given)
+        return plugin(group, str(given.get("type")), "type").model_validate(given)
 
     return BeforeValidator(chosen)
 

@@ -1,15 +1,10 @@
-"""The Franka Panda's kinematics. Functions take any number of leading batch dimensions."""
+"""The Panda's and the FR3's kinematics. Functions take any leading batch dimensions."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array
 from jostle.core.transforms import transform
-
-LOWER = np.array([-2.8973, -1.7628, -2.8973, -3.0718, -2.8973, -0.0175, -2.8973])
-UPPER = np.array([2.8973, 1.7628, 2.8973, -0.0698, 2.8973, 3.7525, 2.8973])
-TOP_SPEED = np.array([2.175, 2.175, 2.175, 2.175, 2.61, 2.61, 2.61])
-WIDEST_OPENING = 0.08
 
 _SHOULDER, _UPPER_ARM, _ELBOW, _FOREARM, _WRIST = 0.333, 0.316, 0.0825, 0.384, 0.088
 _TOOL = 0.107 + 0.1034
@@ -46,11 +41,6 @@ def link_poses(joints: Array) -> Array:
     for link in range(1, 8):
         poses[..., link, :, :] = poses[..., link - 1, :, :] @ poses[..., link, :, :]
     return np.asarray(poses)
-
-
-def fingertips(joints: Array) -> Array:
-    """(..., 3): the point midway between the fingertips."""
-    return link_poses(joints)[..., -1, :3, 3]
 
 
 def pointing_down(yaw: float) -> Array:
@@ -120,8 +110,3 @@ def joints_for(positions: Array, rotations: Array) -> Array:
     joints[:, 6] = (joints[:, 6] + np.pi) % (2 * np.pi) - np.pi
     joints[np.abs(errors).max(axis=1) > 1e-3] = np.nan
     return joints
-
-
-def within_limits(joints: Array) -> Array:
-    """(...,) bool. False for NaN."""
-    return np.asarray(((joints >= LOWER) & (joints <= UPPER)).all(axis=-1))

@@ -1,5 +1,6 @@
 """What the camera shows to be in the way, as a height over each spot of the table."""
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -9,8 +10,9 @@ from jostle.core.arrays import Array, Mask
 from jostle.core.box import Box
 from jostle.core.errors import MotionError
 from jostle.core.frame import Frame
-from jostle.robot.body import Spheres, on_robot
-from jostle.vision.points import camera_points, move_image
+from jostle.robot.hand import Spheres
+from jostle.robot.settings import RobotSettings
+from jostle.vision.points import world_points
 from jostle.vision.sight import without_specks
 
 _CELL = 0.004
@@ -18,19 +20,29 @@ _REACH = 1.05
 """No part of the arm gets farther from its base than this, along x or y."""
 _DEPTH_NOISE = 0.008
 _LEVEL = 0.01
+_CAMERA_REACH = 0.06
 
 
-def world_points(frame: Frame) -> Array:
-    """(H, W, 3). Meaningless where there is no depth."""
-    if frame.calibration.T_world_camera is None:
-        raise MotionError("the camera's pose is unknown, so no motion can be checked")
-    return move_image(frame.calibration.T_world_camera, camera_points(frame))
+def around_camera(position: Array, doubt: float = 0.0) -> Box:
+    reach = _CAMERA_REACH + doubt
+    return Box(low=tuple(position - reach), high=tuple(position + reach))
+
+
+@dataclass(frozen=True)
+class ClearTable:
+    """`Surroundings` that nobody has looked at."""
+
+    keep_out: tuple[Box, ...]
+
+    def headroom(self, spheres: Spheres, clearance: float, touching: bool = False) -> Array:
+        return np.asarray(spheres.centres[..., 2] - spheres.radii - clearance)
 
 
 class Obstacles:
     """Solid are: the table, all under a seen point, and what the camera cannot see into.
 
     Hidden space counts in and around the workspace, up to the height of the tallest thing there.
+    The camera itself is a keep-out box.
     """
 
     def __init__(
@@ -38,18 +50,23 @@ class Obstacles:
         frame: Frame,
         joints: Array | None,
         opening: float,
-        workspace: Box,
+        robot: RobotSettings,
         load: Mask | None = None,
     ) -> None:
         """`joints`, `opening` and the pixels of its `load` are the robot's, if there is one."""
-        points, seen = world_points(frame), frame.depth > 0
+        if (pose := frame.calibration.T_world_camera) is None:
+            raise MotionError("the camera's pose is unknown, so no motion can be checked")
+        self.keep_out = (*robot.keep_out, around_camera(pose[:3, 3]))
+        points, seen, workspace = world_points(frame), frame.depth > 0, robot.workspace
         if np.count_nonzero(seen & workspace.contains(points, _DEPTH_NOISE)) < 0.02 * seen.size:
             raise MotionError("the camera gives next to no depth in the workspace")
         raised = seen & (points[..., 2] > _DEPTH_NOISE)
         self.robot: Mask = np.zeros_like(raised) if load is None else load.copy()
-        """The pixels that show the robot, and what it holds."""
+        """The pixels that show the robot, what it holds, and what stands in a keep-out box."""
         if joints is not None:
-            self.robot[raised] |= on_robot(points[raised], joints, opening)
+            self.robot[raised] |= robot.body.covers(points[raised], joints, opening)
+        for box in robot.keep_out:  # Or all that is under a boom would be solid.
+            self.robot |= raised & box.contains(points)
         points = points[raised & ~self.robot]
         points = points[(np.abs(points[:, :2]) < _REACH).all(axis=1)]
         self._heights = np.zeros((round(2 * _REACH / _CELL) + 1,) * 2, np.float32)
@@ -64,7 +81,7 @@ class Obstacles:
 
         If `touching`, only the table is in the fingers' way.
         """
-        room = spheres.centres[..., 2] - spheres.radii - clearance
+        room = ClearTable(()).headroom(spheres, clearance)
         checked = ~(spheres.fingers & touching)
         for radius in np.unique(spheres.radii[checked]):
             alike = checked & (spheres.radii == radius)

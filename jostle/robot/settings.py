@@ -1,10 +1,18 @@
-"""Where and how fast the robot may move. The table top is z = 0."""
+"""The robot's make, and where and how fast it may move. Places are in the frame of its base."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
 
 from jostle.core.actions import Point
-from jostle.core.box import Box
+from jostle.core.box import Box, raised
+from jostle.core.plugins import plugin
 from jostle.core.settings import Settings
+from jostle.robot.body import Body
+from jostle.robot.hand import Fingers
+
+_FINGERS_REACH = 0.04
+"""From the middle of the closed fingertips."""
 
 
 class DeadlineSettings(Settings):
@@ -16,8 +24,17 @@ class DeadlineSettings(Settings):
 
 
 class RobotSettings(Settings):
+    model: str = "panda"
+    """Or `fr3`, or any other of the entry points `jostle.arm_models`."""
+    fingers: Fingers = Fingers()
+    table_height: float = Field(0.0, ge=-0.3, le=0.3)
+    """The z of the table top: negative if the robot stands on a plate."""
     workspace: Box = Box(low=(0.28, -0.28, 0.0), high=(0.72, 0.28, 0.35))
     """The only place where the fingers may touch anything."""
+    confined: bool = False
+    """Whether they may not leave it at all, so that the park must lie in it."""
+    keep_out: tuple[Box, ...] = Field((), max_length=50)
+    """No part of the arm, and nothing that it holds, may enter these."""
     park: Point = (0.2, -0.25, 0.38)
     """Where the fingertips wait, out of the camera's view."""
     drop: Point = (0.2, -0.56, 0.1)
@@ -31,3 +48,41 @@ class RobotSettings(Settings):
     clearance: float = Field(0.004, ge=0.003, le=0.05)
     """Metres kept from everything that must not be touched."""
     deadlines: DeadlineSettings = DeadlineSettings()
+    _base_height: float = 0.0
+
+    @field_validator("model")
+    @classmethod
+    def _installed(cls, name: str) -> str:
+        plugin("jostle.arm_models", name, "it")
+        return name.casefold()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        box = self.workspace
+        if not box.low[2] - 0.005 <= self.table_height < box.high[2]:
+            raise ValueError("the workspace must reach from table_height upwards")
+        if self.confined and not box.contains(self.park, -_FINGERS_REACH):
+            raise ValueError(f"park must lie {_FINGERS_REACH} m inside the workspace")
+        if any(box.contains(self.park, _FINGERS_REACH) for box in self.keep_out):
+            raise ValueError("park lies in a box of keep_out")
+        return self
+
+    def over_table(self) -> Self:
+        """In the world that the robot program works in: moved so that the table top is z = 0."""
+        if not (rise := -self.table_height):
+            return self
+        places = {
+            "table_height": 0.0,
+            "workspace": self.workspace.raised(rise),
+            "keep_out": tuple(box.raised(rise) for box in self.keep_out),
+            "park": raised(self.park, rise),
+            "drop": raised(self.drop, rise),
+        }
+        moved = self.model_copy(update=places)
+        moved._base_height = rise
+        return moved
+
+    @property
+    def body(self) -> Body:
+        assert self.table_height == 0, "the checks need the settings from `over_table`"
+        return Body(plugin("jostle.arm_models", self.model, "it"), self.fingers, self._base_height)

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array, LabelImage
 from jostle.core.errors import InputError
 from jostle.core.frame import Calibration, Frame
-from jostle.core.transforms import look_at
-from jostle.robot import kinematics
+from jostle.core.transforms import look_at, transform
 from jostle.robot.devices import Devices
+from jostle.robot.motion import posture_of, to_park
 from jostle.robot.settings import RobotSettings
 from jostle.sim import household, meshes, textures
 from jostle.sim.noise import SensorNoise
@@ -37,14 +38,17 @@ class SimCamera:
         self._world, self._objects, self._rng = world, objects, rng
         pose = look_at(settings.camera_position, settings.camera_target)
         self._calibration = Calibration(600.0, 600.0, 319.5, 239.5, T_world_camera=pose)
-        self.T_world_camera = pose
-        """Where it really is. Its frames go on giving the pose that it began with."""
+        error = Rotation.from_rotvec(settings.camera_turn).as_matrix()
+        self.T_world_camera = transform(error @ pose[:3, :3], pose[:3, 3] + settings.camera_shift)
+        """Where it really is. Its frames give the pose that the settings do."""
+        self.before_capture: Callable[[], None] = lambda: None
         self._light = Light.random(rng)
         self.truth: list[LabelImage] = []
         """The true ids of each frame taken. The `Camera` protocol does not reach them."""
         self._times: list[float | None] = []
 
     def capture(self) -> Frame:
+        self.before_capture()
         on_table = [body for body in self._objects if self._world.position(body)[2] > 0]
         self._world.settle(on_table, 1.5)
         real = replace(self._calibration, T_world_camera=self.T_world_camera)
@@ -99,18 +103,21 @@ def simulated_cell(
     rng: np.random.Generator,
     stock: Stocker | None = None,
 ) -> Iterator[SimCell]:
-    """A new world with the arm parked and, by default, a pile in the middle of the workspace."""
+    """A new world with the arm parked and, by default, a pile in the middle of the workspace.
+
+    Its table top is z = 0, and so must the settings' be.
+    """
+    if robot.model not in ("panda", "fr3") or robot.fingers.extra_length:
+        raise InputError("collector.robot: the simulator has only a Franka with its own fingers")
     with tempfile.TemporaryDirectory() as name, World(1 / 120, 30) as world:
         scratch = Path(name)
         _build_furniture(world, np.random.default_rng(settings.household_seed), scratch)
         objects = stock(world, scratch) if stock else _pile(world, settings, robot, rng, scratch)
         for body in objects:
             world.make_exact(body)
-        park = np.array(robot.park)
-        joints = kinematics.top_down_joints(park, kinematics.nearest_yaw(park, 0.0))
-        if not kinematics.within_limits(joints):
+        if not robot.body.within_limits(joints := posture_of(to_park(robot), robot.body)):
             raise InputError(f"collector.robot.park: the arm cannot reach {robot.park}")
-        arm = SimArm(world, joints)
+        arm = SimArm(world, joints, robot.body.base_height)
         camera = SimCamera(world, objects, settings, rng)
         yield SimCell(world, objects, arm, SimGripper(world, arm.body), camera)
 

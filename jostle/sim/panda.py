@@ -8,7 +8,7 @@ import pybullet_data
 
 from jostle.core.arrays import Array
 from jostle.robot.devices import Trajectory
-from jostle.robot.kinematics import WIDEST_OPENING
+from jostle.robot.hand import WIDEST_OPENING
 from jostle.sim.world import World, pybullet
 
 _JOINTS = list(range(7))
@@ -30,11 +30,12 @@ _PAD_TWIST_M = 0.005
 
 
 class SimArm:
-    def __init__(self, world: World, joints: Array) -> None:
+    def __init__(self, world: World, joints: Array, base_height: float = 0.0) -> None:
         self._world = world
         self.body = world.add_urdf(
             Path(pybullet_data.getDataPath(), "franka_panda", "panda.urdf"), fixed=True
         )
+        world.place(self.body, world.position(self.body) + np.array([0, 0, base_height]))
         self.put(joints)
         self.now_and_then: Callable[[], None] = lambda: None
         """Is called during a move."""

@@ -35,6 +35,9 @@ class SimSettings(Settings):
     """On a table that the robot resets itself, supply included."""
     camera_position: Point = (0.87, 0.0, 0.68)
     camera_target: Point = (0.51, 0.0, 0.0)
+    camera_shift: Point = (0.0, 0.0, 0.0)
+    camera_turn: Point = (0.0, 0.0, 0.0)
+    """How the camera is off its calibration: in metres, and as a rotation vector about itself."""
     faults: tuple[Fault, ...] = ()
     """To rehearse a night."""
     fault_chance: float = Field(0.0004, ge=0, le=1)

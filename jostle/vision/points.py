@@ -30,6 +30,12 @@ def move_image(T_a_b: Array, points_b: Array) -> Array:
     return cv2.transform(points_b, T_a_b[:3])
 
 
+def world_points(frame: Frame) -> Array:
+    """(H, W, 3), of a frame whose pose is known. Meaningless where there is no depth."""
+    assert frame.calibration.T_world_camera is not None
+    return move_image(frame.calibration.T_world_camera, camera_points(frame))
+
+
 def surface_normals(points: Array) -> Array:
     """(H, W, 3) unit normals of an image of points, on the side that the camera sees."""
     x, y, z = cv2.split(cv2.Sobel(points, -1, 0, 1, borderType=cv2.BORDER_REPLICATE))

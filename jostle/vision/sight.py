@@ -7,7 +7,7 @@ import numpy as np
 
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.frame import Frame
-from jostle.vision.points import camera_points, move_image, surface_normals
+from jostle.vision.points import surface_normals, world_points
 
 SPECK_PX = 6
 _TABLE_NOISE = 0.004
@@ -39,7 +39,7 @@ class Sight:
         camera = self._camera = frame.calibration
         assert camera.T_world_camera is not None
         self.eye: Array = camera.T_world_camera[:3, 3]
-        self.points = move_image(camera.T_world_camera, camera_points(frame))
+        self.points = world_points(frame)
         """(H, W, 3), in the world. Meaningless where there is no depth."""
         self.normals = surface_normals(cv2.blur(self.points, (5, 5)))
         self.raised: Mask = (frame.depth > 0) & (self.points[..., 2] > _TABLE_NOISE)

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 from zipfile import BadZipFile
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array
 from jostle.core.box import Box
-from jostle.core.frame import Frame
+from jostle.core.frame import Calibration, Frame
+from jostle.core.transforms import transform
 from jostle.vision.masks import shrunk
-from jostle.vision.points import camera_points, move_image, resize_frame
+from jostle.vision.points import resize_frame, world_points
 
 _WIDTH_PX = 320
 _ON_TABLE_M = 0.008
@@ -24,34 +26,29 @@ _CLEAR_PEAK = 0.2
 @dataclass(frozen=True, eq=False)
 class Viewpoint:
     calibration: Array
-    """The intrinsics, the image's size, the workspace and the pose, in a row."""
+    """The intrinsics and the pose, in a row."""
+    width: int
+    """Of the frame."""
     pattern: Array
     """The fine detail of the bare table, and 0 elsewhere."""
-    corners: Array
-    """The table's height at the four corners of the workspace."""
+    plane: Array
+    """The table is seen at z = plane @ (x, y, 1). NaN if too little of it shows."""
     has_pattern: bool = False
     """Whether the detail has proved to be more than noise."""
 
     @classmethod
     def of(cls, frame: Frame, workspace: Box) -> Self:
-        camera = frame.calibration
-        numbers: tuple[float, ...] = (
-            camera.fx,
-            camera.fy,
-            camera.cx,
-            camera.cy,
-            *frame.depth.shape,
+        small, plane = (
+            resize_frame(frame, _WIDTH_PX / frame.depth.shape[1]),
+            _plane(frame, workspace),
         )
-        numbers += (*workspace.low, *workspace.high)
-        frame = resize_frame(frame, _WIDTH_PX / frame.depth.shape[1])
-        raised = (_world_points(frame)[..., 2] > _ON_TABLE_M) & (frame.depth > 0)
-        grey = cv2.cvtColor(frame.color, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        a, b, c = np.nan_to_num(plane)
+        raised = (world_points(small) @ np.array([-a, -b, 1], np.float32) > c + _ON_TABLE_M) & (
+            small.depth > 0
+        )
+        grey = cv2.cvtColor(small.color, cv2.COLOR_RGB2GRAY).astype(np.float32)
         detail = (grey - cv2.GaussianBlur(grey, (0, 0), 2)) * shrunk(~raised, 6)
-        return cls(
-            np.append(np.array(numbers), np.array(camera.T_world_camera)),
-            detail,
-            _corners(frame, workspace),
-        )
+        return cls(_in_a_row(frame.calibration), frame.depth.shape[1], detail, plane)
 
     @classmethod
     def load(cls, file: Path) -> Self | None:
@@ -61,8 +58,11 @@ class Viewpoint:
         except (OSError, ValueError, TypeError, EOFError, BadZipFile):
             return None
 
-    def save(self, file: Path) -> None:
+    def save(self, file: Path | BinaryIO) -> None:
         np.savez(file, **vars(self))
+
+    def is_by(self, camera: Calibration) -> bool:
+        return bool(np.allclose(self.calibration, _in_a_row(camera), rtol=0, atol=1e-6))
 
     def shares_table_with(self, other: "Viewpoint") -> bool:
         return bool((self.pattern * other.pattern != 0).mean() > 0.4)
@@ -84,16 +84,34 @@ class Viewpoint:
         if whole is None and len(parts) < 2:
             return None
         shift = max(whole or 0.0, float(np.median(parts)) if len(parts) > 1 else 0.0)
-        return float(shift * self.calibration[5] / _WIDTH_PX)
+        return float(shift * self.width / _WIDTH_PX)
 
 
-def _corners(frame: Frame, workspace: Box) -> Array:
-    """The heights at which the table's plane is seen there; NaN if too little of it shows."""
+def heights_in(workspace: Box, plane: Array) -> Array:
+    """At its four corners."""
+    (x0, y0, _), (x1, y1, _) = workspace.low, workspace.high
+    return np.asarray([(x, y, 1) for x in (x0, x1) for y in (y0, y1)] @ plane)
+
+
+def levelled(plane: Array, pivot: Array) -> Array:
+    """The transform that turns a plane level about a point, and then lifts it to z = 0."""
+    normal = np.array([-plane[0], -plane[1], 1])
+    length = np.linalg.norm(normal)
+    turn = Rotation.align_vectors((0, 0, 1), normal / length)[0]
+    height = (normal @ pivot - plane[2]) / length
+    return transform(turn.as_matrix(), np.append(pivot[:2], height) - turn.apply(pivot))
+
+
+def _in_a_row(camera: Calibration) -> Array:
+    return np.append([camera.fx, camera.fy, camera.cx, camera.cy], np.array(camera.T_world_camera))
+
+
+def _plane(frame: Frame, workspace: Box) -> Array:
     frame = resize_frame(frame, 80 / frame.depth.shape[1])
-    points = _world_points(frame)[frame.depth > 0]
+    points = world_points(frame)[frame.depth > 0]
     points = points[workspace.contains(points * (1, 1, 0) + (0, 0, workspace.low[2]), 0.05)]
     if len(points) < 100:
-        return np.full(4, np.nan)
+        return np.full(3, np.nan)
     design = np.column_stack([points[:, :2], np.ones(len(points))])
     triples = np.random.default_rng(0).integers(len(points), size=(60, 3))
     planes = np.linalg.pinv(design[triples]) @ points[triples, 2:]
@@ -101,10 +119,8 @@ def _corners(frame: Frame, workspace: Box) -> Array:
     # Nothing is seen through a table, so a wide lid on it is not taken for it.
     best = np.argmax((np.abs(heights) < 0.004).sum(axis=1) - 5 * (heights < -0.01).sum(axis=1))
     if (near := np.abs(heights[best]) < 0.004).mean() < 0.3:
-        return np.full(4, np.nan)
-    plane = np.linalg.lstsq(design[near], points[near, 2])[0]
-    (x0, y0, _), (x1, y1, _) = workspace.low, workspace.high
-    return np.asarray([(x, y, 1) for x in (x0, x1) for y in (y0, y1)] @ plane)
+        return np.full(3, np.nan)
+    return np.asarray(np.linalg.lstsq(design[near], points[near, 2])[0])
 
 
 def _columns(row: Array) -> list[Array]:
@@ -115,8 +131,3 @@ def _shift(before: Array, after: Array, least_peak: float = _CLEAR_PEAK) -> floa
     window = cv2.createHanningWindow(before.shape[::-1], cv2.CV_32F)
     shift, peak = cv2.phaseCorrelate(before * window, after * window)
     return float(np.linalg.norm(shift)) if peak > least_peak else None
-
-
-def _world_points(frame: Frame) -> Array:
-    assert frame.calibration.T_world_camera is not None
-    return move_image(frame.calibration.T_world_camera, camera_points(frame))

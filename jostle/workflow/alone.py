@@ -20,7 +20,7 @@ def collect(job: Job, store: Store, line: Line) -> End:
     steering, shift, report = Steering(store), Shift(job, store, line, "robot"), line.report
     report.episodes, turns = len(store.episodes()), 0
     gone = store.next_number() - report.episodes
-    with Collector(store, job.config.collector) as collector:
+    with Collector(store, job.config.collector, confirmed=job.confirmed) as collector:
         while True:
             orders = steering.orders()
             wanted = job.episodes is None or report.episodes < job.episodes

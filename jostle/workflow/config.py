@@ -3,11 +3,12 @@
 import re
 from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import yaml
+from pydantic import Field, model_validator
 
-from jostle.collector.settings import CollectorSettings
+from jostle.collector.settings import REAL_DEFAULTS, CollectorSettings
 from jostle.core.errors import InputError
 from jostle.core.files import read_text, validate
 from jostle.core.settings import Settings
@@ -18,10 +19,16 @@ from jostle.workflow.settings import RunSettings
 
 class Config(Settings):
     run: RunSettings = RunSettings()
-    collector: CollectorSettings = CollectorSettings()
+    collector: CollectorSettings = Field(default_factory=CollectorSettings)
     labeling: LabelingSettings = LabelingSettings()
     finetune: FinetuneSettings = FinetuneSettings()
     pretrain: PretrainSettings = PretrainSettings()
+
+    @model_validator(mode="after")
+    def _one_real_cell(self) -> Self:
+        if self.collector.arm and self.run.cells > 1:
+            raise ValueError("run.cells: a run drives one real cell")
+        return self
 
     def as_yaml(self) -> str:
         tree = self.model_dump(mode="json", exclude={"run": {"webhook"}})
@@ -49,9 +56,9 @@ for _tag in ("int", "bool"):
 
 def load_config(file: Path | None = None, overrides: Sequence[str] = ()) -> Config:
     """`overrides` are `dotted.key=value`, with the value in YAML."""
-    tree = Config().model_dump()
+    known, changes = Config().model_dump(), {}
     if file is not None:
-        tree = _merged(tree, _parsed(read_text(file), str(file)), str(file))
+        changes = _merged({}, _parsed(read_text(file), str(file)), known, str(file))
     for override in overrides:
         if not (parts := re.fullmatch(r"\s*([\w.]+)\s*=(.*)", override)):
             key = re.split(r"[^\w.]", override.strip())[0]  # The rest may be a secret.
@@ -59,7 +66,12 @@ def load_config(file: Path | None = None, overrides: Sequence[str] = ()) -> Conf
         change = _parsed(parts[2], f"--set {parts[1]}")
         for key in reversed(parts[1].split(".")):
             change = {key: change}
-        tree = _merged(tree, change, "--set")
+        changes = _merged(changes, change, known, "--set")
+    defaults = Config().model_dump()
+    if any(changes.get("collector", {}).get(part) for part in ("arm", "camera")):
+        for part in REAL_DEFAULTS:  # The simulator's must not stand in for what a lab has to give.
+            del defaults["collector"][part]
+    tree = _merged(defaults, changes, known, "settings")
     return validate(tree, Config, "settings" if overrides or file is None else str(file))
 
 
@@ -73,17 +85,21 @@ def _parsed(text: str, source: str) -> Any:
         raise InputError(f"{source}: not valid YAML, or nested too deeply") from error
 
 
-def _merged(base: Any, change: Any, source: str, path: str = "") -> Any:
-    if not isinstance(base, dict):
-        return change
+def _merged(base: Any, change: Any, known: Any, source: str, path: str = "") -> Any:
+    """Where `known` has no keys, as for a driver's settings, they are checked later."""
+    base = base if isinstance(base, dict) else {}
+    if not isinstance(known, dict):
+        return base | change if isinstance(change, dict) else change
     if change is None:
         return base
     if not isinstance(change, dict):
-        raise InputError(f"{source}: {path or 'the file'} must hold keys: {', '.join(base)}")
+        raise InputError(f"{source}: {path or 'the file'} must hold keys: {', '.join(known)}")
     result = dict(base)
     for key, value in change.items():
         where = f"{path}.{key}" if path else str(key)
-        if key not in base:
-            raise InputError(f"{source}: unknown key {where}; the keys there are {', '.join(base)}")
-        result[key] = _merged(base[key], value, source, where)
+        if key not in known:
+            raise InputError(
+                f"{source}: unknown key {where}; the keys there are {', '.join(known)}"
+            )
+        result[key] = _merged(base.get(key), value, known[key], source, where)
     return result

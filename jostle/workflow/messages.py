@@ -28,6 +28,8 @@ class Job:
     on_ray: bool = True
     """Without it, there is only collecting."""
     takes_jobs: bool = True
+    confirmed: bool = False
+    """Whether a person has said that a real arm may move. No config file can."""
     restarted: bool = False
     """Whether a driver of this run has died, perhaps in the middle of a motion."""
     given_up: dict[str, Halt] = field(default_factory=dict)

@@ -39,7 +39,9 @@ class Robot:
                     label_selector={"ray.io/node-id": self.node},
                     runtime_env={"env_vars": {"RAY_worker_niceness": "0"}},
                 )
-                .remote(self._store.path, self._job.config.collector, self._index)
+                .remote(
+                    self._store.path, self._job.config.collector, self._index, self._job.confirmed
+                )
             )
         task = Task(self._store, self.shift.role, self._job.config.run.stall_seconds)
         task.ref = self._actor.collect.remote(task.file, self.shift.retries.failures, seconds)

@@ -22,7 +22,7 @@ def supervise(store: Store, job: Job, show: Callable[[Run, list[str]], None]) ->
 
     `show` is given the run, and the lines that are new.
     """
-    cell = job.config.collector.cell
+    cell = job.config.collector.cell_name
     with claimed(cell, "run"), store.exclusive("run"), naming_a_full_disk(store.path):
         log_to(store)
         first = store.next_number(), store.models.records()[-1].number + 1

@@ -23,7 +23,9 @@ def pile_rng(settings: CollectorSettings, index: int) -> np.random.Generator:
 
 def new_pile(settings: CollectorSettings, index: int) -> tuple[Frame, LabelImage]:
     """As the robot would first see it, and its true ids."""
-    with simulated_cell(settings.sim, settings.robot, pile_rng(settings, index)) as cell:
+    with simulated_cell(
+        settings.sim, settings.robot.over_table(), pile_rng(settings, index)
+    ) as cell:
         return cell.camera.capture(), cell.camera.truth[0]
 
 

@@ -20,15 +20,17 @@ if TYPE_CHECKING:
 
 
 class CollectorActor:
-    def __init__(self, path: Path, settings: CollectorSettings, index: int) -> None:
-        self._path, self._settings, self._index = path, settings, index
+    def __init__(
+        self, path: Path, settings: CollectorSettings, index: int, confirmed: bool
+    ) -> None:
+        self._path, self._arguments = path, (settings, index, confirmed)
 
     @cached_property
     def _collector(self) -> "Collector":
         """Open for the actor's life. Ray would report an error in `__init__` as a death."""
         from jostle.collector.collect import Collector
 
-        return Collector(_prepare(self._path, threads=1), self._settings, self._index).__enter__()
+        return Collector(_prepare(self._path, threads=1), *self._arguments).__enter__()
 
     def collect(self, reports: Path, attempt: int, seconds: float) -> Turn:
         with naming_a_full_disk(self._path):

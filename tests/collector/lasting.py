@@ -6,11 +6,10 @@ from unittest.mock import patch
 
 import numpy as np
 
-from jostle.collector import cells
 from jostle.collector.collect import Collector
-from jostle.robot import kinematics
 from jostle.sim.mishaps import Mishaps
 from jostle.workflow.config import load_config
+from tests.helpers import BODY
 
 SMALL = (
     *("reset.by=robot", "reset.most_actions=1", "reset.least_objects=2", "reset.most_objects=2"),
@@ -39,13 +38,13 @@ def collecting(store, *changes, faults=(), prepare=lambda cell: None):
         logged(cell.arm, "follow"), logged(cell.camera, "capture")
         return seen.mishaps
 
-    with patch.object(cells, "Mishaps", mishaps), Collector(store, seen.settings) as collector:
+    with patch("jostle.sim.mishaps.Mishaps", mishaps), Collector(store, seen.settings) as collector:
         seen.collector = collector
         yield seen
 
 
 def is_parked(seen):
-    tips = kinematics.fingertips(seen.cell.arm.joints())
+    tips = BODY.tips(seen.cell.arm.joints())
     return np.allclose(tips, seen.settings.robot.park, atol=0.003)
 
 

@@ -9,14 +9,13 @@ from jostle.collector.grasping.settings import GraspSettings, GripperSettings
 from jostle.collector.settings import CollectorSettings
 from jostle.core.errors import InputError, MotionError
 from jostle.models.starters import starter_folder
-from jostle.robot import kinematics
 from jostle.robot.settings import RobotSettings
 from jostle.sim import meshes
 from jostle.sim.cell import simulated_cell
 from jostle.storage.model_choice import load_segmenter
 from jostle.storage.truth import read_truth
 from tests.collector.contacts import watch_contacts
-from tests.helpers import verdict
+from tests.helpers import BODY, verdict
 
 
 def runner_for(cell, settings, devices=None):
@@ -31,7 +30,7 @@ def test_an_episode_pushes_then_grasps_and_only_the_fingers_touch_slowly():
         runner = runner_for(cell, settings)
         runner.run()
         in_bin = sum(cell.world.position(body)[2] < 0 for body in cell.objects)
-        resting = kinematics.fingertips(cell.arm.joints())
+        resting = BODY.tips(cell.arm.joints())
     episode, truth = runner.episode, cell.camera.truth
 
     assert [action.kind for action in episode.actions] == ["push"] * 4 + ["grasp"] * 2
@@ -51,7 +50,7 @@ def test_a_push_that_meets_too_much_force_turns_back_and_is_recorded():
             cell.world.bullet.changeDynamics(body, -1, mass=200)
         runner = runner_for(cell, settings)
         runner.run()
-        resting = kinematics.fingertips(cell.arm.joints())
+        resting = BODY.tips(cell.arm.joints())
     assert [push.completed for push in runner.episode.actions] == [False]
     np.testing.assert_allclose(resting, settings.robot.park, atol=0.002)
 
@@ -64,7 +63,7 @@ def test_hitting_something_unseen_ends_all_motion():
         cell.world.add([meshes.box((0.02, 0.5, 0.1))], 0, (0.34, -0.25, 0.42))
         with pytest.raises(MotionError, match="did not show"):
             runner.run()
-        assert kinematics.fingertips(cell.arm.joints())[0] < 0.34
+        assert BODY.tips(cell.arm.joints())[0] < 0.34
     assert [push.completed for push in runner.episode.actions] == [False]
 
 

@@ -20,7 +20,6 @@ from jostle.core.errors import (
     UserStop,
 )
 from jostle.models.starters import WEIGHTS, starter_folder
-from jostle.robot import kinematics
 from jostle.robot.deadlines import Stopwatch, with_deadlines
 from jostle.robot.devices import Trajectory
 from jostle.robot.settings import DeadlineSettings
@@ -30,7 +29,7 @@ from jostle.storage.steering import Steering
 from jostle.storage.store import Store
 from tests.collector.contacts import watch_contacts
 from tests.collector.lasting import collecting, is_at_rest, is_parked
-from tests.helpers import verdict
+from tests.helpers import BODY, verdict
 
 
 def strike_at(seen, fault, call, number):
@@ -130,7 +129,7 @@ def test_the_arm_stays_still_while_something_moves_in_to_its_hand(store):
     with collecting(store, "reset.still_seconds=0.2") as seen:
         strike_at(seen, "arm_collides", "follow", 1)
         seen.collector.collect()
-        cell, tips = seen.cell, kinematics.fingertips(seen.cell.arm.joints())
+        cell, tips = seen.cell, BODY.tips(seen.cell.arm.joints())
         forearm, capture = cell.world.add([meshes.box((0.06, 0.9, 0.05))], 0), cell.camera.capture
 
         def waving():

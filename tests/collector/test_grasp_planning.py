@@ -43,7 +43,7 @@ def box(size, x=0.5, y=0.0, z=0.0):
 
 def scene_of(*things):
     frame, ids = render_things(things)
-    return Scene(frame, ids, Obstacles(frame, None, 0, ROBOT.workspace), ROBOT)
+    return Scene(frame, ids, Obstacles(frame, None, 0, ROBOT), ROBOT)
 
 
 def finger_points(grasp):

@@ -12,12 +12,12 @@ from jostle.collector.scene import Eyes
 from jostle.collector.settings import CollectorSettings
 from jostle.collector.skills import Skills
 from jostle.core.errors import MotionError
-from jostle.robot import kinematics
 from jostle.sim import meshes
 from jostle.sim.cell import simulated_cell
 from jostle.sim.panda import FINGERS
 from jostle.storage.model_choice import load_segmenter
 from tests.collector.contacts import watch_contacts
+from tests.helpers import BODY
 
 SETTINGS = CollectorSettings(pushes=0, grasps=1)
 BLOCK = meshes.moved(meshes.box((0.04, 0.1, 0.05)), (0.5, 0, 0.026))
@@ -89,7 +89,7 @@ def test_a_grasp_from_the_side_touches_with_the_fingers_alone_and_ends_parked():
         ]
         counts, _ = watch_contacts(cell)
         assert skills.grasp(skills.first_feasible(leaning), 15)[0] == "taken"
-        parked = kinematics.fingertips(cell.arm.joints())
+        parked = BODY.tips(cell.arm.joints())
     assert counts["other links"] == counts["furniture"] == 0
     np.testing.assert_allclose(parked, SETTINGS.robot.park, atol=0.002)
 
@@ -145,6 +145,6 @@ def test_something_that_stays_on_the_fingers_stops_the_arm_and_the_attempt_is_ke
     with cell_with([BLOCK], gripper=Sticky) as (cell, runner):
         with pytest.raises(MotionError, match="stays on the fingers"):
             runner.run()
-        stopped = kinematics.fingertips(cell.arm.joints())
+        stopped = BODY.tips(cell.arm.joints())
     np.testing.assert_allclose(stopped[:2], SETTINGS.robot.drop[:2], atol=0.005)
     assert [(grasp.outcome, grasp.before) for grasp in runner.episode.actions] == [("fault", 0)]

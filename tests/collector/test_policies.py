@@ -24,7 +24,7 @@ PARK = np.array(ROBOT.park)
 
 def seen(frame, detections):
     joints = kinematics.top_down_joints(PARK, kinematics.nearest_yaw(PARK, 0.0))
-    return Scene(frame, renumbered(detections), Obstacles(frame, joints, 0, ROBOT.workspace), ROBOT)
+    return Scene(frame, renumbered(detections), Obstacles(frame, joints, 0, ROBOT), ROBOT)
 
 
 def direction(plan):

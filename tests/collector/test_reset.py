@@ -94,7 +94,7 @@ def test_what_leads_out_of_the_image_is_shunned_until_it_has_long_been_still():
 
     def is_shunned(x, time):
         frame = replace(render_boxes([((0.05, 0.5, 0.04), x, 0.4, 0)], time)[0], time=time)
-        obstacles = Obstacles(frame, None, 0, robot.workspace)
+        obstacles = Obstacles(frame, None, 0, robot)
         scene = Scene(
             frame, np.zeros((480, 640), int), obstacles, robot, still=stillness.see(frame)
         )
@@ -124,7 +124,7 @@ def test_a_knock_shows_even_between_two_runs_but_a_new_pile_and_light_do_not(
     def look(seed, knock):
         with simulated_cell(settings.sim, settings.robot, np.random.default_rng(seed)) as cell:
             cell.camera.T_world_camera = cell.camera.T_world_camera @ knock
-            Lookout(cell.camera, settings.robot.workspace, tmp_path / "view.npz").capture()
+            Lookout(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "").capture()
 
     look(0, np.eye(4))
     knock = transform(Rotation.from_euler(axis, degrees, degrees=True).as_matrix(), (metres, 0, 0))
@@ -138,7 +138,7 @@ def test_a_knock_shows_even_between_two_runs_but_a_new_pile_and_light_do_not(
 def test_a_wide_swing_that_keeps_the_tables_plane_is_not_taken_for_a_plain_table(tmp_path):
     settings = settings_with()
     with simulated_cell(settings.sim, settings.robot, np.random.default_rng(0)) as cell:
-        lookout = Lookout(cell.camera, settings.robot.workspace, tmp_path / "view.npz")
+        lookout = Lookout(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
         lookout.capture(), lookout.capture()
         swing = Rotation.from_euler("z", 15, degrees=True).as_matrix()
         pose = cell.camera.T_world_camera

@@ -7,9 +7,9 @@ import numpy as np
 from jostle.core.actions import Grasp
 from jostle.core.segmenter import Segmentation
 from jostle.core.transforms import look_at
-from jostle.robot.obstacles import world_points
 from jostle.sim.meshes import box, cylinder, moved, rounded, vessel
 from jostle.vision.masks import renumbered
+from jostle.vision.points import world_points
 from tests.labeling import staging
 from tests.labeling.staging import LAMINATE, MAT, ROBOT, Stage, limb, plain, recolored
 

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from jostle.robot import kinematics
-from jostle.robot.body import moving_spheres
+from jostle.robot.franka_models import PANDA
 from jostle.sim.panda import SimArm, SimGripper
 from jostle.sim.world import World
+from tests.helpers import BODY
 
 MESHES = Path(pybullet_data.getDataPath(), "franka_panda/meshes/collision")
 LINKS = {**{i: f"link{i + 1}" for i in range(7)}, 8: "hand", 9: "finger"}
@@ -21,7 +22,7 @@ LINKS = {**{i: f"link{i + 1}" for i in range(7)}, 8: "hand", 9: "finger"}
 
 @pytest.fixture(scope="module")
 def posed():
-    joints = np.random.default_rng(0).uniform(kinematics.LOWER, kinematics.UPPER) / 2
+    joints = np.random.default_rng(0).uniform(PANDA.lower, PANDA.upper) / 2
     with World() as world:
         arm = SimArm(world, joints)
         gripper = SimGripper(world, arm.body)
@@ -49,7 +50,7 @@ def test_the_spheres_enclose_each_link_to_within_the_least_clearance(posed, link
     mesh = trimesh.load(MESHES / f"{LINKS[link]}.obj", force="mesh")
     surface = np.concatenate([mesh.vertices, trimesh.sample.sample_surface(mesh, 3000, seed=0)[0]])
     points = poses[link][0].apply(surface) + poses[link][1]
-    spheres = moving_spheres(joints, width)
+    spheres = BODY.spheres(joints, width)
     outside = np.linalg.norm(points[:, None] - spheres.centres, axis=-1) - spheres.radii
     assert outside.min(axis=1).max() < 0.003
 

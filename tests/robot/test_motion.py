@@ -8,11 +8,10 @@ from scipy.spatial.transform import Rotation
 
 from jostle.core.errors import MotionError
 from jostle.robot import kinematics
-from jostle.robot.body import moving_spheres
 from jostle.robot.motion import Move, plan
 from jostle.robot.obstacles import Obstacles
 from jostle.robot.settings import RobotSettings
-from tests.helpers import render_boxes
+from tests.helpers import BODY, render_boxes
 
 ROBOT = RobotSettings()
 YAW = -np.pi / 2
@@ -31,7 +30,7 @@ def frame():
 
 @pytest.fixture(scope="module")
 def obstacles(frame):
-    return Obstacles(frame, at(*ROBOT.park), 0.0, ROBOT.workspace)
+    return Obstacles(frame, at(*ROBOT.park), 0.0, ROBOT)
 
 
 @pytest.mark.parametrize(
@@ -56,13 +55,13 @@ def test_unsafe_moves_are_refused(obstacles, start, end, touching, cause):
 def test_fingers_may_touch_but_only_slowly(obstacles):
     move = Move(np.array([0.52, 0.0, 0.1]), DOWN, 0.0, touching=True)
     trajectory = plan(at(0.6, 0.0, 0.1), move, obstacles, ROBOT)
-    steps = np.linalg.norm(np.diff(kinematics.fingertips(trajectory.joints), axis=0), axis=1)
+    steps = np.linalg.norm(np.diff(BODY.tips(trajectory.joints), axis=0), axis=1)
     assert (steps / np.diff(trajectory.times)).max() <= ROBOT.contact_speed + 1e-9
 
 
 def test_space_that_the_camera_cannot_see_is_not_free(obstacles):
     tip = replace(
-        moving_spheres(at(0.5, 0, 0.2), 0.0), radii=np.array([0.005]), fingers=np.array([True])
+        BODY.spheres(at(0.5, 0, 0.2), 0.0), radii=np.array([0.005]), fingers=np.array([True])
     )
     behind, in_front = (
         obstacles.headroom(replace(tip, centres=np.array([[x, 0.0, 0.03]])), 0.0)[0]
@@ -73,7 +72,7 @@ def test_space_that_the_camera_cannot_see_is_not_free(obstacles):
 
 def test_a_blind_camera_allows_no_motion(frame):
     with pytest.raises(MotionError, match="no depth"):
-        Obstacles(replace(frame, depth=0 * frame.depth), at(*ROBOT.park), 0.0, ROBOT.workspace)
+        Obstacles(replace(frame, depth=0 * frame.depth), at(*ROBOT.park), 0.0, ROBOT)
 
 
 @given(
@@ -91,9 +90,9 @@ def test_no_planned_move_enters_the_table_or_the_box(obstacles, x, y, z, yaw, le
     except MotionError:
         assert z < 0.15 or any(lean), "an upright move well above the box was refused"
         return
-    spheres = moving_spheres(trajectory.joints, 0.04)
+    spheres = BODY.spheres(trajectory.joints, 0.04)
     outside = np.abs(spheres.centres - (BOX_X, 0, BOX[2] / 2)) - BOX / 2
     assert (np.linalg.norm(outside.clip(0), axis=-1) > spheres.radii - 0.001).all()
     assert (spheres.centres[..., 2] > spheres.radii).all()
     speeds = np.abs(np.diff(trajectory.joints, axis=0)) / np.diff(trajectory.times)[:, None]
-    assert (speeds <= kinematics.TOP_SPEED).all()
+    assert (speeds <= BODY.model.top_speeds(trajectory.joints[1:])).all()

@@ -7,7 +7,6 @@ import trimesh
 from jostle.core.errors import InputError
 from jostle.robot import kinematics
 from jostle.robot.devices import Trajectory
-from jostle.robot.obstacles import world_points
 from jostle.robot.settings import RobotSettings
 from jostle.sim import meshes
 from jostle.sim.cell import simulated_cell
@@ -15,7 +14,8 @@ from jostle.sim.panda import SimArm
 from jostle.sim.procedural.scenes import scene_views
 from jostle.sim.settings import SimSettings
 from jostle.sim.world import Light, World
-from tests.helpers import CAMERA, render_boxes
+from jostle.vision.points import world_points
+from tests.helpers import BODY, CAMERA, render_boxes
 
 
 def cell(seed=0, **settings):
@@ -69,7 +69,7 @@ def test_the_arm_stops_at_its_force_limit():
         arm = SimArm(world, joints[0])
         world.add([meshes.box((0.05, 0.3, 0.12))], 0, (0.5, 0, 0.06))
         assert not arm.follow(Trajectory(joints, np.linspace(0, 4, 50), force_limit=30))
-        assert kinematics.fingertips(arm.joints())[0] < 0.475
+        assert BODY.tips(arm.joints())[0] < 0.475
 
 
 def test_scanned_urdfs_make_a_pile(shared):

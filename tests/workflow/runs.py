@@ -31,6 +31,7 @@ ROLES = {
     "gcs": r"^\S*/gcs_server ",
 }
 NAMESPACE = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+LOOPBACK_ONLY = [*NAMESPACE, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
 class Runs:
@@ -109,11 +110,15 @@ class Runs:
                 process.kill()
 
 
-def tracing(trace):
-    """A prefix that records a command's use of sockets."""
+def need_namespaces():
     tools = all(map(shutil.which, ("unshare", "nsenter", "strace", "ip")))
     if not tools or subprocess.run([*NAMESPACE, "true"]).returncode:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no network namespaces")
+
+
+def tracing(trace):
+    """A prefix that records a command's use of sockets."""
+    need_namespaces()
     return [
         *("strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-o", trace),
         *("-e", "trace=bind,connect,sendto,sendmsg,sendmmsg", "-e", "signal=none"),
@@ -122,7 +127,7 @@ def tracing(trace):
 
 def watched(trace):
     """A prefix that runs a command with only loopback, and records its use of sockets."""
-    return [*NAMESPACE, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *tracing(trace)]
+    return [*LOOPBACK_ONLY, *tracing(trace)]
 
 
 def addresses_in(trace, call=""):

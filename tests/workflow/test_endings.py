@@ -11,13 +11,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 
-from jostle.robot import kinematics
 from jostle.robot.settings import RobotSettings
 from jostle.storage.inspection import status, verify
 from jostle.storage.store import Store
 from jostle.workflow import webhook
 from tests.collector.lasting import SMALL
-from tests.helpers import contents
+from tests.helpers import BODY, contents
 from tests.workflow.runs import NAMESPACE, tracing
 
 LASTING = (*(f"collector.{each}" for each in SMALL), "run.first_wait_seconds=0.05")
@@ -29,7 +28,7 @@ def collect(runs, *options, settings=(), **more):
 
 def tips(runs):
     table = json.loads((runs.store / "work/cells/0/table.json").read_text())
-    return kinematics.fingertips(np.array(table["joints"]))
+    return BODY.tips(np.array(table["joints"]))
 
 
 @contextmanager

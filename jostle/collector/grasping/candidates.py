@@ -14,7 +14,6 @@ from jostle.collector.grasping.settings import GripperSettings
 from jostle.collector.scene import Scene
 from jostle.core.arrays import Array
 from jostle.core.transforms import transform
-from jostle.robot.body import placed_hands
 from jostle.vision.sight import Sight
 
 _FARTHEST_BACK = 0.048
@@ -92,7 +91,7 @@ class Judge:
         gaps *= np.minimum(spare / (gaps.sum(axis=0) + 1e-9), 1)
         faces = met.reach + gaps
         positions = positions + rotations[..., 1] * (faces[1] - faces[0])[:, None] / 2
-        openings = faces.sum(axis=0)
+        openings = faces.sum(axis=0).clip(0, self.gripper.opening)
 
         good = met.bite >= _LEAST_BITE
         good[good] = self._refuse(NEAR_HAND, ~self.scene.may_touch(positions[good]))
@@ -139,6 +138,6 @@ class Judge:
 
     def _shortfall(self, positions: Array, rotations: Array, openings: Array) -> Array:
         """How much too low each hand is, by the rule of a touching move."""
-        hands = placed_hands(positions, rotations, openings)
+        hands = self.scene.robot.body.hands(positions, rotations, openings)
         room = self.scene.obstacles.headroom(hands, self.scene.robot.clearance, touching=True)
         return _TRACKING - room.min(axis=1)

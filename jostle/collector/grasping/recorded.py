@@ -108,13 +108,12 @@ def find_grasps(
     frame = replace(
         frame, calibration=replace(frame.calibration, T_world_camera=table.T_table_camera)
     )
+    robot = robot.model_copy(update={"workspace": workspace, "table_height": 0.0, "keep_out": ()})
     try:
-        obstacles = Obstacles(frame, None, 0.0, workspace)
+        obstacles = Obstacles(frame, None, 0.0, robot)
     except MotionError:
         return nothing("there is next to no depth around the objects")
-    scene = Scene(
-        frame, labels, obstacles, robot.model_copy(update={"workspace": workspace}), live=False
-    )
+    scene = Scene(frame, labels, obstacles, robot, live=False)
     return Findings(frame, planner.propose(scene, part, base=base))
 
 

@@ -1,11 +1,12 @@
 """Settings of grasping."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
 from jostle.core.errors import InputError
 from jostle.core.settings import ExistingPath, Settings
+from jostle.robot.hand import Fingers
 
 Ranking = Literal["quality", "mc", "ts", "top-down"]
 
@@ -19,15 +20,9 @@ class GripperSettings(Settings):
     finger_thickness: float = Field(0.0145, ge=0.003, le=0.04)
     """Along the closing direction, at the tip."""
 
-    def check_is_franka_hand(self) -> None:
-        """Or a cautious account of it: grasps planned for a nimbler gripper would collide."""
-        hand = GripperSettings()
-        thinner = self.finger_thickness < hand.finger_thickness
-        if self.opening > hand.opening or self.finger_width < hand.finger_width or thinner:
-            raise InputError(
-                "collector.grasping.gripper: the cell's Franka Hand opens no wider, and has no "
-                f"smaller fingers, than {hand}"
-            )
+    @classmethod
+    def of(cls, fingers: Fingers) -> Self:
+        return cls(finger_width=fingers.width, finger_thickness=fingers.thickness)
 
 
 class GraspSettings(Settings):
@@ -42,3 +37,16 @@ class GraspSettings(Settings):
     room_pushes: int = Field(2, ge=0, le=50)
     """The most in an episode that are made because no grasp was feasible."""
     gripper: GripperSettings = GripperSettings()
+
+    def for_cell(self, fingers: Fingers) -> Self:
+        """With the cell's own gripper, or a more cautious account of it if one was given."""
+        own, given = GripperSettings.of(fingers), self.gripper
+        if given == GripperSettings():
+            return self.model_copy(update={"gripper": own})
+        thinner = given.finger_thickness < own.finger_thickness
+        if given.opening > own.opening or given.finger_width < own.finger_width or thinner:
+            raise InputError(
+                "collector.grasping.gripper: the cell's Franka Hand opens no wider, and has no "
+                f"smaller fingers, than {own}"
+            )
+        return self

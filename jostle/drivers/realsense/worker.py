@@ -118,7 +118,8 @@ def _load_sdk() -> None:
         import_module("pyrealsense2")
     except ModuleNotFoundError:
         raise InputError(
-            "RealSense cameras and recordings need an extra: pip install 'jostle[realsense]'"
+            "RealSense cameras and recordings need an extra: in Jostle's folder, run "
+            "`pip install '.[realsense]'`"
         ) from None
     except ImportError as error:
         raise InputError(

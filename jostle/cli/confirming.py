@@ -1,0 +1,38 @@
+"""A real arm moves only on a person's word."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from jostle.core.errors import InputError
+
+if TYPE_CHECKING:
+    from jostle.collector.settings import CollectorSettings
+
+
+def confirm_motion(settings: "CollectorSettings", allowed: bool, first: str) -> None:
+    """`first` is what the person must have done."""
+    if settings.arm is None or allowed:
+        return
+    arm = f"the {settings.arm.type} arm at {settings.arm.name}"
+    if not sys.stdin.isatty():
+        raise InputError(
+            f"this would move {arm}: confirm that at a terminal, or with --allow-motion"
+        )
+    speed = settings.robot.free_speed
+    print(f"This will move {arm}, at up to {speed:g} m/s. {first}", file=sys.stderr)
+    if _answer("Keep its stop button within reach. Type `move` to go on: ").casefold() != "move":
+        raise InputError("not confirmed, so nothing has moved")
+
+
+def wait_for(task: str) -> None:
+    _answer(f"{task} when you press Enter. ")
+
+
+def _answer(question: str) -> str:
+    import termios
+
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed ahead is no answer.
+    print(question, end="", file=sys.stderr, flush=True)
+    if not (line := sys.stdin.readline()):
+        raise InputError("there was no answer, so nothing more will move")
+    return line.strip()

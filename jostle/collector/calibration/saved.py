@@ -1,0 +1,123 @@
+"""A calibration's folder: see docs/formats.md."""
+
+import io
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from PIL import Image
+from pydantic import BaseModel, ConfigDict
+
+from jostle.collector.settings import CollectorSettings
+from jostle.core.arrays import Array
+from jostle.core.errors import InputError
+from jostle.core.files import read_json
+from jostle.core.frame import Calibration, Frame
+from jostle.robot.devices import Camera
+from jostle.storage.commit import write_whole
+from jostle.storage.records import CameraRecord
+from jostle.vision.viewpoint import Viewpoint, levelled
+
+RECORD, VIEW, PICTURE = "calibration.json", "view.npz", "check.png"
+_DRIFT = 0.003
+"""Of the focal length. Some cameras' intrinsics follow their temperature."""
+
+
+class CalibrationRecord(BaseModel):
+    """Places are in the frame of the robot's base."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    format: Literal[1] = 1
+    created: float
+    method: Literal["board", "tag"]
+    devices: dict[str, str]
+    """The arm and the camera that it is of."""
+    size: tuple[int, int]
+    camera: CameraRecord
+    table_height: float
+    """As the settings gave it."""
+    table_point: tuple[float, float, float]
+    """As the camera sees the table, in the middle of the workspace."""
+    table_slope: tuple[float, float]
+    """Its rise along x, and along y."""
+    figures: dict[str, float]
+
+    def over_table(self) -> Calibration:
+        """With the table, as it was seen, at z = 0. The board fixed where its middle is, so that
+        stays in place."""
+        camera, point = self.camera.calibration(), np.array(self.table_point)
+        assert camera.T_world_camera is not None
+        plane = np.array([*self.table_slope, point[2] - point[:2] @ self.table_slope])
+        return replace(camera, T_world_camera=levelled(plane, point) @ camera.T_world_camera)
+
+
+def devices_of(settings: CollectorSettings) -> dict[str, str]:
+    drivers = {"arm": settings.arm, "camera": settings.camera}
+    return {
+        part: f"{driver.type} {driver.name}".casefold() if driver else "simulated"
+        for part, driver in drivers.items()
+    }
+
+
+def save(folder: Path, record: CalibrationRecord, view: Viewpoint, picture: Array) -> None:
+    """If it is cut short, the view does not fit the record, which then counts as stale."""
+    folder.mkdir(parents=True, exist_ok=True)
+    view.save(packed := io.BytesIO())
+    write_whole(folder / VIEW, packed.getvalue())
+    write_whole(folder / RECORD, record.model_dump_json(indent=1))
+    Image.fromarray(picture).save(folder / PICTURE)
+
+
+@dataclass(frozen=True)
+class Saved:
+    folder: Path
+    record: CalibrationRecord
+
+    @classmethod
+    def load(cls, settings: CollectorSettings) -> Self:
+        """An `InputError` unless it is whole, and of this very cell."""
+        folder = settings.calibration.folder
+        if not (folder / RECORD).exists():
+            raise InputError(f"{folder}: there is no calibration; run `jostle calibrate`")
+        saved = cls(folder, record := read_json(folder / RECORD, CalibrationRecord))
+        for part, name in devices_of(settings).items():
+            if record.devices.get(part) != name:
+                raise saved.stale(f"it is of the {part} {record.devices.get(part)}, not {name}")
+        if abs(record.table_height - settings.robot.table_height) > 1e-4:
+            raise saved.stale(f"it was made with a table_height of {record.table_height:g}")
+        view = Viewpoint.load(folder / VIEW)
+        if not (view and record.camera.T_world_camera and view.is_by(record.over_table())):
+            raise saved.stale(f"its {VIEW} is missing, or belongs to another {RECORD}")
+        return saved
+
+    def check_age(self, most_days: float) -> None:
+        if (days := (time.time() - self.record.created) / 86400) > most_days:
+            raise self.stale(f"it is {days:.0f} days old, and most_days is {most_days:g}")
+
+    def stale(self, why: str) -> InputError:
+        return InputError(f"{self.folder}: the calibration is stale: {why}; run `jostle calibrate`")
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """A `Camera` whose frames have its pose."""
+
+    camera: Camera
+    saved: Saved
+
+    def capture(self) -> Frame:
+        frame, record = self.camera.capture().checked(), self.saved.record
+        now, then = frame.calibration, record.over_table()
+        change = np.subtract([now.fx, now.fy, now.cx, now.cy], [then.fx, then.fy, then.cx, then.cy])
+        if frame.depth.shape[::-1] != record.size or np.abs(change).max() > _DRIFT * then.fx:
+            raise self.saved.stale("the camera's image size or intrinsics have changed")
+        return replace(frame, calibration=replace(then, depth_scale=now.depth_scale))
+
+    def exposures(self, count: int) -> list[Array]:
+        return self.camera.exposures(count)
+
+    def reconnect(self) -> None:
+        self.camera.reconnect()

@@ -1,0 +1,113 @@
+"""`jostle doctor`: is this machine, with its cell, ready for a night?"""
+
+import importlib
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from jostle.core.errors import InputError, JostleError
+from jostle.storage import groups
+from jostle.storage.store import Store
+from jostle.workflow.config import Config
+
+_SYSTEM = "apt-get install libgl1 libgomp1 libx11-6 libudev1 libusb-1.0-0"
+_GB_AN_HOUR = {"simulated": 2.0, "real": 0.4}
+"""For a cell. A 640x480 frame and its labels take 0.6 MB; the simulator makes one a second at most,
+and a real arm one in six."""
+_GB_OF_MODELS = 1.0
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    ok: bool
+    text: str
+    """What was found and, if that is not in order, how to mend it."""
+
+
+def examine(config: Config, store: Path, hours: float) -> Iterator[Finding]:
+    """One failure does not keep the other checks from running. Nothing moves, or is written."""
+    checks: dict[str, Callable[[], str]] = {
+        "libraries": _libraries,
+        "weights": partial(_weights, config, store),
+        "gpu": partial(_gpu, config),
+        "disk": partial(_disk, config, store, hours),
+        **{
+            name: partial(_of_cell, name, config)
+            for name in ("camera", "arm", "calibration", "reach")
+        },
+    }
+    failed: set[str] = set()
+    for name, check in checks.items():
+        try:
+            if name == "calibration" and (first := sorted(failed & {"camera", "arm"})):
+                _of_cell("saved_calibration", config)
+                raise InputError(
+                    f"not checked against the table: mend the {' and the '.join(first)}"
+                )
+            yield Finding(name, True, check())
+        except (JostleError, OSError, ImportError) as error:
+            failed.add(name)
+            yield Finding(name, False, " ".join(str(error).split()))
+
+
+def _of_cell(name: str, config: Config) -> str:
+    from jostle.collector import checkup
+
+    return str(getattr(checkup, name)(config.collector))
+
+
+def _libraries() -> str:
+    versions = []
+    for name in ("torch", "torchvision", "cv2", "open3d", "ray", "zarr"):
+        try:
+            versions.append(f"{name} {importlib.import_module(name).__version__}")
+        except (ImportError, OSError, RuntimeError) as error:
+            mend = _SYSTEM if ".so" in str(error) else "make install"
+            raise InputError(f"{name} does not load ({error}): run `{mend}`") from error
+    return ", ".join(versions)
+
+
+def _weights(config: Config, store: Path) -> str:
+    from jostle.collector.grasping.planner import GraspPlanner
+    from jostle.labeling.parts import check_parts
+    from jostle.storage.model_choice import load_segmenter
+
+    is_store = (store / groups.METADATA).is_file()
+    try:
+        load_segmenter(store if is_store else "msmformer")
+        GraspPlanner.load(config.collector.grasping)
+        check_parts(config.labeling)
+    except JostleError as error:
+        mend = "install Jostle again, or undo the setting or the `jostle use` that names it"
+        raise InputError(f"{error}; {mend}") from error
+    name = Store(store).models.current().name if is_store else "the starter"
+    return f"{name}, the shape network and the labeller's parts load"
+
+
+def _gpu(config: Config) -> str:
+    import torch
+
+    if names := [torch.cuda.get_device_name(each) for each in range(torch.cuda.device_count())]:
+        return ", ".join(names)
+    if config.finetune.device == "gpu":
+        raise InputError(
+            "finetune.device is gpu, and PyTorch finds none on this host: install NVIDIA's driver, "
+            "or set it to auto, which also uses another node's"
+        )
+    return "none on this host; fine-tuning will use its cores, or another node's GPU"
+
+
+def _disk(config: Config, store: Path, hours: float) -> str:
+    folder = next(path for path in (store.absolute(), *store.absolute().parents) if path.is_dir())
+    camera = config.collector.camera
+    pixels = getattr(camera, "width", 640) * getattr(camera, "height", 480) / (640 * 480)
+    rate = _GB_AN_HOUR["real" if camera else "simulated"] * config.run.cells * pixels
+    needed = hours * rate + _GB_OF_MODELS + config.run.keep_free_gb
+    free = shutil.disk_usage(folder).free / 1e9
+    found = f"{free:.1f} GB free at {folder}, and {hours:g} hours need up to {needed:.1f}"
+    if free < needed:
+        raise InputError(f"{found}: free some, or put the store on another disk")
+    return found

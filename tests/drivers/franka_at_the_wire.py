@@ -1,0 +1,211 @@
+"""The real driver and SDK against franky-sim. `test_franka.py` runs these with only loopback."""
+
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+
+from jostle.collector.episode import EpisodeRunner
+from jostle.core.errors import ArmLost, Collision, InputError, MotionError, UserStop
+from jostle.models.depth_segmenter import DepthSegmenter
+from jostle.robot.contract import check_arm
+from jostle.robot.deadlines import Stopwatch, with_deadlines
+from jostle.robot.devices import Devices
+from jostle.robot.motion import from_above, plan, posture_of, to_park
+from jostle.robot.obstacles import ClearTable
+from jostle.workflow.config import load_config
+from tests.drivers.franka_box import ADDRESS, control_box
+from tests.helpers import render_boxes
+
+assert [name for _, name in socket.if_nameindex()] == ["lo"], "franky-sim binds every interface"
+
+SETTINGS = load_config(
+    None,
+    [
+        f"collector.{each}"
+        for each in (
+            f"arm={{type: franka, address: {ADDRESS}, realtime: false}}",
+            "camera={type: realsense, serial: 1}",
+            "robot={model: fr3, table_height: 0, keep_out: [], park: [0.36, -0.1, 0.2]}",
+            "robot.workspace={low: [0.28, -0.26, 0], high: [0.72, 0.2, 0.45]}",
+            *("robot.free_speed=0.4", "robot.contact_speed=0.08"),
+            *("pushes=1", "grasps=1", "policy=random", "grasping.ranking=top-down"),
+        )
+    ],
+).collector
+ROBOT, BLOCK = SETTINGS.robot, (0.04, 0.04, 0.05)
+PARK = to_park(ROBOT)
+ASIDE = from_above(PARK.position + np.array([0.08, 0.1, -0.03]), 0.4, 0.0)
+
+
+@pytest.fixture(scope="module")
+def running():
+    with control_box(posture_of(PARK, ROBOT.body), [(BLOCK, 0.5, 0.05)]) as ask:
+        yield ask
+
+
+@pytest.fixture
+def box(running):
+    running("clear")
+    with opened(running) as (arm, _):
+        if np.linalg.norm(ROBOT.body.tips(arm.joints()) - PARK.position) > 0.002:
+            assert arm.follow(way(arm, PARK))
+    running("clear")
+    return running
+
+
+@contextmanager
+def opened(box, robot=ROBOT):
+    with SETTINGS.arm.open(robot) as devices:
+        yield devices
+    assert not box("seen")["is_moving"]
+
+
+def way(arm, move):
+    return plan(arm.joints(), move, ClearTable(()), ROBOT)
+
+
+def motions(box):
+    commands = box("seen")["commands"]
+    return sum(commands[name] for name in ("Move", "GripperMove", "GripperGrasp", "GripperHoming"))
+
+
+def test_it_keeps_the_contract(box):
+    with opened(box) as (arm, gripper):
+        assert set(box("seen")["commands"]) == {"SetCollisionBehavior"}, "opening moves nothing"
+        check_arm(arm, gripper, ROBOT)
+    assert not box("seen")["commands"]["AutomaticErrorRecovery"]
+    assert box("seen")["thresholds"][:3] == [ROBOT.force_limit + 15] * 3
+
+
+@pytest.mark.parametrize("slow", [False, True])
+def test_every_command_lies_on_the_checked_path_and_is_no_faster_than_planned(box, slow):
+    with opened(box) as (arm, _):
+        planned = way(arm, replace(ASIDE, slow=slow))
+        assert arm.follow(planned)
+    sent = box("seen")["sent"]
+    times = np.linspace(0, planned.times[-1], 4000)
+    path = np.column_stack([np.interp(times, planned.times, each) for each in planned.joints.T])
+    nearest = path[KDTree(path).query(sent)[1]]
+    ours, theirs = (ROBOT.body.spheres(joints, 0.0).centres for joints in (nearest, sent))
+    assert np.linalg.norm(ours - theirs, axis=-1).max() < 0.001
+    speeds = np.linalg.norm(np.diff(ROBOT.body.tips(sent[::10]), axis=0), axis=1) / 0.01
+    assert speeds.max() < 1.1 * (ROBOT.contact_speed if slow else ROBOT.free_speed)
+    assert np.abs(np.diff(sent[::5], 2, axis=0)).max() / 0.005**2 < 10, "the arm's own limit"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda joints: np.where(np.arange(len(joints))[:, None] == 5, np.nan, joints), "number"),
+        (lambda joints: joints + 0.05, "not where its path begins"),
+        (lambda joints: joints - np.linspace(0, 1, len(joints))[:, None] * np.eye(7)[3], "limit"),
+    ],
+)
+def test_a_bad_target_is_never_sent(box, spoil, cause):
+    with opened(box) as (arm, gripper):
+        planned = way(arm, ASIDE)
+        with pytest.raises(MotionError, match=cause):
+            arm.follow(replace(planned, joints=spoil(planned.joints)))
+        with pytest.raises(MotionError):
+            gripper.move(np.nan)
+    assert motions(box) == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "error"), [("reflex", Collision), ("cut", ArmLost), ("user_stop", UserStop)]
+)
+def test_a_fault_in_mid_motion_ends_with_no_further_motion(box, fault, error):
+    with opened(box) as (arm, gripper):
+        planned = way(arm, ASIDE)
+        box("inject", fault, 300)
+        with pytest.raises(error):
+            arm.follow(planned)
+        if fault != "reflex":
+            box("inject", None)  # The button is released, or the cable is back.
+        for again in (lambda: arm.follow(planned), lambda: gripper.move(0.05), gripper.grasp):
+            with pytest.raises(error):
+                again()
+        arm.stop()
+        assert motions(box) == 1 and not box("seen")["commands"]["AutomaticErrorRecovery"]
+        if fault == "reflex":
+            arm.recover()
+        else:
+            with pytest.raises(error):
+                arm.recover()
+    seen = box("seen")
+    assert seen["commands"]["AutomaticErrorRecovery"] == (fault == "reflex")
+    assert motions(box) == 1 and len(seen["sent"]) == 300
+    assert np.abs(seen["joints"] - planned.joints[-1]).max() > 0.1
+
+
+def test_a_stop_that_is_pressed_and_released_between_two_moves_is_final_too(box):
+    with opened(box) as (arm, _):
+        planned = way(arm, ASIDE)
+        box("inject", "user_stop")
+        time.sleep(1)
+        box("inject", None)
+        with pytest.raises(UserStop):
+            arm.follow(planned)
+    assert motions(box) == 0
+
+
+def test_a_force_stops_it_but_one_that_was_there_already_must_grow(box):
+    with opened(box) as (arm, _):
+        box("inject", 1.2 * ROBOT.force_limit, 200)
+        assert arm.follow(way(arm, replace(ASIDE, slow=True))) is False
+        assert len(box("seen")["sent"]) < 320
+        assert arm.follow(way(arm, PARK)) is True
+
+
+def test_the_arm_stops_when_its_program_fails(box):
+    with ThreadPoolExecutor(1) as pool, pytest.raises(KeyError), opened(box) as (arm, _):
+        planned = way(arm, replace(ASIDE, slow=True))
+        pool.submit(arm.follow, replace(planned, times=10 * planned.times))
+        while len(box("seen")["sent"]) < 100:
+            time.sleep(0.01)
+        raise KeyError
+    assert not box("seen")["is_moving"] and motions(box) == 1
+    assert np.abs(box("seen")["joints"] - planned.joints[-1]).max() > 0.1
+
+
+def test_what_keeps_it_from_starting_is_named(box):
+    with pytest.raises(InputError, match="is an FR3"):
+        opened(box, ROBOT.model_copy(update={"model": "panda"})).__enter__()
+    with pytest.raises(ArmLost, match=r"no connection to the arm at 127\.0\.0\.2"):
+        SETTINGS.arm.model_copy(update={"address": "127.0.0.2"}).open(ROBOT).__enter__()
+    box("inject", "locked")
+    with opened(box) as (arm, _), pytest.raises(ArmLost, match="unlock"):
+        arm.recover()
+    assert motions(box) == 0
+
+
+def test_the_robot_program_pushes_a_block_and_carries_it_to_the_supply(box):
+    places = []
+
+    class Camera:
+        def capture(self):
+            ((x, y, _, yaw),) = box("seen")["blocks"]
+            places.append(np.array([x, y]))
+            return replace(render_boxes([(BLOCK, x, y, yaw)], len(places))[0], time=time.time())
+
+        def exposures(self, count):
+            return []
+
+    with opened(box) as (arm, gripper):
+        devices = Devices(arm, gripper, Camera())
+        devices = with_deadlines(devices, ROBOT.deadlines, lambda: False, Stopwatch())
+        runner = EpisodeRunner(
+            devices, DepthSegmenter(), "depth", SETTINGS, np.random.default_rng(0)
+        )
+        runner.run()
+    push, grasp = runner.episode.actions
+    stroke = np.subtract(push.end, push.start)[:2]
+    assert push.completed and (places[1] - places[0]) @ stroke / np.linalg.norm(stroke) > 0.02
+    assert grasp.outcome == "taken" and grasp.width == pytest.approx(BLOCK[0], abs=0.006)
+    assert SETTINGS.areas()[1].contains(np.append(places[2], 0))
