@@ -89,8 +89,8 @@ class _Arm:
             if self._must_halt():
                 self._ask(self._arm.stop)
 
-        trajectory.check(self.joints())
         self.check_may_move()
+        trajectory.check(self.joints())
         seconds = self._seconds + 2 * trajectory.times[-1]
         late = ArmLost(f"the arm did not finish a move in {seconds:.0f} s")
         with self._watch.on_device():

@@ -1,0 +1,73 @@
+"""What the robot program sends with a real cell's settings, for true scenes and spoiled ones."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import in_parallel
+from jostle.sim.cell import add_objects, simulated_cell
+from jostle.sim.piles import arrange
+from jostle.storage.model_choice import load_segmenter
+from tests.robot.sweeps import (
+    DEPTHS,
+    MASKS,
+    lab_settings,
+    least_gaps,
+    sent_for,
+    spoiled,
+    with_a_box,
+)
+
+CAMERA = "sim.camera_position=[0.9, -0.02, 0.8]", "sim.camera_target=[0.52, -0.02, 0]"
+SPOILED = 3
+"""Versions of each scene."""
+
+
+def trial(objects: Path | None, seed: int) -> tuple[set[str], list[tuple[int, dict[str, float]]]]:
+    """The actions that a pile gets; and the motions and least gaps, of it and its versions."""
+    rng = np.random.default_rng(seed)
+    lab = lab_settings(*CAMERA, f"sim.objects={objects or 'null'}", f"sim.household_seed={seed}")
+    area = lab.areas()[0]
+
+    def stock(world, scratch):
+        bodies = add_objects(world, lab.sim, int(rng.integers(5, 9)), rng, scratch)
+        arrange(world, bodies, np.add(area.low, area.high)[:2] / 2, rng.choice((0.15, 0.5)), rng)
+        return bodies
+
+    with simulated_cell(lab.sim, lab.robot, rng, stock) as cell:
+        frame = cell.camera.capture()
+    masks = load_segmenter("msmformer").segment(frame).labels
+    ordinary = sent_for(frame, masks, lab, rng)
+    judged = [(len(ordinary.motions), least_gaps(ordinary.motions, lab.robot))]
+    for _ in range(SPOILED):
+        boxed = with_a_box(rng)
+        seen = spoiled(frame, masks, rng.choice(DEPTHS), rng.choice(MASKS), rng)
+        motions = sent_for(*seen, boxed, rng, everything=True).motions
+        judged.append((len(motions), least_gaps(motions, boxed.robot)))
+    return ordinary.actions, judged
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scenes", type=int, default=60)
+    parser.add_argument("--objects", type=Path, help="a folder of URDFs or meshes")
+    options = parser.parse_args()
+    actions, judged = zip(
+        *in_parallel(partial(trial, options.objects), range(options.scenes)), strict=True
+    )
+    print(f"of {len(actions)} ordinary scenes, {sum(map(bool, actions))} get a plan")
+    for kind in ("push", "grasp"):
+        print(f"  {sum(kind in each for each in actions)} get a {kind}")
+    counts, gaps = zip(*(each for scene in judged for each in scene), strict=True)
+    print(f"{sum(counts)} motions, in {np.count_nonzero(counts)} of {len(counts)} cases")
+    for kind in gaps[0]:
+        least = [each[kind] for each in gaps]
+        print(
+            f"{kind}: {sum(gap <= 0 for gap in least)} breaches; least gap {1000 * min(least):.1f} mm"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+import json
+import re
+from contextlib import contextmanager
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from jostle.collector.calibration.methods import by_tag
+from jostle.collector.episode import EpisodeRunner
+from jostle.collector.lookout import Lookout
+from jostle.core.errors import CameraMoved, InputError
+from jostle.core.transforms import transform
+from jostle.models.depth_segmenter import DepthSegmenter
+from jostle.robot.motion import from_above, posture_of
+from jostle.sim import prints, textures
+from jostle.sim.cell import simulated_cell
+from jostle.vision.points import world_points
+from jostle.workflow.config import load_config
+from tests.collector.contacts import watch_contacts
+
+TAG = "calibration.tag={centre: [0.55, 0.22], yaw: 2}"
+
+
+def settings_with(*changes):
+    return load_config(None, [f"collector.{each}" for each in changes]).collector
+
+
+@contextmanager
+def empty_cell(settings):
+    with simulated_cell(
+        settings.sim, settings.robot, np.random.default_rng(0), lambda *_: []
+    ) as cell:
+        yield cell
+
+
+def test_a_rehearsal_finds_a_camera_at_the_side_and_saves_nothing(jostle, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    changes = "sim.camera_position=[0.45, 0.55, 0.6]", "calibration.poses=12", "seed=3"
+    status, output, _ = jostle("calibrate", "--json", *(f"--set=collector.{c}" for c in changes))
+    record = json.loads(output)
+    place = np.array(record["camera"]["T_world_camera"])[:3, 3]
+    assert status == 0 and np.linalg.norm(place - (0.45, 0.55, 0.6)) < 0.002
+    assert record["figures"]["true_error_degrees"] < 0.3 and not list(tmp_path.iterdir())
+
+
+def test_one_tag_at_a_known_place_gives_the_pose(jostle):
+    status, output, _ = jostle("calibrate", "--tag", "--json", f"--set=collector.{TAG}")
+    figures = json.loads(output)["figures"]
+    assert status == 0 and figures["true_error_mm"] < 5 and figures["true_error_degrees"] < 0.6
+    assert "give the centre of the tag" in jostle("calibrate", "--tag")[2]
+
+
+@pytest.mark.parametrize(
+    ("centre", "yaw"), [((0.55, -0.22), 2), ((0.55, 0.22), 2 - np.pi / 2), ((0.47, 0.22), 2)]
+)
+def test_a_tag_that_is_not_where_the_settings_say_is_refused(centre, yaw):
+    settings = settings_with(TAG)
+    with empty_cell(settings) as cell:
+        prints.lay_tag(cell, centre, yaw)
+        cell.arm.put(posture_of(from_above(np.array([0.5, 0, 0.03]), 0, 0), settings.robot.body))
+        with pytest.raises(InputError, match="does not see the hand where the tag puts it"):
+            by_tag(cell.devices, settings)
+
+
+def test_the_pages_are_the_size_of_paper_and_replace_no_file(jostle, tmp_path):
+    assert jostle("calibrate", "--print", file := tmp_path / "pages.pdf")[0] == 0
+    sizes = re.findall(rb"MediaBox \[ 0 0 ([\d.]+) ([\d.]+)", file.read_bytes())
+    np.testing.assert_allclose(np.array(sizes, float) / 72 * 25.4, [(210, 279)] * 2, atol=0.1)
+    assert "File exists" in jostle("calibrate", "--print", file)[2]
+
+
+@pytest.mark.parametrize("strips", [0, 12])
+def test_a_plain_table_is_refused_until_tape_lets_a_knock_show(
+    jostle, monkeypatch, tmp_path, strips
+):
+    rng, table = np.random.default_rng(0), np.full((1024, 1024, 3), 220, np.uint8)
+    for _ in range(strips):
+        start, way = rng.uniform((340, 190), (730, 830)), np.exp(1j * rng.uniform(0, 6))
+        ends = np.rint([start, start + 50 * np.array([way.real, way.imag])]).astype(int).tolist()
+        cv2.line(table, *ends, (40, 60, 160), 14)
+    monkeypatch.setattr(textures, "grain", lambda _: table)
+    settings = settings_with("calibration.poses=12")
+    if not strips:
+        assert "too plain" in jostle("calibrate", "--set=collector.calibration.poses=12")[2]
+        return
+    with empty_cell(settings) as cell:
+        lookout = Lookout(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
+        lookout.capture(), lookout.capture()
+        assert np.load(tmp_path / "view.npz")["has_pattern"]
+        pose, pan = cell.camera.T_world_camera, Rotation.from_euler("z", 1.5, degrees=True)
+        cell.camera.T_world_camera = transform(pan.as_matrix() @ pose[:3, :3], pose[:3, 3])
+        with pytest.raises(CameraMoved):
+            lookout.capture()
+
+
+def test_with_its_calibration_5_mm_and_a_degree_off_the_robot_still_works(tmp_path):
+    errors = "sim.camera_shift=[0, 0.003, -0.004]", "sim.camera_turn=[0.0124, 0.0124, 0]"
+    settings = settings_with(*errors, "pushes=2", "grasps=0", "policy=random")
+    rng = np.random.default_rng(0)
+    with simulated_cell(settings.sim, settings.robot, rng) as cell:
+        contacts, _ = watch_contacts(cell)
+        camera = Lookout(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
+        runner = EpisodeRunner(
+            replace(cell.devices, camera=camera), DepthSegmenter(), "", settings, rng
+        )
+        runner.run()
+        frames = cell.camera.capture(), runner.episode.frames[-1]
+        table = (cell.camera.truth[-1] == 0) & (frames[0].depth > 0) & (frames[1].depth > 0)
+    given, used = (np.quantile(np.abs(world_points(f)[table, 2]), 0.7) for f in frames)
+    assert used < 0.002 and given > 0.005
+    assert len(runner.episode.actions) == 2 and contacts["fingers"] and not contacts["furniture"]

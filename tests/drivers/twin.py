@@ -1,0 +1,106 @@
+"""Drivers whose devices are the simulator's, so that all that is done for a real cell can run."""
+
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from jostle.core.transforms import transform
+from jostle.robot.drivers import ArmDriver, CameraDriver
+from jostle.sim import prints
+from jostle.sim.cell import add_objects, simulated_cell
+from jostle.sim.piles import arrange
+from jostle.sim.settings import SimSettings
+
+ENTRY_POINTS = {
+    "jostle.arms": {"twin": "tests.drivers.twin:TwinArm"},
+    "jostle.cameras": {"twin": "tests.drivers.twin:TwinCamera"},
+}
+SIM = SimSettings(camera_position=(0.9, -0.02, 0.8), camera_target=(0.52, -0.02, 0))
+_cells = []
+
+
+class TwinArm(ArmDriver):
+    log: Path
+    """Gets a line for each motion."""
+    objects: int = 0
+    board: bool = False
+    joints: tuple[float, ...] | None = None
+    knock: float = 0
+    """Degrees by which the camera is turned about the vertical, after `knock_after` motions."""
+    knock_after: int = 0
+
+    @property
+    def name(self):
+        return str(self.log.parent.name)
+
+    @contextmanager
+    def open(self, robot):
+        robot, rng, motions = robot.over_table(), np.random.default_rng(1), []
+
+        def stock(world, scratch):
+            bodies = add_objects(world, SIM, self.objects, rng, scratch)
+            if bodies:
+                arrange(world, bodies, np.array([0.5, 0.08]), 0.15, rng)
+            return bodies
+
+        def knock_if_due():
+            if len(motions) == self.knock_after:
+                turn = Rotation.from_euler("z", self.knock, degrees=True).as_matrix()
+                pose = cell.camera.T_world_camera
+                cell.camera.T_world_camera = transform(turn @ pose[:3, :3], pose[:3, 3])
+
+        def logged(call):
+            def logging(*given):
+                with self.log.open("a") as log:
+                    print(call.__name__, file=log)
+                motions.append(call)
+                knock_if_due()
+                return call(*given)
+
+            return logging
+
+        with simulated_cell(SIM, robot, rng, stock) as cell:
+            if self.board:
+                prints.hold_board(cell, robot.body, rng)
+            if self.joints:
+                cell.arm.put(np.array(self.joints))
+            knock_if_due()
+            cell.arm.follow = logged(cell.arm.follow)
+            cell.gripper.move, cell.gripper.grasp = map(
+                logged, (cell.gripper.move, cell.gripper.grasp)
+            )
+            _cells.append(cell)
+            yield cell.arm, cell.gripper
+        _cells.pop()
+
+
+class _Lens:
+    """It looks into whichever cell the arm has opened, or else into an empty one."""
+
+    def capture(self):
+        from jostle.robot.settings import RobotSettings
+
+        if _cells:
+            return prints.Unplaced(_cells[-1].camera).capture()
+        with simulated_cell(SIM, RobotSettings(), np.random.default_rng(), lambda *_: []) as cell:
+            return prints.Unplaced(cell.camera).capture()
+
+    def exposures(self, count):
+        return _cells[-1].camera.exposures(count)
+
+    def reconnect(self):
+        pass
+
+
+class TwinCamera(CameraDriver):
+    serial: str = "1"
+
+    @property
+    def name(self):
+        return self.serial
+
+    @contextmanager
+    def open(self):
+        yield _Lens()
