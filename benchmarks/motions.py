@@ -64,9 +64,8 @@ def main() -> None:
     print(f"{sum(counts)} motions, in {np.count_nonzero(counts)} of {len(counts)} cases")
     for kind in gaps[0]:
         least = [each[kind] for each in gaps]
-        print(
-            f"{kind}: {sum(gap <= 0 for gap in least)} breaches; least gap {1000 * min(least):.1f} mm"
-        )
+        breaches = sum(gap <= 0 for gap in least)
+        print(f"{kind}: {breaches} breaches; least gap {1000 * min(least):.1f} mm")
 
 
 if __name__ == "__main__":

@@ -116,6 +116,7 @@ def _prepare(
     if hours is not None and math.isnan(hours):
         raise InputError("--hours: give a number")
     _check_calibration(settings)
+    _check_kind_of_store(store, settings)
     confirm_motion(settings.collector, allow_motion, "Nobody may be within its reach.")
     opened = Store.create(store)
     deadline = time.monotonic() + (math.inf if hours is None else 3600 * hours)
@@ -128,6 +129,21 @@ def _check_calibration(settings: "Config") -> None:
         from jostle.collector.calibration.saved import Saved
 
         Saved.load(collector).check_age(collector.calibration.most_days)
+
+
+def _check_kind_of_store(path: Path, settings: "Config") -> None:
+    """A forgotten --config would fill a real table's store from the simulator."""
+    from jostle.storage import groups
+    from jostle.storage.inspection import was_simulated
+    from jostle.storage.store import Store
+
+    simulated = was_simulated(Store(path)) if (path / groups.METADATA).is_file() else None
+    if simulated is not None and simulated == bool(settings.collector.arm):
+        kinds = ("a simulated", "a real") if simulated else ("a real", "a simulated")
+        raise InputError(
+            f"{path}: its episodes are from {kinds[0]} cell, and these settings are of {kinds[1]} "
+            "one; give that cell's --config, or another store"
+        )
 
 
 def _dry_run(store: Path, settings: "Config") -> None:

@@ -13,7 +13,7 @@ from jostle.collector.dry_run import looking
 from jostle.collector.settings import CollectorSettings
 from jostle.core.arrays import Array
 from jostle.core.box import Box
-from jostle.core.errors import ArmLost, CameraError, InputError, MotionError
+from jostle.core.errors import ArmLost, CameraError, InputError, MotionError, UserStop
 from jostle.core.transforms import apply
 from jostle.robot.deadlines import within
 from jostle.robot.motion import from_above, plan_all, posture_of, to_park
@@ -107,7 +107,7 @@ def _mended(mend: str, settings: CollectorSettings) -> Iterator[None]:
     with claimed(settings.cell_name, "robot-0"):
         try:
             yield
-        except (ArmLost, CameraError) as error:
+        except (ArmLost, CameraError, UserStop) as error:
             raise InputError(f"{str(error).rstrip('.')}; {mend}") from error
 
 

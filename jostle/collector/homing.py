@@ -168,7 +168,7 @@ def _set_down(skills: Skills, load: Array) -> None:
         lowering = _lowering(scene, above, under)
         fall = (lowering or [above])[-1].position[2] - under - support
         if (
-            workspace.contains(above.position * (1, 1, 0))
+            workspace.spans(above.position)
             and fall < _HARMLESS_FALL
             and skills.is_safe(way + lowering)
         ):

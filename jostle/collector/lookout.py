@@ -64,11 +64,13 @@ class Lookout:
         return frame
 
     def _level_pose(self, view: Viewpoint, frame: Frame) -> Array:
-        """Found once, since an episode has one pose. A camera that sags turns about itself."""
+        """Found once, since an episode has one pose. It turns about the workspace's middle, for
+        the error may be the depth's, which is no reason to move that."""
         if self._pose is None:
             pose = np.array(frame.calibration.T_world_camera)
             is_off = np.abs(heights_in(self._workspace, view.plane)).max() > _TABLE_NOISE_M
-            self._pose = levelled(view.plane, pose[:3, 3]) @ pose if is_off else pose
+            middle = np.add(self._workspace.low, self._workspace.high) / 2 * (1, 1, 0)
+            self._pose = levelled(view.plane, middle) @ pose if is_off else pose
         return self._pose
 
     def _doubt(self, view: Viewpoint, frame: Frame) -> CameraMoved | CameraError | None:
@@ -85,10 +87,8 @@ class Lookout:
             where = f"the table's height is {1000 * change:.0f} mm from what it was"
             return CameraMoved(f"the camera has moved: {where}. {remedy}")
         if (shift := first.shift_to(view)) is None:
-            lost = first.has_pattern and first.shares_table_with(view)
-            return (
-                CameraError(f"the camera does not know its table again. {remedy}") if lost else None
-            )
+            lost = CameraError(f"the camera does not know its table again. {remedy}")
+            return lost if first.has_pattern else None
         if shift > _SHIFT_PX * frame.depth.shape[1] / 640:
             where = f"the table has shifted {shift:.0f} pixels in its image"
             return CameraMoved(f"the camera has moved: {where}. {remedy}")

@@ -125,8 +125,8 @@ class Paths:
         others = self.scene.tallest_but(target.shadow)
         clear = at_height(grip, max(others + grip.position[2] + 0.005, out.position[2]))
         # The way may pass things outside the workspace, and a bin has walls.
-        way = np.linspace(grip.position, goal, 12) * (1, 1, 0)
-        outside = way[~self.scene.robot.workspace.contains(way)]
+        way = np.linspace(grip.position, goal, 12)
+        outside = way[~self.scene.robot.workspace.spans(way)]
         passed = (obstacles.tallest_near(point, hanging) for point in outside)
         above = max([others, *passed]) + hanging + _ABOVE_PILE
         high = self.over_pile(at_height(grip, max(above, clear.position[2])))

@@ -34,6 +34,10 @@ class Box(Settings):
         beyond = np.maximum(self.low - points, points - self.high)
         return np.asarray(np.linalg.norm(beyond.clip(0), axis=-1) + beyond.max(axis=-1).clip(max=0))
 
+    def spans(self, points: Array) -> Array:
+        """Which points of shape (..., 3) lie in it, or straight above or below it."""
+        return self.contains(points * (1, 1, 0) + (0, 0, self.low[2]))
+
     def contains(self, points: Array | Point, margin: float = 0.0) -> Array:
         """Which points of shape (..., 3) lie in the box grown by `margin`."""
         points = np.asarray(points)

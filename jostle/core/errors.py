@@ -3,7 +3,13 @@
 from typing import ClassVar, Literal
 
 Cause = Literal[
-    "user_stop", "arm_lost", "camera_moved", "disk_full", "store_refused", "retries_spent"
+    "user_stop",
+    "arm_lost",
+    "arm_halted",
+    "camera_moved",
+    "disk_full",
+    "store_refused",
+    "retries_spent",
 ]
 """All that may end a run before it is done."""
 
@@ -62,6 +68,16 @@ class UserStop(Halt):
 
 class ArmLost(Halt):
     cause = "arm_lost"
+
+
+class ArmHalted(Halt):
+    """A fault of a real arm that a person should look at before it moves again."""
+
+    cause = "arm_halted"
+
+    @classmethod
+    def after(cls, fault: object) -> "ArmHalted":
+        return cls(f"{fault}; look at the cell, and then start the run again")
 
 
 class CameraMoved(Halt):

@@ -9,7 +9,7 @@ from jostle.core.arrays import Array
 from jostle.robot.arm_model import ArmModel
 from jostle.robot.hand import Fingers, Spheres, hand_spheres
 
-_SKIN = 0.01
+_SKIN, _CABLES, _ABOVE_OBJECTS = 0.01, 0.03, 0.35
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,11 @@ class Body:
         """Which of (N, 3) points lie on the robot itself, base included."""
         spheres, (still, sizes) = self.spheres(joints, opening), self.model.base_spheres()
         centres = np.concatenate([spheres.centres, still + self._base])
-        radii = np.concatenate([spheres.radii, sizes]) + _SKIN
+        radii = (
+            np.concatenate([spheres.radii, sizes])
+            + _SKIN
+            + _CABLES * (centres[:, 2] > _ABOVE_OBJECTS)
+        )
         near = np.ones(len(points), bool)
         for axis in range(3):
             near &= points[:, axis] < (centres[:, axis] + radii).max()

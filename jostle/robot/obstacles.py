@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -21,6 +22,7 @@ _REACH = 1.05
 _DEPTH_NOISE = 0.008
 _LEVEL = 0.01
 _CAMERA_REACH = 0.06
+_SPECK_M = 0.03
 
 
 def around_camera(position: Array, doubt: float = 0.0) -> Box:
@@ -36,6 +38,12 @@ class ClearTable:
 
     def headroom(self, spheres: Spheres, clearance: float, touching: bool = False) -> Array:
         return np.asarray(spheres.centres[..., 2] - spheres.radii - clearance)
+
+
+def _specks(depth: Array) -> Mask:
+    """Under three pixels wide, and well in front of what is around them."""
+    around = cv2.morphologyEx(np.where(depth > 0, depth, 100), cv2.MORPH_CLOSE, np.ones((3, 3)))
+    return np.asarray(depth < around - _SPECK_M)
 
 
 class Obstacles:
@@ -67,12 +75,16 @@ class Obstacles:
             self.robot[raised] |= robot.body.covers(points[raised], joints, opening)
         for box in robot.keep_out:  # Or all that is under a boom would be solid.
             self.robot |= raised & box.contains(points)
-        points = points[raised & ~self.robot]
+        raised &= ~self.robot
+        specks = _specks(frame.depth)
+        solid = points[raised & ~specks]
+        self.top = float(solid[workspace.contains(solid, 0.1), 2].max(initial=0.0))
+        """The height of the tallest thing in or near the workspace."""
+        # A speck may be of something thin, but one above all else would bar every way.
+        points = points[raised & (~specks | (points[..., 2] < self.top + _SPECK_M))]
         points = points[(np.abs(points[:, :2]) < _REACH).all(axis=1)]
         self._heights = np.zeros((round(2 * _REACH / _CELL) + 1,) * 2, np.float32)
         np.maximum.at(self._heights, self._cells(points), points[:, 2])
-        self.top = float(points[workspace.contains(points, 0.1), 2].max(initial=0.0))
-        """The height of the tallest thing in or near the workspace."""
         self._add_hidden(frame, workspace)
         self._lowest_centres = cache(self._inflate)
 

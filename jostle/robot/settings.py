@@ -27,8 +27,9 @@ class RobotSettings(Settings):
     model: str = "panda"
     """Or `fr3`, or any other of the entry points `jostle.arm_models`."""
     fingers: Fingers = Fingers()
-    table_height: float = Field(0.0, ge=-0.3, le=0.3)
-    """The z of the table top: negative if the robot stands on a plate."""
+    table_height: float = Field(0.0, ge=-0.3, le=0.07)
+    """The z of the table top: negative if the robot stands on a plate. The checks take the table
+    to be endless, so a higher one would cut through the shoulder."""
     workspace: Box = Box(low=(0.28, -0.28, 0.0), high=(0.72, 0.28, 0.35))
     """The only place where the fingers may touch anything."""
     confined: bool = False
@@ -59,7 +60,7 @@ class RobotSettings(Settings):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         box = self.workspace
-        if not box.low[2] - 0.005 <= self.table_height < box.high[2]:
+        if not box.low[2] - 0.008 <= self.table_height < box.high[2]:
             raise ValueError("the workspace must reach from table_height upwards")
         if self.confined and not box.contains(self.park, -_FINGERS_REACH):
             raise ValueError(f"park must lie {_FINGERS_REACH} m inside the workspace")

@@ -11,7 +11,7 @@ from jostle.storage import groups
 from jostle.storage.index import Summary
 from jostle.storage.set_aside import set_aside_episodes
 from jostle.storage.steering import Steering
-from jostle.storage.store import Store
+from jostle.storage.store import Store, skipping_damage
 from jostle.storage.truth import read_truth
 
 
@@ -65,3 +65,12 @@ def verify(store: Store, progress: Progress = silent) -> list[str]:
             problems[str(error)] = None
         progress("verifying", done / len(reads))
     return list(problems)
+
+
+def was_simulated(store: Store) -> bool | None:
+    """Of the newest episode that a robot collected: only the simulator gives one a truth."""
+    for name, summary in reversed(store.summaries().items()):
+        with skipping_damage():
+            if summary.by_robot:
+                return "truth" in store.record(name).checksums
+    return None

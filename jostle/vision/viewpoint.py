@@ -64,9 +64,6 @@ class Viewpoint:
     def is_by(self, camera: Calibration) -> bool:
         return bool(np.allclose(self.calibration, _in_a_row(camera), rtol=0, atol=1e-6))
 
-    def shares_table_with(self, other: "Viewpoint") -> bool:
-        return bool((self.pattern * other.pattern != 0).mean() > 0.4)
-
     def is_surely(self, other: "Viewpoint") -> bool:
         return _shift(self.pattern, other.pattern, 2 * _CLEAR_PEAK) is not None
 

@@ -31,7 +31,9 @@ def collect(job: Job, store: Store, line: Line) -> End:
             line.send()
             if report.paused or not shift.retries.is_ready:
                 time.sleep(0.2)
-            elif turns >= EPISODES_A_PROCESS and not shift.retries.failures:
+            elif turns >= EPISODES_A_PROCESS and not (
+                shift.retries.failures or job.config.collector.arm
+            ):
                 return End("replace_me", "PyBullet leaks")
             else:
                 check_room(store.path, job.config.run.keep_free_gb)

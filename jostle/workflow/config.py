@@ -30,6 +30,10 @@ class Config(Settings):
             raise ValueError("run.cells: a run drives one real cell")
         return self
 
+    @property
+    def may_restart_arm(self) -> bool:
+        return self.collector.arm is None or self.run.restart_real_arm
+
     def as_yaml(self) -> str:
         tree = self.model_dump(mode="json", exclude={"run": {"webhook"}})
         return yaml.safe_dump(tree, sort_keys=False)

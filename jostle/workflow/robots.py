@@ -4,7 +4,7 @@ from typing import Any
 
 from jostle.collector.settings import EPISODES_A_PROCESS
 from jostle.collector.turn import Turn
-from jostle.core.errors import CellFault, Halt, InputError, JostleError
+from jostle.core.errors import ArmHalted, CellFault, Halt, InputError, JostleError
 from jostle.storage.store import Store
 from jostle.workflow import workers
 from jostle.workflow.messages import Job, Line
@@ -59,8 +59,9 @@ class Robot:
             raise
         except JostleError as error:
             self.dismiss()
-            turn = Turn(error=error if isinstance(error, Halt) else CellFault(str(error)))
-        if self._turns % EPISODES_A_PROCESS == 0:
+            fault = CellFault if self._job.config.may_restart_arm else ArmHalted.after
+            turn = Turn(error=error if isinstance(error, Halt) else fault(str(error)))
+        if self._turns % EPISODES_A_PROCESS == 0 and not self._job.config.collector.arm:
             self.dismiss()
         return turn
 

@@ -20,6 +20,9 @@ class RunSettings(Settings):
     are on the host where `jostle run` is."""
     retries: int = Field(10, ge=0, le=1000)
     """Of a cell, or of the run's driver, with no whole episode between."""
+    restart_real_arm: bool = False
+    """Whether a real arm goes on after a collision, or after the process that drove it died. While
+    there is no process, a stop that is pressed and released goes unseen."""
     first_wait_seconds: float = Field(1, ge=0, le=300)
     """Before a retry. It doubles each time, up to five minutes."""
     stall_seconds: float = Field(600, ge=1)

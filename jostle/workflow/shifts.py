@@ -1,7 +1,7 @@
 """When a cell works, rests, is tried again or is given up. It is the same with Ray and without."""
 
 from jostle.collector.turn import Turn
-from jostle.core.errors import ArmLost, CameraMoved, Halt, RetriesSpent
+from jostle.core.errors import ArmHalted, ArmLost, CameraMoved, Collision, Halt, RetriesSpent
 from jostle.storage.store import Store
 from jostle.workflow.messages import TOLD_TO_STOP, End, Job, Line
 from jostle.workflow.retries import CellRetries
@@ -35,8 +35,10 @@ class Shift:
                 "event" if record.fault else "episode",
             )
         try:
+            if isinstance(turn.error, Collision) and not self._job.config.may_restart_arm:
+                raise ArmHalted.after(turn.error)
             wait = self.retries.after(turn)
-        except (ArmLost, CameraMoved, RetriesSpent) as error:
+        except (ArmHalted, ArmLost, CameraMoved, RetriesSpent) as error:
             self._line.report.given_up[self.role] = error
             self._line.note(f"The {self.role} has stopped for good: {error}", "problem")
             self._line.send()

@@ -19,7 +19,7 @@ from typing import BinaryIO
 
 from filelock import Timeout
 
-from jostle.core.errors import Halt, JostleError, StoreError
+from jostle.core.errors import ArmHalted, Halt, JostleError, StoreError
 from jostle.storage.room import check_room, naming_a_full_disk
 from jostle.storage.steering import RunRecord, Steering
 from jostle.storage.store import Store
@@ -108,20 +108,22 @@ class Watchdog:
             self._bring_robots_to_rest()
             # What worked once was not the user's mistake: a cluster may be down for a while.
             if end.cause == "killed" or (end.cause == "bad_input" and self._has_worked):
-                if instead := self._instead_of_a_restart():
+                if instead := self._instead_of_a_restart(end):
                     return instead
                 self._count_death(end)
             elif end.cause != "replace_me":
                 return end
         return TOLD_TO_STOP
 
-    def _instead_of_a_restart(self) -> End | None:
+    def _instead_of_a_restart(self, end: End) -> End | None:
         report = self._run.report
         halts = list(report.given_up.values())
         if halt := report.halt or (halts[0] if len(halts) == self._settings.cells else None):
             return End(halt.cause, str(halt))
         if report.on_standing_node and standing_head.was_stopped():
             return End("user_stop", "`jostle cluster stop` was given")
+        if not (self._job.config.may_restart_arm or self._run.signal):
+            return End(ArmHalted.cause, str(ArmHalted.after(f"the run's driver: {end.reason}")))
         return None
 
     def _count_death(self, end: End) -> None:

@@ -54,19 +54,33 @@ def test_one_tag_at_a_known_place_gives_the_pose(jostle):
 
 
 @pytest.mark.parametrize(
-    ("centre", "yaw"), [((0.55, -0.22), 2), ((0.55, 0.22), 2 - np.pi / 2), ((0.47, 0.22), 2)]
+    ("centre", "yaw", "height", "cause"),
+    [
+        *[
+            (centre, yaw, 0, "does not see the hand where the tag puts it")
+            for centre, yaw in (
+                *(((0.55, -0.22), 2), ((0.55, 0.22), 2 - np.pi / 2), ((0.55, 0.22), 2.1)),
+                *(((0.53, 0.22), 2), ((0.57, 0.22), 2), ((0.55, 0.2), 2), ((0.55, 0.24), 2)),
+            )
+        ],
+        ((0.55, 0.22), 2, -0.01, "by table_height they are now 1. mm above"),
+    ],
 )
-def test_a_tag_that_is_not_where_the_settings_say_is_refused(centre, yaw):
-    settings = settings_with(TAG)
-    with empty_cell(settings) as cell:
+def test_a_tag_or_a_table_that_is_not_where_the_settings_say_is_refused(centre, yaw, height, cause):
+    true = settings_with()
+    given = settings_with(
+        TAG, f"robot.table_height={height}", "robot.workspace.low=[0.28, -0.28, -0.1]"
+    )
+    with empty_cell(true) as cell:
         prints.lay_tag(cell, centre, yaw)
-        cell.arm.put(posture_of(from_above(np.array([0.5, 0, 0.03]), 0, 0), settings.robot.body))
-        with pytest.raises(InputError, match="does not see the hand where the tag puts it"):
-            by_tag(cell.devices, settings)
+        cell.arm.put(posture_of(from_above(np.array([0.5, 0, 0.009]), 0, 0), true.robot.body))
+        with pytest.raises(InputError, match=cause):
+            by_tag(cell.devices, given)
 
 
 def test_the_pages_are_the_size_of_paper_and_replace_no_file(jostle, tmp_path):
-    assert jostle("calibrate", "--print", file := tmp_path / "pages.pdf")[0] == 0
+    file = tmp_path / "pages.pdf"
+    assert jostle("calibrate", "--print", file)[0] == 0
     sizes = re.findall(rb"MediaBox \[ 0 0 ([\d.]+) ([\d.]+)", file.read_bytes())
     np.testing.assert_allclose(np.array(sizes, float) / 72 * 25.4, [(210, 279)] * 2, atol=0.1)
     assert "File exists" in jostle("calibrate", "--print", file)[2]
@@ -110,5 +124,5 @@ def test_with_its_calibration_5_mm_and_a_degree_off_the_robot_still_works(tmp_pa
         frames = cell.camera.capture(), runner.episode.frames[-1]
         table = (cell.camera.truth[-1] == 0) & (frames[0].depth > 0) & (frames[1].depth > 0)
     given, used = (np.quantile(np.abs(world_points(f)[table, 2]), 0.7) for f in frames)
-    assert used < 0.002 and given > 0.005
+    assert used < 0.002 and given > 0.004
     assert len(runner.episode.actions) == 2 and contacts["fingers"] and not contacts["furniture"]

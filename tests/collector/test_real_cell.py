@@ -22,7 +22,7 @@ from jostle.vision.points import world_points
 from jostle.workflow.config import load_config
 from tests.drivers.packages import install
 from tests.drivers.twin import ENTRY_POINTS, SIM
-from tests.helpers import contents
+from tests.helpers import contents, tiny_episode, tiny_labels
 from tests.robot.sweeps import LAB
 
 QUICK = (
@@ -156,6 +156,34 @@ def test_a_camera_knocked_in_the_night_ends_it_and_the_next_never_begins(lab, st
         error = collector.collect().error
     assert isinstance(error, CameraMoved) and "jostle calibrate" in str(error)
     assert lab.motions() == moved
+
+
+@pytest.mark.parametrize(
+    ("fault", "restart", "cause"),
+    [
+        ("collides", False, "arm_halted"),
+        ("dies", False, "arm_halted"),
+        ("collides", True, "retries_spent"),
+    ],
+)
+def test_after_a_collision_or_a_death_it_moves_no_more_unless_the_lab_allows(
+    jostle, lab, fault, restart, cause
+):
+    options = (
+        *lab.options("arm.objects=3", f"arm.fault={fault}"),
+        f"--set=run.restart_real_arm={restart}",
+    )
+    retries = "--set=run.retries=1", "--set=run.first_wait_seconds=0"
+    assert jostle("collect", lab.store, "--allow-motion", *options, *retries)[0] == 1
+    assert json.loads(jostle("status", lab.store, "--json")[1])["run"]["cause"] == cause
+    assert lab.motions().count("follow") == 1 + restart
+
+
+def test_a_store_is_of_a_real_cell_or_of_a_simulated_one(jostle, lab, store):
+    store.add_episode(tiny_episode(), None, "starter")
+    assert "from a real cell" in jostle("collect", store.path)[2]
+    store.add_episode(tiny_episode(), None, "starter", tiny_labels().ids)
+    assert "from a simulated cell" in jostle("run", store.path, "--allow-motion", *lab.options())[2]
 
 
 def edited(**changes):

@@ -1,5 +1,6 @@
 """The real driver and SDK against franky-sim. `test_franka.py` runs these with only loopback."""
 
+import os
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 from scipy.spatial import KDTree
 
@@ -169,7 +171,10 @@ def test_the_arm_stops_when_its_program_fails(box):
         pool.submit(arm.follow, replace(planned, times=10 * planned.times))
         while len(box("seen")["sent"]) < 100:
             time.sleep(0.01)
+        policies = {t.id: os.sched_getscheduler(t.id) for t in psutil.Process().threads()}
         raise KeyError
+    assert policies[os.getpid()] == os.SCHED_OTHER
+    assert list(policies.values()).count(os.SCHED_FIFO) <= 1, "only the control loop is real-time"
     assert not box("seen")["is_moving"] and motions(box) == 1
     assert np.abs(box("seen")["joints"] - planned.joints[-1]).max() > 0.1
 
@@ -181,7 +186,7 @@ def test_what_keeps_it_from_starting_is_named(box):
         SETTINGS.arm.model_copy(update={"address": "127.0.0.2"}).open(ROBOT).__enter__()
     box("inject", "locked")
     with opened(box) as (arm, _), pytest.raises(ArmLost, match="unlock"):
-        arm.recover()
+        arm.joints()
     assert motions(box) == 0
 
 

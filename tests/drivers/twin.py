@@ -1,13 +1,17 @@
 """Drivers whose devices are the simulator's, so that all that is done for a real cell can run."""
 
+import os
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from jostle.core.errors import Collision
 from jostle.core.transforms import transform
 from jostle.robot.drivers import ArmDriver, CameraDriver
+from jostle.robot.settings import RobotSettings
 from jostle.sim import prints
 from jostle.sim.cell import add_objects, simulated_cell
 from jostle.sim.piles import arrange
@@ -30,6 +34,8 @@ class TwinArm(ArmDriver):
     knock: float = 0
     """Degrees by which the camera is turned about the vertical, after `knock_after` motions."""
     knock_after: int = 0
+    fault: Literal["collides", "dies"] | None = None
+    """At each move."""
 
     @property
     def name(self):
@@ -57,6 +63,10 @@ class TwinArm(ArmDriver):
                     print(call.__name__, file=log)
                 motions.append(call)
                 knock_if_due()
+                if self.fault == "dies" and call.__name__ == "follow":
+                    os._exit(1)
+                if self.fault and call.__name__ == "follow":
+                    raise Collision("the arm has had a reflex")
                 return call(*given)
 
             return logging
@@ -80,8 +90,6 @@ class _Lens:
     """It looks into whichever cell the arm has opened, or else into an empty one."""
 
     def capture(self):
-        from jostle.robot.settings import RobotSettings
-
         if _cells:
             return prints.Unplaced(_cells[-1].camera).capture()
         with simulated_cell(SIM, RobotSettings(), np.random.default_rng(), lambda *_: []) as cell:

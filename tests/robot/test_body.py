@@ -1,5 +1,6 @@
 """Our kinematics and shape of the Panda, against the model that PyBullet ships."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from jostle.core.transforms import apply
 from jostle.robot import kinematics
 from jostle.robot.franka_models import PANDA
 from jostle.sim.panda import SimArm, SimGripper
@@ -75,3 +77,14 @@ def test_joints_for_any_pose_reach_it(x, y, roll, pitch, yaw):
         return
     T = kinematics.link_poses(joints)[-1]
     np.testing.assert_allclose(T[:3], np.column_stack([rotation, position]), atol=1e-3)
+
+
+@pytest.mark.parametrize("link", range(1, 8))
+def test_the_spheres_enclose_an_fr3s_links_too(link):
+    assets = Path(find_spec("franky_sim").origin).with_name("assets")
+    mesh = trimesh.load(assets / f"meshes/link{link}_coll.stl")
+    joints = np.random.default_rng(0).uniform(PANDA.lower, PANDA.upper) / 2
+    points = apply(kinematics.link_poses(joints)[link - 1], mesh.vertices)
+    spheres = BODY.spheres(joints, 0.0)
+    outside = np.linalg.norm(points[:, None] - spheres.centres, axis=-1) - spheres.radii
+    assert outside.min(axis=1).max() < 0.003

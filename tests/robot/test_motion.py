@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from jostle.core.box import Box
 from jostle.core.errors import MotionError
 from jostle.robot import kinematics
-from jostle.robot.motion import Move, plan
-from jostle.robot.obstacles import Obstacles
+from jostle.robot.hand import Fingers, Spheres
+from jostle.robot.motion import Move, plan, posture_of
+from jostle.robot.obstacles import ClearTable, Obstacles
 from jostle.robot.settings import RobotSettings
 from tests.helpers import BODY, render_boxes
 
@@ -96,3 +98,58 @@ def test_no_planned_move_enters_the_table_or_the_box(obstacles, x, y, z, yaw, le
     assert (spheres.centres[..., 2] > spheres.radii).all()
     speeds = np.abs(np.diff(trajectory.joints, axis=0)) / np.diff(trajectory.times)[:, None]
     assert (speeds <= BODY.model.top_speeds(trajectory.joints[1:])).all()
+
+
+def test_a_stray_pixel_in_the_air_bars_no_way_but_a_thin_pole_does(frame, obstacles):
+    def top_with(window):
+        depth = frame.depth.copy()
+        depth[window] = 0.4
+        return Obstacles(replace(frame, depth=depth), None, 0.0, ROBOT).top
+
+    assert top_with(np.s_[200:202, 400:402]) == obstacles.top < 0.13
+    assert top_with(np.s_[150:200, 400:404]) > 0.3
+
+
+@pytest.mark.parametrize(
+    ("box", "load", "cause"),
+    [
+        (((0.1, 0, 0.55), (0.4, 0.3, 0.6)), None, "the arm would enter a keep-out box"),
+        (((0.5, 0.05, 0), (0.7, 0.1, 0.21)), 0.1, "what it holds would enter a keep-out box"),
+        (((0.5, -0.3, 0), (0.7, -0.2, 0.1)), 0.28, "what the arm holds would hit the table"),
+    ],
+)
+def test_the_elbow_and_the_load_are_checked_along_the_whole_path(box, load, cause):
+    start, clear = at(0.6, 0.2, 0.3), ClearTable((Box(low=box[0], high=box[1]),))
+    move = Move(np.array([0.6, 0.1 if load == 0.28 else -0.1, 0.26]), DOWN, 0.0)
+    plan(start, move, clear if load else ClearTable(()), ROBOT)
+    with pytest.raises(MotionError, match=cause):
+        plan(start, replace(move, load=load and Spheres.ball(load)), clear, ROBOT)
+
+
+def test_confined_fingers_may_come_into_the_workspace_but_not_leave_it():
+    robot, clear = RobotSettings(confined=True, park=(0.4, 0, 0.25)), ClearTable(())
+    inside, outside = (0.5, 0.2, 0.2), (0.5, 0.3, 0.2)
+    plan(at(*outside), Move(np.array(inside), DOWN, 0.0), clear, robot)
+    for start, end in ((inside, outside), (outside, (0.5, 0.31, 0.2)), (inside, (0.5, 0.2, 0.34))):
+        with pytest.raises(MotionError, match="would leave the workspace"):
+            plan(at(*start), Move(np.array(end), DOWN, 0.0), clear, robot)
+
+
+def test_longer_fingers_and_a_plate_move_the_arm_and_not_the_fingertips():
+    box = Box(low=(0.28, -0.28, -0.03), high=(0.72, 0.28, 0.35))
+    fingers = Fingers(extra_length=0.05, thickness=0.03)
+    robot = RobotSettings(table_height=-0.03, workspace=box, fingers=fingers).over_table()
+    move = Move(np.array([0.5, 0, 0.1]), DOWN, 0.0)
+    joints = posture_of(move, robot.body)
+    np.testing.assert_allclose(BODY.tips(joints), (0.5, 0, 0.1 - 0.03 + 0.05), atol=1e-3)
+    with pytest.raises(MotionError, match="hit the table"):
+        plan(joints, replace(move, position=np.array([0.5, 0, 0.02])), ClearTable(()), robot)
+    assert robot.workspace.low[2] == 0 and robot.over_table() is robot
+
+
+def test_an_fr3_keeps_to_its_own_limits_and_slows_down_near_them():
+    joints = at(0.5, 0, 0.2)
+    joints[0] = 2.8
+    assert BODY.within_limits(joints) and not RobotSettings(model="FR3").body.within_limits(joints)
+    joints[0] = 2.7
+    assert 0.3 < RobotSettings(model="fr3").body.model.top_speeds(joints)[0] < 0.5

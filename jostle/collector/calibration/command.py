@@ -12,6 +12,7 @@ from jostle.collector.calibration import saved
 from jostle.collector.calibration.methods import Result, by_board, by_tag
 from jostle.collector.cells import real_devices
 from jostle.collector.claim import claimed
+from jostle.collector.grasping.contacts import TIP
 from jostle.collector.settings import CollectorSettings
 from jostle.core.progress import Progress, silent
 from jostle.robot.deadlines import Stopwatch, with_deadlines
@@ -56,8 +57,10 @@ def _rehearsed(
             prints.hold_board(cell, robot.body, rng)
         elif place := settings.calibration.tag:
             prints.lay_tag(cell, place.centre, place.yaw)
-            middle = np.add(robot.workspace.low, robot.workspace.high) / 2
-            cell.arm.put(posture_of(from_above(np.append(middle[:2], 0.03), 0.0, 0.0), robot.body))
+            middle = np.add(robot.workspace.low, robot.workspace.high)[:2] / 2
+            away = (middle - place.centre) + np.array([0, -1e-6])
+            spot = place.centre + max(0.2 / np.linalg.norm(away), 1) * away
+            cell.arm.put(posture_of(from_above(np.append(spot, TIP), 0.0, 0.0), robot.body))
         record = method(replace(cell.devices, camera=prints.Unplaced(cell.camera)), settings).record
     found = record.camera.calibration().raised(-settings.robot.table_height).T_world_camera
     error = np.linalg.inv(cell.camera.T_world_camera) @ np.array(found)

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from jostle.collector.calibration.saved import CalibrationRecord, devices_of
 from jostle.collector.calibration.tour import Tour
 from jostle.collector.cell_picture import CellPicture
+from jostle.collector.grasping.contacts import TIP
 from jostle.collector.settings import CollectorSettings
 from jostle.core.arrays import Array
 from jostle.core.errors import InputError
@@ -21,10 +23,13 @@ from jostle.robot.devices import Devices
 from jostle.storage.records import CameraRecord
 from jostle.vision import markers
 from jostle.vision.hand_eye import solve
+from jostle.vision.points import world_points
 from jostle.vision.table import find_table
 from jostle.vision.viewpoint import Viewpoint, heights_in
 
-_TABLE_ERROR_M = 0.01
+_TABLE_LOWER_M, _TOUCH_M = 0.012, 0.004
+_ON_HAND_M = -0.019, 0.005
+"""From the spheres that enclose it. Its surface lies up to 15 mm inside them."""
 _CARD_OPENING = 0.015
 
 
@@ -85,23 +90,30 @@ def by_tag(devices: Devices, settings: CollectorSettings) -> Result:
     pose = markers.pose_by_tag(
         pixels, frames[0].calibration, table.T_table_camera, np.array(tag.centre), tag.yaw
     )
-    _check_hand(frames[0], pose, settings.over_table().robot.body, devices.arm.joints())
+    placed = replace(frames[0], calibration=replace(frames[0].calibration, T_world_camera=pose))
+    _check_hand(placed, settings.over_table().robot.body, devices, np.array(tag.centre))
     return _result("tag", pose, {}, frames, devices, settings)
 
 
-def _check_hand(frame: Frame, T_world_camera: Array, body: Body, joints: Array) -> None:
-    """A tag that is not where the settings say would otherwise go unnoticed."""
-    hand = body.hand(0.0).moved(body.pose(joints))
-    inner = hand.radii >= 0.03
-    centres = apply(np.linalg.inv(T_world_camera), hand.centres[inner])
-    pixels = np.rint(frame.calibration.project(centres)).astype(int)
-    in_view = ((pixels >= 0) & (pixels < frame.depth.shape[::-1])).all(axis=1) & (centres[:, 2] > 0)
-    depths = frame.depth[pixels[in_view, 1], pixels[in_view, 0]]
-    before = centres[in_view, 2] - depths
-    if ((before > -0.02) & (before < 0.2) & (depths > 0)).sum() < 0.85 * len(centres):
+def _check_hand(frame: Frame, body: Body, devices: Devices, tag: Array) -> None:
+    """Nothing else would show a wrong height of the table, or a tag that lies elsewhere."""
+    T_world_grasp, hand = body.pose(devices.arm.joints()), body.hand(devices.gripper.width())
+    tips = T_world_grasp[:3, 3]
+    height = float(apply(T_world_grasp, np.array([0, 0, TIP]))[2])
+    if abs(height) > _TOUCH_M or T_world_grasp[2, 2] > -0.95 or np.hypot(*tips[:2] - tag) < 0.15:
         raise InputError(
-            "the camera does not see the hand where the tag puts it: guide the hand into full "
-            "view, low over the table, and check collector.calibration.tag and table_height"
+            "rest the fingertips on the table, pointing down, in view and 15 cm or more from the "
+            f"tag; by table_height they are now {1000 * height:.0f} mm above it"
+        )
+    points = world_points(frame)[frame.depth > 0]
+    points = apply(np.linalg.inv(T_world_grasp), points[points[:, 2] > 0.012])
+    points = points[(points[:, 2] > -0.1) & (np.hypot(*points[:, :2].T) < 0.18)]
+    gaps = (cdist(points, hand.centres) - hand.radii).min(axis=1)
+    low, high = np.quantile(gaps, (0.07, 0.93)) if len(gaps) > 60 else (-np.inf, np.inf)
+    if low < _ON_HAND_M[0] or high > _ON_HAND_M[1]:
+        raise InputError(
+            "the camera does not see the hand where the tag puts it: clear the table, and check "
+            "collector.calibration.tag"
         )
 
 
@@ -121,11 +133,15 @@ def _result(
     corners = heights_in(workspace, plane)
     if np.isnan(plane).any():
         raise InputError("the camera sees too little bare table in the workspace")
-    if np.abs(corners).max() > _TABLE_ERROR_M:
+    # Too high, and the fingers would use up their clearance. Too low, they only reach less deep.
+    higher = max(settings.robot.clearance - 0.002, 0.003)
+    if corners.max() > higher or corners.min() < -_TABLE_LOWER_M:
+        seen = f"z = {height + corners.min():.3f} to {height + corners.max():.3f}"
+        mend = f"if a ruler agrees, set it to {height + corners.max() - 0.002:.3f}"
+        if np.ptp(corners) > _TABLE_LOWER_M:
+            mend = "level the table, or tune the depth with the camera's own tool"
         raise InputError(
-            f"the camera sees the table at z = {height + corners.min():.3f} to "
-            f"{height + corners.max():.3f}, and table_height is {height:g}: measure it again, "
-            "level the table, or tune the depth with the camera's own tool"
+            f"the camera sees the table at {seen}, and table_height is {height:g}: {mend}"
         )
     x, y, _ = np.add(workspace.low, workspace.high) / 2
     record = CalibrationRecord(

@@ -72,7 +72,10 @@ class Tour:
         park = to_park(self._robot)
         while not self._go(transform(park.rotation, park.position)):
             if not self._visited:
-                raise MotionError("no way to the park passes the checks")
+                raise MotionError(
+                    f"{self._refusal}: guide the arm to 40 cm above the workspace, with the "
+                    "fingers down and the elbow up, and start again"
+                )
             self._go(self._visited.pop())
 
     def _show(self, T_world_grasp: Array) -> bool:
@@ -91,19 +94,20 @@ class Tour:
         move = Move(position, rotation, _OPENING, load=_CARD, by_joints=True)
         try:
             way = plan(self._devices.arm.joints(), move, self._around, self._robot)
-        except MotionError:
-            return False
-        if not self._has_room_for_the_card(way):
+            self._check_card(way)
+        except MotionError as error:
+            self._refusal = error
             return False
         if not self._devices.arm.follow(way):
             raise Collision("the arm met something, and stopped: is the table clear?")
         return True
 
-    def _has_room_for_the_card(self, way: Trajectory) -> bool:
+    def _check_card(self, way: Trajectory) -> None:
         body, joints = self._robot.body, way.joints[::4]
         card = _CARD.moved(body.pose(joints))
         lowest = (card.centres[..., 2] - card.radii).min(axis=1)
-        return bool(lowest.min() >= min(lowest[0], _OVER_TABLE)) and not body.meets(joints, card)
+        if lowest.min() < min(lowest[0], _OVER_TABLE) or body.meets(joints, card):
+            raise MotionError("the card would meet the table or the arm")
 
     def _searching(self) -> Iterator[Array]:
         """Either face of the card looks up at each side of the table, the far side first."""

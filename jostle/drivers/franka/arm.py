@@ -16,8 +16,8 @@ from jostle.robot.devices import Trajectory
 from jostle.robot.settings import RobotSettings
 
 _POLL_S, _SETTLING_S = 0.01, 2.0
-_AT_REST, _ARRIVED, _SENT = 0.004, 0.01, 2e-4
-"""Radians a second; and radians, of the joints and of their last command."""
+_AT_REST, _ARRIVED = 0.004, 0.01
+"""Radians a second, and radians."""
 _STIFFNESS = [3000.0] * 3 + [2500.0] * 2 + [2000.0] * 2
 """Franka's default. The arm keeps whatever the last program set."""
 _REFLEX_MARGIN_N, _FORCE_NOISE_N = 15.0, 3.0
@@ -36,7 +36,7 @@ class FrankaArm:
         self._is_closed = False
 
     def joints(self) -> Array:
-        return np.array(self._link.state().q)
+        return np.array(self._link.unlocked_state().q)
 
     def follow(self, trajectory: Trajectory) -> bool:
         link = self._link
@@ -44,7 +44,10 @@ class FrankaArm:
             self._must_stop.clear()
             state = link.ready_state()
             trajectory.check(np.array(state.q))
-            motion = self._motion(trajectory, float(np.linalg.norm(state.O_F_ext_hat_K[:3])))
+            motion, met_force = self._motion(trajectory), threading.Event()
+            force_now = float(np.linalg.norm(state.O_F_ext_hat_K[:3]))
+            limit = max(trajectory.force_limit, force_now + _FORCE_NOISE_N)
+            motion.add_reaction(_braking_at(limit, met_force))
             with link.translating():
                 force = self._reflex_force
                 link.robot.set_joint_impedance(_STIFFNESS)
@@ -52,10 +55,10 @@ class FrankaArm:
             if self._must_stop.is_set() or self._is_closed:
                 return False
             self._run(motion)
-            state, goal = self._settled(), trajectory.joints[-1]
-        if np.abs(state.q_d - goal).max() > _SENT:
-            return False
-        if np.abs(state.q - goal).max() > _ARRIVED:
+            is_short = np.abs(self._settled().q - trajectory.joints[-1]).max() > _ARRIVED
+            if self._must_stop.is_set() or met_force.wait(_SETTLING_S if is_short else _POLL_S):
+                return False
+        if is_short:
             raise MotionError("the arm did not reach the end of its path")
         return True
 
@@ -75,8 +78,7 @@ class FrankaArm:
         self._is_closed = True
         self.stop()
 
-    def _motion(self, trajectory: Trajectory, force_now: float) -> franky.JointWaypointMotion:
-        """The force is watched in franky's own 1 kHz loop, and not from Python."""
+    def _motion(self, trajectory: Trajectory) -> franky.JointWaypointMotion:
         positions, velocities = waypoints(trajectory)
         if not (np.abs(velocities) < self._model.top_speeds(positions)).all():
             raise MotionError("the path passes a limit of a joint's place or speed")
@@ -85,14 +87,7 @@ class FrankaArm:
             franky.JointWaypoint(franky.JointState(position, velocity), minimum_time=period)
             for position, velocity in zip(positions[1:], velocities[1:], strict=True)
         ]
-        motion = franky.JointWaypointMotion(stops, _MOVING)
-        limit = max(trajectory.force_limit, force_now + _FORCE_NOISE_N)
-        x, y, z = Measure.FORCE_X, Measure.FORCE_Y, Measure.FORCE_Z
-        too_much = x * x + y * y + z * z > limit**2
-        motion.add_reaction(
-            franky.JointPositionReaction(too_much, franky.JointStopMotion(_BRAKING))
-        )
-        return motion
+        return franky.JointWaypointMotion(stops, _MOVING)
 
     def _run(self, motion: franky.JointWaypointMotion) -> None:
         """Nothing, not even Ctrl-C, lets this return while the motion goes on."""
@@ -126,3 +121,12 @@ class FrankaArm:
             if np.abs(state.dq).max() < _AT_REST or time.monotonic() > deadline:
                 return state
             time.sleep(_POLL_S)
+
+
+def _braking_at(force: float, happened: threading.Event) -> franky.JointPositionReaction:
+    """It acts in franky's own 1 kHz loop. Python only hears of it."""
+    x, y, z = Measure.FORCE_X, Measure.FORCE_Y, Measure.FORCE_Z
+    too_much = x * x + y * y + z * z > force**2
+    reaction = franky.JointPositionReaction(too_much, franky.JointStopMotion(_BRAKING))
+    reaction.register_callback(lambda *_: happened.set())
+    return reaction

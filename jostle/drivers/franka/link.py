@@ -1,5 +1,6 @@
 """The connection to a Franka, and what its errors mean."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,7 +19,7 @@ from jostle.core.errors import (
 )
 
 _WATCH_S = 0.05
-_STOPPED = "the arm was stopped or guided by a person, which Jostle never clears"
+_STOPPED = "the arm was stopped or guided by a person, which Jostle never clears: release it"
 _WORDS_OF_A_STOP = "user stop", "userstop", "safety function", "guiding"
 """In libfranka's messages. By the time that its mode is read, the button may be up again."""
 
@@ -31,7 +32,7 @@ class Link:
         self._closed = threading.Event()
         config = franky.RealtimeConfig.Enforce if realtime else franky.RealtimeConfig.Ignore
         try:
-            with self.translating():
+            with self.translating(), _keeping_priority():
                 self.robot = franky.Robot(address, realtime_config=config)
                 self.hand = franky.Gripper(address)
         except MotionError as error:
@@ -53,13 +54,15 @@ class Link:
             raise self._halt[0]
         return state
 
+    def unlocked_state(self) -> franky.RobotState:
+        if (state := self.state()).robot_mode == RobotMode.Other:
+            raise ArmLost("the arm's joints are locked: unlock them in Desk")
+        return state
+
     def ready_state(self) -> franky.RobotState:
         """Raises unless the arm and its hand may move."""
-        state = self.state()
-        if state.robot_mode == RobotMode.Reflex:
+        if (state := self.unlocked_state()).robot_mode == RobotMode.Reflex:
             raise Collision(f"the arm has had a reflex: {state.current_errors}")
-        if state.robot_mode == RobotMode.Other:
-            raise ArmLost("the arm's joints are locked: unlock them in Desk")
         return state
 
     @contextmanager
@@ -101,10 +104,24 @@ class Link:
             return ArmLost(f"no connection to the arm at {self._address}: {text}")
         if any(words in text.lower() for words in _WORDS_OF_A_STOP):
             return UserStop(_STOPPED)
-        kind = Collision if "_reflex" in text or "self_collision" in text else MotionError
-        return kind(f"the arm reports: {text}")
+        # A late packet is the one reflex that does not mean that the arm met something.
+        is_late = '["communication_constraints_violation"]' in text
+        return (Collision if "reflex" in text and not is_late else MotionError)(
+            f"the arm reports: {text}"
+        )
 
     def _watch(self) -> None:
         while not self._closed.wait(_WATCH_S) and not self._halt:
             with suppress(JostleError):
                 self.state()
+
+
+@contextmanager
+def _keeping_priority() -> Iterator[None]:
+    """libfranka makes the thread that connects a real-time one, and so all that it starts. The
+    networks would then starve the control loop, which franky raises by itself."""
+    policy, priority = os.sched_getscheduler(0), os.sched_getparam(0)
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, policy, priority)
