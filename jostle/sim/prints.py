@@ -1,4 +1,4 @@
-"""The printed board and tag, in the simulated cell. They are seen, and touch nothing."""
+"""What a lab adds for a calibration, in the simulated cell: the board, the tag and tape."""
 
 import tempfile
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array
+from jostle.core.box import Box
 from jostle.core.frame import Frame
 from jostle.core.transforms import transform
 from jostle.robot.body import Body
@@ -52,6 +53,16 @@ def lay_tag(cell: SimCell, centre: tuple[float, float], yaw: float) -> None:
     turn = Rotation.from_euler("xz", (np.pi, yaw - np.pi / 2)).as_matrix()
     tag = _add_sheet(cell.world, markers.tag_image(), 1.0)
     _put(cell.world, tag, transform(turn, (*centre, _THICKNESS)))
+
+
+def stick_tape(cell: SimCell, area: Box, rng: np.random.Generator) -> None:
+    """A dozen strips, as a lab is told to on a plain table."""
+    for _ in range(12):
+        place = (*rng.uniform(area.low[:2], area.high[:2]), -_THICKNESS / 4)
+        strip = meshes.moved(
+            meshes.box((0.07, 0.019, _THICKNESS)), place, (0, 0, rng.uniform(0, 3))
+        )
+        cell.world.add([replace(strip, color=textures.random_color(rng))], 0)
 
 
 def _add_sheet(world: World, image: Array, scale: float) -> int:

@@ -3,12 +3,11 @@ import re
 from contextlib import contextmanager
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from jostle.collector.calibration.methods import by_tag
+from jostle.collector.calibration.methods import by_board, by_tag
 from jostle.collector.episode import EpisodeRunner
 from jostle.collector.lookout import Lookout
 from jostle.core.errors import CameraMoved, InputError
@@ -86,21 +85,13 @@ def test_the_pages_are_the_size_of_paper_and_replace_no_file(jostle, tmp_path):
     assert "File exists" in jostle("calibrate", "--print", file)[2]
 
 
-@pytest.mark.parametrize("strips", [0, 12])
-def test_a_plain_table_is_refused_until_tape_lets_a_knock_show(
-    jostle, monkeypatch, tmp_path, strips
-):
-    rng, table = np.random.default_rng(0), np.full((1024, 1024, 3), 220, np.uint8)
-    for _ in range(strips):
-        start, way = rng.uniform((340, 190), (730, 830)), np.exp(1j * rng.uniform(0, 6))
-        ends = np.rint([start, start + 50 * np.array([way.real, way.imag])]).astype(int).tolist()
-        cv2.line(table, *ends, (40, 60, 160), 14)
-    monkeypatch.setattr(textures, "grain", lambda _: table)
-    settings = settings_with("calibration.poses=12")
-    if not strips:
-        assert "too plain" in jostle("calibrate", "--set=collector.calibration.poses=12")[2]
-        return
+def test_a_plain_table_is_refused_until_tape_lets_a_knock_show(monkeypatch, tmp_path):
+    monkeypatch.setattr(textures, "grain", lambda _: np.full((64, 64, 3), 220, np.uint8))
+    settings = settings_with()
     with empty_cell(settings) as cell:
+        with pytest.raises(InputError, match="too plain"):
+            by_board(replace(cell.devices, arm=None, gripper=None), settings)
+        prints.stick_tape(cell, settings.robot.workspace, np.random.default_rng(0))
         lookout = Lookout(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
         lookout.capture(), lookout.capture()
         assert np.load(tmp_path / "view.npz")["has_pattern"]

@@ -133,7 +133,7 @@ def sent_for(frame, ids, settings, rng, everything=False):
     return arm
 
 
-def least_gaps(motions, robot):
+def least_gaps(motions, robot, stride=3):
     """Metres from the links to the table and the boxes, and from the fingers to the workspace's
     sides and top. Each is negative for a breach."""
     gaps = dict.fromkeys(("table", "keep_out", "workspace"), 0.05)
@@ -156,7 +156,7 @@ def least_gaps(motions, robot):
         things += [("workspace", wall) for wall in walls]
         for motion in motions:
             gripper.put(motion.opening)
-            for joints in (*motion.joints[::3], motion.joints[-1]):
+            for joints in (*motion.joints[::stride], motion.joints[-1]):
                 arm.put(joints)
                 for kind, thing in things:
                     for pair in world.bullet.getClosestPoints(arm.body, thing, gaps[kind] + 1e-4):

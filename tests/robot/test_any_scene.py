@@ -41,7 +41,7 @@ def test_no_motion_enters_the_table_or_a_box_or_leaves_the_workspace_whatever_it
         lab = with_a_box(rng, *QUICK)
         motions = sent_for(*spoiled(*scene(seed % 20), depth, masks, rng), lab, rng, True).motions
         counts.append(len(motions))
-        assert min(least_gaps(motions, lab.robot).values()) > 0
+        assert min(least_gaps(motions, lab.robot, 8).values()) > 0
 
     sweep()
     assert np.count_nonzero(counts) >= 8, "most examples were refused outright, and proved nothing"

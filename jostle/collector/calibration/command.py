@@ -53,13 +53,15 @@ def _rehearsed(
 
     robot, rng = settings.robot.over_table(), np.random.default_rng(settings.seed)
     with simulated_cell(settings.sim, robot, rng, lambda *_: []) as cell:
+        prints.stick_tape(cell, robot.workspace, rng)
         if not tag:
             prints.hold_board(cell, robot.body, rng)
         elif place := settings.calibration.tag:
             prints.lay_tag(cell, place.centre, place.yaw)
+            # The fingertips rest beside the tag as the camera sees it, so as not to hide it.
             middle = np.add(robot.workspace.low, robot.workspace.high)[:2] / 2
-            away = (middle - place.centre) + np.array([0, -1e-6])
-            spot = place.centre + max(0.2 / np.linalg.norm(away), 1) * away
+            aside = 0.2 * cell.camera.T_world_camera[:2, 0]
+            spot = place.centre + aside * np.copysign(1, aside @ (middle - place.centre))
             cell.arm.put(posture_of(from_above(np.append(spot, TIP), 0.0, 0.0), robot.body))
         record = method(replace(cell.devices, camera=prints.Unplaced(cell.camera)), settings).record
     found = record.camera.calibration().raised(-settings.robot.table_height).T_world_camera

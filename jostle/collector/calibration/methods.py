@@ -14,8 +14,9 @@ from jostle.collector.cell_picture import CellPicture
 from jostle.collector.grasping.contacts import TIP
 from jostle.collector.settings import CollectorSettings
 from jostle.core.arrays import Array
+from jostle.core.box import Box
 from jostle.core.errors import InputError
-from jostle.core.frame import Frame
+from jostle.core.frame import Calibration, Frame
 from jostle.core.progress import Progress, silent
 from jostle.core.transforms import apply
 from jostle.robot.body import Body
@@ -24,7 +25,7 @@ from jostle.storage.records import CameraRecord
 from jostle.vision import markers
 from jostle.vision.hand_eye import solve
 from jostle.vision.points import world_points
-from jostle.vision.table import find_table
+from jostle.vision.table import Table, find_table
 from jostle.vision.viewpoint import Viewpoint, heights_in
 
 _TABLE_LOWER_M, _TOUCH_M = 0.012, 0.004
@@ -51,8 +52,7 @@ def by_board(
     It ends parked, with the card let go. After a fault, nothing more moves.
     """
     over_table, gripper = settings.over_table(), devices.gripper
-    devices.camera.reconnect()
-    devices.camera.capture()  # Before anything moves.
+    _first_look(devices)
     devices.arm.recover()
     if wait_for:
         gripper.move(_CARD_OPENING)
@@ -81,10 +81,7 @@ def by_tag(devices: Devices, settings: CollectorSettings) -> Result:
     """The table's plane gives the height and the tilt, and the tag the rest. Nothing moves."""
     if (tag := settings.calibration.tag) is None:
         raise InputError("collector.calibration.tag: give the centre of the tag, and its yaw")
-    devices.camera.reconnect()
-    frames = [devices.camera.capture().checked() for _ in range(2)]
-    if (table := find_table(frames[0])) is None:
-        raise InputError("the camera's depth shows no table")
+    frames, table = _first_look(devices)
     if (pixels := markers.find_tag(frames[0].color)) is None:
         raise InputError("the camera does not see the tag: it must lie flat, lit and uncovered")
     pose = markers.pose_by_tag(
@@ -93,6 +90,27 @@ def by_tag(devices: Devices, settings: CollectorSettings) -> Result:
     placed = replace(frames[0], calibration=replace(frames[0].calibration, T_world_camera=pose))
     _check_hand(placed, settings.over_table().robot.body, devices, np.array(tag.centre))
     return _result("tag", pose, {}, frames, devices, settings)
+
+
+def _first_look(devices: Devices) -> tuple[list[Frame], Table]:
+    """What can be refused before anything moves."""
+    devices.camera.reconnect()
+    frames = [devices.camera.capture().checked() for _ in range(2)]
+    if (table := find_table(frames[0])) is None:
+        raise InputError("the camera's depth shows no table")
+    camera = replace(frames[0].calibration, T_world_camera=table.T_table_camera)
+    _view_of(frames, camera, Box(low=(-0.3, -0.3, 0), high=(0.3, 0.3, 0.3)))
+    return frames, table
+
+
+def _view_of(frames: list[Frame], camera: Calibration, workspace: Box) -> Viewpoint:
+    view, again = (Viewpoint.of(replace(frame, calibration=camera), workspace) for frame in frames)
+    if not view.is_surely(again):
+        raise InputError(
+            "the table is too plain to show a knocked camera: stick a dozen short strips of tape, "
+            "of another colour and turned every way, all over the camera's view"
+        )
+    return replace(view, has_pattern=True)
 
 
 def _check_hand(frame: Frame, body: Body, devices: Devices, tag: Array) -> None:
@@ -155,13 +173,6 @@ def _result(
         table_slope=tuple(plane[:2]),
         figures=figures,
     )
-    frames = [replace(frame, calibration=record.over_table()) for frame in frames]
-    view, again = (Viewpoint.of(frame, workspace) for frame in frames)
-    if not view.is_surely(again):
-        raise InputError(
-            "the table is too plain to show a knocked camera: stick a dozen short strips of tape, "
-            "of another colour and turned every way, all over the camera's view"
-        )
-    picture = CellPicture(frames[0], over_table)
+    picture = CellPicture(replace(frames[0], calibration=record.over_table()), over_table)
     picture.draw_robot(devices.arm.joints(), devices.gripper.width())
-    return Result(record, replace(view, has_pattern=True), picture.image)
+    return Result(record, _view_of(frames, record.over_table(), workspace), picture.image)
