@@ -22,6 +22,7 @@ class Cell:
     """With deadlines. Frames are checked, and have the table top at z = 0."""
     truth: Callable[[Sequence[Frame]], Array | None] = lambda _: None
     """For the store, and not for the robot. Each frame's can be asked for once."""
+    begin_episode: Callable[[], None] = lambda: None
 
 
 @contextmanager
@@ -46,7 +47,9 @@ def open_cell(
     with opened as cell:
         devices = with_deadlines(cell.devices, settings.robot.deadlines, must_halt, watch)
         camera = Lookout(devices.camera, over_table.robot.workspace, view, remedy)
-        yield replace(cell, devices=replace(devices, camera=camera))
+        yield replace(
+            cell, devices=replace(devices, camera=camera), begin_episode=camera.level_afresh
+        )
 
 
 @contextmanager

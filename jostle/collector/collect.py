@@ -86,7 +86,7 @@ class Collector:
         segmenter = self._load_segmenter(folder, settings.zoom)
         seed = settings.seed, self._store.next_number(), attempt, self._index
         scene_rng, rng = np.random.default_rng(seed).spawn(2)
-        cell = self._open(scene_rng)
+        (cell := self._open(scene_rng)).begin_episode()
         stillness = self._stillness if self._lasts else None
         runner = EpisodeRunner(cell.devices, segmenter, model, settings, rng, stillness)
         error: Exception | None = None

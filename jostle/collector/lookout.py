@@ -49,6 +49,10 @@ class Lookout:
     def reconnect(self) -> None:
         self._camera.reconnect()
 
+    def level_afresh(self) -> None:
+        """Between episodes, since each has one pose."""
+        self._pose = None
+
     def _fresh_frame(self) -> Frame:
         last = self._last
         self._last = frame = self._camera.capture()
@@ -64,8 +68,7 @@ class Lookout:
         return frame
 
     def _level_pose(self, view: Viewpoint, frame: Frame) -> Array:
-        """Found once, since an episode has one pose. It turns about the workspace's middle, for
-        the error may be the depth's, which is no reason to move that."""
+        """It turns about the workspace's middle, which an error of the depth must not move."""
         if self._pose is None:
             pose = np.array(frame.calibration.T_world_camera)
             is_off = np.abs(heights_in(self._workspace, view.plane)).max() > _TABLE_NOISE_M

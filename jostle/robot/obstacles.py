@@ -41,9 +41,11 @@ class ClearTable:
 
 
 def _specks(depth: Array) -> Mask:
-    """Under three pixels wide, and well in front of what is around them."""
+    """Lone readings, well in front of those around them. Many together are something shiny."""
     around = cv2.morphologyEx(np.where(depth > 0, depth, 100), cv2.MORPH_CLOSE, np.ones((3, 3)))
-    return np.asarray(depth < around - _SPECK_M)
+    thin = (depth > 0) & (depth < around - _SPECK_M)
+    company = cv2.boxFilter(thin.astype(np.float32), -1, (21, 21), normalize=False)
+    return np.asarray(thin & (company < 6.5))
 
 
 class Obstacles:

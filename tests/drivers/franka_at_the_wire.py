@@ -157,6 +157,16 @@ def test_a_stop_that_is_pressed_and_released_between_two_moves_is_final_too(box)
     assert motions(box) == 0
 
 
+def test_a_reflex_while_it_stands_still_is_told_before_it_can_be_cleared(box):
+    with opened(box) as (arm, _):
+        arm.recover()
+        box("inject", "reflex")
+        with pytest.raises(Collision, match="cartesian_reflex"):
+            arm.recover()
+        assert not box("seen")["commands"]["AutomaticErrorRecovery"]
+        arm.recover()
+
+
 def test_a_force_stops_it_but_one_that_was_there_already_must_grow(box):
     with opened(box) as (arm, _):
         box("inject", 1.2 * ROBOT.force_limit, 200)

@@ -169,7 +169,8 @@ def test_frames_are_fresh_and_exposure_is_locked_until_the_light_changes(room):
 
 def test_a_reconnect_ends_a_hung_call_and_keeps_the_intrinsics(room, tmp_path):
     with RealSense(**LIVE).open() as camera, ThreadPoolExecutor(1) as threads:
-        first, pid = camera.capture(), int((tmp_path / "pid").read_text())
+        *_, first = (camera.capture() for _ in range(4))
+        pid = int((tmp_path / "pid").read_text())
         room(hung=True)
         eventually((tmp_path / "hanging").exists)
         hung = threads.submit(camera.capture)
@@ -185,6 +186,14 @@ def test_a_reconnect_ends_a_hung_call_and_keeps_the_intrinsics(room, tmp_path):
         assert astuple(camera.capture().calibration) == astuple(first.calibration)
         assert (tmp_path / "reset").exists()
     assert has_ended(int((tmp_path / "pid").read_text()))
+
+
+def test_a_camera_whose_first_frame_is_always_turned_down_is_reset(room, tmp_path):
+    with RealSense(**LIVE).open() as camera:
+        for _ in range(3):
+            assert not (tmp_path / "reset").exists()
+            camera.reconnect(), camera.capture()
+    assert (tmp_path / "reset").exists()
 
 
 def test_a_missing_or_wrong_serial_is_answered_with_the_right_ones(room):
@@ -229,7 +238,7 @@ def test_a_hang_or_a_crash_is_an_error(room, tmp_path, blow, seconds, cause):
 
 @pytest.mark.parametrize(
     ("error", "remedy"),
-    [("ModuleNotFoundError", r"jostle\[realsense\]"), ("ImportError('libusb')", "apt install")],
+    [("ModuleNotFoundError", r"\[realsense\]"), ("ImportError('libusb')", "apt install")],
 )
 def test_an_sdk_that_does_not_load_says_how_to_mend_it(tmp_path, monkeypatch, error, remedy):
     (tmp_path / "pyrealsense2.py").write_text(f"raise {error}")

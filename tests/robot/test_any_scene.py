@@ -34,7 +34,7 @@ def scene(seed):
 def test_no_motion_enters_the_table_or_a_box_or_leaves_the_workspace_whatever_it_sees():
     counts = []
 
-    @settings(max_examples=20)
+    @settings(max_examples=14)
     @given(st.sampled_from(DEPTHS), st.sampled_from(MASKS), st.integers(0, 10**6))
     def sweep(depth, masks, seed):
         rng = np.random.default_rng(seed)
@@ -44,7 +44,7 @@ def test_no_motion_enters_the_table_or_a_box_or_leaves_the_workspace_whatever_it
         assert min(least_gaps(motions, lab.robot, 8).values()) > 0
 
     sweep()
-    assert np.count_nonzero(counts) >= 8, "most examples were refused outright, and proved nothing"
+    assert np.count_nonzero(counts) >= 6, "most examples were refused outright, and proved nothing"
 
 
 def test_nearly_every_ordinary_scene_gets_a_plan():

@@ -100,14 +100,17 @@ def test_no_planned_move_enters_the_table_or_the_box(obstacles, x, y, z, yaw, le
     assert (speeds <= BODY.model.top_speeds(trajectory.joints[1:])).all()
 
 
-def test_a_stray_pixel_in_the_air_bars_no_way_but_a_thin_pole_does(frame, obstacles):
+def test_a_stray_pixel_in_the_air_bars_no_way_but_a_wire_or_a_thing_with_sparse_depth_does(
+    frame, obstacles
+):
     def top_with(window):
         depth = frame.depth.copy()
         depth[window] = 0.4
         return Obstacles(replace(frame, depth=depth), None, 0.0, ROBOT).top
 
     assert top_with(np.s_[200:202, 400:402]) == obstacles.top < 0.13
-    assert top_with(np.s_[150:200, 400:404]) > 0.3
+    assert top_with(np.s_[150:200, 400:401]) > 0.3
+    assert top_with(np.s_[150:200:4, 400:440:4]) > 0.3
 
 
 @pytest.mark.parametrize(

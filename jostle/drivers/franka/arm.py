@@ -69,10 +69,13 @@ class FrankaArm:
         self._following.release()
 
     def recover(self) -> None:
-        if self._link.state().robot_mode == franky.RobotMode.Reflex:
-            with self._link.translating():
-                self._link.robot.recover_from_errors()
-        self._link.ready_state()
+        """A reflex that came while the arm stood still is raised, and not cleared unseen."""
+        link = self._link
+        if link.state().robot_mode == franky.RobotMode.Reflex and link.may_recover:
+            with link.translating():
+                link.robot.recover_from_errors()
+        link.may_recover = False
+        link.ready_state()
 
     def close(self) -> None:
         self._is_closed = True

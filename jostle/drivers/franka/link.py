@@ -30,6 +30,8 @@ class Link:
     def __init__(self, address: str, realtime: bool, model: str) -> None:
         self._address, self._halt = address, list[Halt]()
         self._closed = threading.Event()
+        self.may_recover = True
+        """Until the first recovery, and after any reflex that a caller has been told of."""
         config = franky.RealtimeConfig.Enforce if realtime else franky.RealtimeConfig.Ignore
         try:
             with self.translating(), _keeping_priority():
@@ -62,6 +64,7 @@ class Link:
     def ready_state(self) -> franky.RobotState:
         """Raises unless the arm and its hand may move."""
         if (state := self.unlocked_state()).robot_mode == RobotMode.Reflex:
+            self.may_recover = True
             raise Collision(f"the arm has had a reflex: {state.current_errors}")
         return state
 
@@ -84,6 +87,7 @@ class Link:
         ) as caught:
             if isinstance(error := self._meaning(caught), Halt):
                 self._halt.append(error)
+            self.may_recover |= "reflex" in str(caught).lower()
             raise error from caught
 
     def close(self) -> None:
@@ -106,7 +110,7 @@ class Link:
             return UserStop(_STOPPED)
         # A late packet is the one reflex that does not mean that the arm met something.
         is_late = '["communication_constraints_violation"]' in text
-        return (Collision if "reflex" in text and not is_late else MotionError)(
+        return (Collision if "reflex" in text.lower() and not is_late else MotionError)(
             f"the arm reports: {text}"
         )
 

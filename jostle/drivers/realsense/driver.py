@@ -16,8 +16,11 @@ from jostle.drivers.realsense.worker import Worker
 from jostle.robot.devices import Camera
 from jostle.robot.drivers import CameraDriver
 
-_ANSWER_S = 18.0
+_ANSWER_S = 120.0
+"""The longest that `deadlines.camera` may be. That is what ends a hang, by a reconnection."""
 _TRIES_BEFORE_RESET = 2
+_FRAMES_OF_HEALTH = 4
+"""The collector gives up on frames that are dark or repeated before it has taken so many."""
 
 
 class RealSense(CameraDriver):
@@ -75,11 +78,11 @@ class _Camera:
         """The last that connected. A late call must not reach one that is still connecting."""
         self._pinhole: Calibration | None = None
         """A D455's intrinsics follow its temperature, so every connection gives the first's."""
-        self._tries, self._closed = 0, False
+        self._tries, self._frames, self._closed = 0, 0, False
 
     def capture(self) -> Frame:
         frame = self._ask("capture")
-        self._tries = 0
+        self._frames += 1
         return frame
 
     def exposures(self, count: int) -> list[Array]:
@@ -91,6 +94,9 @@ class _Camera:
                 raise CameraError("the camera is closed")
             if self._worker:
                 self._worker.close()
+            if self._frames >= _FRAMES_OF_HEALTH:
+                self._tries = 0
+            self._frames = 0
             reset = self._tries >= _TRIES_BEFORE_RESET
             self._tries = 0 if reset else self._tries + 1
             self._worker = worker = Worker("session.serve", self._settings, self._pinhole, reset)

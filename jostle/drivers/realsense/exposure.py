@@ -32,7 +32,8 @@ class Exposure:
     def __init__(self, sensor: Any, look: Callable[[], Array], fps: int, warm_up: float) -> None:
         self._sensor, self._look, self._warm_up = sensor, look, warm_up
         # In tenths of a millisecond, but microseconds where the depth sensor gives the colour.
-        self._longest = (1e6 if sensor.is_depth_sensor() else 1e4) / fps
+        # A whole frame's time gives dark frames on some (librealsense issue 10492).
+        self._longest = 0.9 * (1e6 if sensor.is_depth_sensor() else 1e4) / fps
         self._locked = 0.0
 
     def lock(self) -> None:
