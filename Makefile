@@ -27,4 +27,5 @@ lint: install
 
 test: lint
 	@if [ "$$(uname)" = Linux ]; then scripts/need strace strace -V && scripts/need iproute2 ip -V; fi
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	env -u PYTHONDONTWRITEBYTECODE OMP_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=268435456 MALLOC_TRIM_THRESHOLD_=536870912 \
+		$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder

@@ -10,11 +10,20 @@ from jostle.storage.store import Store
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True)
 settings.load_profile("quick")
 
-LONGEST = ("test_run.py", "test_jobs.py", "test_recovery.py", "test_nodes.py")
+LONGEST = (
+    *("test_run.py", "test_jobs.py", "test_recovery.py", "test_nodes.py", "test_endings.py"),
+    *(
+        "test_franka.py",
+        "test_shared_data.py",
+        "test_job.py",
+        "test_faults.py",
+        "test_real_cell.py",
+    ),
+)
 
 
 def pytest_collection_modifyitems(items):
-    """The runs on Ray take longest, so the workers start on them at once."""
+    """So that no worker starts on a long file when the other is about to finish."""
     items.sort(key=lambda item: item.path.name not in LONGEST)
 
 

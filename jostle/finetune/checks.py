@@ -21,19 +21,18 @@ _SCENES = 18
 
 
 @cache
-def _check_frames() -> list[tuple[Frame, LabelImage]]:
+def _check_frames(scenes: int) -> list[tuple[Frame, LabelImage]]:
     rng = np.random.default_rng(0)
     return [
         (SensorNoise.random(rng).apply(clip.frames[0], rng), clip.ids[0].astype(np.uint16))
-        for index in range(_SCENES)
+        for index in range(scenes)
         for clip in SyntheticScenes(0, Purpose.CHECK).clips(index)
     ]
 
 
-def synthetic_scores(segmenter: Segmenter) -> Scores:
-    return mean_scores(
-        score(segmenter.segment(frame).labels, ids) for frame, ids in _check_frames()
-    )
+def synthetic_scores(segmenter: Segmenter, scenes: int | None = None) -> Scores:
+    frames = _check_frames(scenes or _SCENES)
+    return mean_scores(score(segmenter.segment(frame).labels, ids) for frame, ids in frames)
 
 
 class OwnFrames:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,8 +43,9 @@ class Gate:
         self.progress("checking on synthetic scenes", 0)
         # Against the first of a line, or each promotion could forget a little more than the last.
         origins = {name: self._origin(name) for name in (parent, against)}
-        before = {name: synthetic_scores(self._load(name)) for name in set(origins.values())}
-        synthetic, own_line = synthetic_scores(candidate), before[origins[parent]]
+        check = partial(synthetic_scores, scenes=self.settings.scenes)
+        before = {name: check(self._load(name)) for name in set(origins.values())}
+        synthetic, own_line = check(candidate), before[origins[parent]]
         highest = max(before.values(), key=lambda scores: scores.summary)
         faults = []
         if parent in standing.rolled_back:

@@ -55,6 +55,8 @@ class GateSettings(Settings):
     """What must be left of the gain after its standard error is taken off."""
     largest_synthetic_loss: float = Field(3.0, ge=0)
     """Counted from the model that the candidate's line, or the current model's, began with."""
+    scenes: int | None = Field(None, ge=1, le=200)
+    """That this is judged on, four frames each, if not the usual 18."""
     frames: ExistingPath | None = None
     """A frames folder with your own `label/`, as a further check."""
     largest_frames_loss: float = Field(0.5, ge=0)

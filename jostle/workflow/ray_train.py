@@ -65,6 +65,8 @@ class RayTrain:
         from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
         from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
+        # Another process for each start, to hear of cloud preemptions. Checkpoints cover those.
+        os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
         gpus = self.place.gpus and gpus_are_free(task.settings)
         refusal, reports = task.folder / "refusal", task.folder / "progress"
         refusal.unlink(missing_ok=True)

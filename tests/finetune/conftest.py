@@ -8,4 +8,3 @@ def few_check_scenes():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(checks, "_SCENES", 3)
         yield
-    checks._check_frames.cache_clear()

@@ -19,7 +19,12 @@ from jostle.storage.store import Store
 
 SHORT = (
     *("collector.pushes=2", "collector.grasps=1", "run.finetune_every=2"),
-    *("finetune.steps=3", "finetune.synthetic_scenes=2"),
+    *(
+        "finetune.steps=3",
+        "finetune.synthetic_scenes=2",
+        "finetune.gate.scenes=3",
+        "finetune.crops=2",
+    ),
 )
 ROLES = {
     "collector": "^ray::CollectorActor",

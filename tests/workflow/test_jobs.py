@@ -15,9 +15,11 @@ from jostle.storage.steering import Steering
 from jostle.storage.store import Store
 from tests.helpers import add_labeled_boxes, untrained_model
 from tests.workflow.runs import Runs, assert_only_loopback, watched
+from tests.workflow.sabotage import kill
 
 JOSTLE = shlex.join([sys.executable, "-m", "jostle"])
 QUICK = " --set finetune.steps=3 --set finetune.synthetic_scenes=2 --set finetune.crops=2"
+QUICK += " --set finetune.gate.scenes=1"
 
 
 def line_in(output):
@@ -43,19 +45,31 @@ def cluster(tmp_path_factory):
         runs.end()
 
 
-def test_a_submitted_job_promotes_a_model_that_the_running_collector_then_uses(cluster, tmp_path):
+def test_a_submitted_job_outlives_a_worker_holds_off_another_and_promotes_a_model_to_the_robot(
+    cluster, tmp_path
+):
     store = add_labeled_boxes(Store.create(cluster.store))
     store.models.use(blind := store.models.adopt(untrained_model(tmp_path)).name)
     settings = ("collector.pushes=0", "collector.grasps=0", "run.finetune_every=9999")
-    more = ("finetune.most_validation_episodes=9999", "finetune.crops=2")
+    more = ("finetune.most_validation_episodes=9999",)
     run = cluster.start(*(f"--set={each}" for each in (*settings, *more)))
     cluster.wait_for(lambda: f"with {blind}" in cluster.output)
 
     Steering(store).give("pause")  # So that the job has the core.
-    status, output = cluster.shell(f"RAY_ADDRESS=local {line_in(cluster.output)} --model starter")
-    assert status == 0 and "model-0002 was promoted" in output, output
+    line = f"RAY_ADDRESS=local {line_in(cluster.output)} --model starter"
+    line += " --set finetune.steps=12 --set finetune.checkpoint_seconds=0"
+    with ThreadPoolExecutor(2) as pool:
+        job = pool.submit(cluster.shell, line)
+        cluster.wait_for(lambda: (store.work / "training/checkpoint").exists())
+        assert kill(cluster, "trainer")
+        other = pool.submit(cluster.jostle, "finetune", *QUICK.split())
+        status, output = job.result()
+        assert status == 0 and "model-0002 was promoted" in output, output
+        assert other.result()[0] == 0, other.result()
+    assert card(store, "model-0002")["steps"] == 12 and verify(store) == []
+    assert store.models.record("model-0003").verdict.against == "model-0002"
     Steering(store).withdraw("pause")
-    cluster.wait_for(lambda: "with model-0002" in cluster.output)
+    cluster.wait_for(lambda: f"with {store.models.current().name}" in cluster.output)
     os.killpg(run.pid, signal.SIGINT)
     assert run.wait(60) == 130
     token = next(Path(cluster.environment["XDG_STATE_HOME"]).rglob("token"))
@@ -65,24 +79,6 @@ def test_a_submitted_job_promotes_a_model_that_the_running_collector_then_uses(c
     # The same line, now that the run is over.
     status, output = cluster.shell(line_in(cluster.output) + " --set finetune.workers=99")
     assert status == 1 and "training needs 99 CPUs" in output, output
-
-
-def test_two_jobs_at_once_take_turns_and_one_survives_a_killed_worker(cluster, tmp_path):
-    store = add_labeled_boxes(Store.create(tmp_path / "store"))
-    store.models.use(store.models.adopt(untrained_model(tmp_path / "model")).name)
-    line = cluster.submit + shlex.quote(str(store.path)) + QUICK
-    line += " --set finetune.steps=40 --set finetune.checkpoint_seconds=0"
-    with ThreadPoolExecutor(2) as pool:
-        jobs = [pool.submit(cluster.shell, line) for _ in range(2)]
-        cluster.wait_for(lambda: (store.work / "training/checkpoint").exists())
-        (worker,) = (each for each in cluster.alive() if "RayTrainWork" in " ".join(each.cmdline()))
-        worker.kill()
-        assert [job.result()[0] for job in jobs] == [0, 0], jobs[0].result()
-    first, second = store.models.records()[2:]
-    assert (first.name, second.name) == ("model-0002", "model-0003")
-    assert second.verdict.against == (first.name if first.promoted else "msmformer-0001")
-    assert card(store, first.name)["steps"] == 40
-    assert verify(store) == []
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,7 @@ def survives_losing(other, runs, store, on_first):
     )
     settings += (f"run.robot_hosts=[{ADDRESSES[0]}]",)
     settings += ("finetune.steps=3", "finetune.synthetic_scenes=1", "finetune.crops=2")
+    settings += ("finetune.gate.scenes=1",)
     try:
         run = runs.start(settings=settings, prefix=on_first)
         runs.wait_for(lambda: len(store.episodes()) >= 4)

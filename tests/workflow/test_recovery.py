@@ -54,7 +54,7 @@ def test_a_run_outlives_its_collector_labeller_driver_and_node_and_sets_bad_epis
 
 def test_training_is_tried_again_after_nan_and_lack_of_memory_and_two_cells_go_on(runs):
     store = add_labeled_boxes(Store.create(runs.store))
-    training = ("steps=8", "synthetic_scenes=2", "crops=6", "checkpoint_seconds=0")
+    training = ("steps=8", "synthetic_scenes=2", "crops=6", "checkpoint_seconds=0", "gate.scenes=1")
     settings = (*BRIEF, "run.finetune_every=3", "run.cells=2", *(f"finetune.{s}" for s in training))
     run = runs.start(settings=settings)
     runs.wait_for(lambda: "Running on" in runs.output)

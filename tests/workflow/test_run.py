@@ -12,6 +12,8 @@ from jostle.storage.store import Store
 from tests.helpers import contents, episode_of, render_boxes
 from tests.workflow.runs import assert_only_loopback, watched
 
+NO_GRASPS = "--set=collector.grasps=0"
+
 
 def test_a_whole_run_listens_on_loopback_alone_and_tries_no_other_address(runs, tmp_path):
     trace = tmp_path / "trace"
@@ -31,7 +33,7 @@ def test_a_whole_run_listens_on_loopback_alone_and_tries_no_other_address(runs, 
 
 
 def test_a_run_killed_while_writing_leaves_no_process_and_resumes(runs):
-    run = runs.start("--episodes", "2", "--set", "run.finetune_every=9")
+    run = runs.start("--episodes", "2", "--set=run.finetune_every=9", NO_GRASPS)
     runs.wait_for(lambda: (runs.store / "episodes/episode-000000").exists())
     first = contents(runs.store / "episodes/episode-000000")
     staging = runs.store / "work/staging"
@@ -40,7 +42,7 @@ def test_a_run_killed_while_writing_leaves_no_process_and_resumes(runs):
     runs.wait_for(lambda: not runs.alive())
     assert status(Store(runs.store))["run"]["cause"] == "killed"
 
-    store = runs.finish("--episodes", "2", "--set", "run.finetune_every=9")
+    store = runs.finish("--episodes", "2", "--set=run.finetune_every=9", NO_GRASPS)
     assert len(store.labeled()) == len(store.episodes()) == 2
     assert verify(store) == []
     assert contents(store.episode_folder("episode-000000")) == first
@@ -68,7 +70,7 @@ def test_a_run_joins_the_cluster_at_ray_address_but_only_with_its_token(runs):
         assert "cannot join" in runs.output
 
         runs.environment["RAY_AUTH_TOKEN"] = token
-        assert runs.finish("--episodes", "1").labeled() == ["episode-000000"]
+        assert runs.finish("--episodes", "1", NO_GRASPS).labeled() == ["episode-000000"]
         assert f"cluster at {address}" in runs.output
         assert head.poll() is None
 
