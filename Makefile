@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-slow lint
 
 install: .venv/installed
 
@@ -25,7 +25,10 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+test: SELECTION := not slow
+test-slow: SELECTION := slow
 test: lint
+test test-slow: install
 	@if [ "$$(uname)" = Linux ]; then scripts/need strace strace -V && scripts/need iproute2 ip -V; fi
 	env -u PYTHONDONTWRITEBYTECODE OMP_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=268435456 MALLOC_TRIM_THRESHOLD_=536870912 \
-		$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+		$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m '$(SELECTION)'

@@ -125,6 +125,7 @@ with subprocess.Popen([*hiding, sys.executable, "-c", {NODE!r}], **pipes) as nod
 """
 
 
+@pytest.mark.slow
 def test_two_workers_train_together_a_blind_node_is_named_and_nothing_leaves_loopback(
     runs, tmp_path
 ):

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+import pytest
+
 from jostle.storage.inspection import status, verify
 from jostle.storage.steering import Steering
 from jostle.storage.store import Store
@@ -44,6 +46,7 @@ def two_hosts(runs):
             first.kill(), second.kill()
 
 
+@pytest.mark.slow
 def test_two_nodes_work_into_one_store_and_the_run_outlives_the_second(runs, tmp_path):
     store = add_labeled_boxes(Store.create(runs.store), 2)
     (tmp_path / "second").mkdir()

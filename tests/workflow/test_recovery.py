@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from jostle.storage.inspection import status, verify
 from jostle.storage.store import Store
 from tests.helpers import add_labeled_boxes, episode_of, render_boxes
@@ -52,6 +54,7 @@ def test_a_run_outlives_its_collector_labeller_driver_and_node_and_sets_bad_epis
     assert [line for line in verify(store) if "torn/color" not in line] == []
 
 
+@pytest.mark.slow
 def test_training_is_tried_again_after_nan_and_lack_of_memory_and_two_cells_go_on(runs):
     store = add_labeled_boxes(Store.create(runs.store))
     training = ("steps=8", "synthetic_scenes=2", "crops=6", "checkpoint_seconds=0", "gate.scenes=1")
