@@ -28,7 +28,7 @@ class Surroundings(Protocol):
 def check_room(
     spheres: Spheres, around: Surroundings, clearance: float, touching: bool, escaping: bool
 ) -> None:
-    over_table = spheres.centres[..., 2] - spheres.radii - clearance
+    over_table = spheres.bottoms - clearance
     least = np.minimum(over_table[0], 0) - 1e-5 if escaping else _least(over_table, clearance)
     if not (over_table >= least).all():
         raise MotionError("the path would hit the table")

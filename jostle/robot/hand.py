@@ -46,6 +46,11 @@ class Spheres:
     def ball(cls, radius: float) -> Self:
         return cls(np.zeros((1, 3)), np.array([radius]), np.zeros(1, bool))
 
+    @property
+    def bottoms(self) -> Array:
+        """(..., S): the z of each one's lowest point."""
+        return np.asarray(self.centres[..., 2] - self.radii)
+
     def moved(self, T: Array) -> "Spheres":
         """By each of (..., 4, 4) transforms."""
         centres = self.centres @ T[..., :3, :3].mT + T[..., None, :3, 3]

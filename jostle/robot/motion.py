@@ -92,7 +92,7 @@ def plan(start: Array, move: Move, around: Surroundings, settings: RobotSettings
         check_workspace(spheres, settings.workspace)
     if move.load:
         check_keep_out(load := move.load.moved(poses), around, clearance, "what it holds")
-        lowest = (load.centres[..., 2] - load.radii).min(axis=1)
+        lowest = load.bottoms.min(axis=1)
         # Only slowly may it be set down. On the way up, it is not known to hang as low as it could.
         if not slow and lowest.min() < min(lowest[0] - clearance, 0):
             raise MotionError("what the arm holds would hit the table")

@@ -37,7 +37,7 @@ class ClearTable:
     keep_out: tuple[Box, ...]
 
     def headroom(self, spheres: Spheres, clearance: float, touching: bool = False) -> Array:
-        return np.asarray(spheres.centres[..., 2] - spheres.radii - clearance)
+        return spheres.bottoms - clearance
 
 
 def _specks(depth: Array) -> Mask:
@@ -95,7 +95,7 @@ class Obstacles:
 
         If `touching`, only the table is in the fingers' way.
         """
-        room = ClearTable(()).headroom(spheres, clearance)
+        room = spheres.bottoms - clearance
         checked = ~(spheres.fingers & touching)
         for radius in np.unique(spheres.radii[checked]):
             alike = checked & (spheres.radii == radius)

@@ -105,7 +105,7 @@ class Tour:
     def _check_card(self, way: Trajectory) -> None:
         body, joints = self._robot.body, way.joints[::4]
         card = _CARD.moved(body.pose(joints))
-        lowest = (card.centres[..., 2] - card.radii).min(axis=1)
+        lowest = card.bottoms.min(axis=1)
         if lowest.min() < min(lowest[0], _OVER_TABLE) or body.meets(joints, card):
             raise MotionError("the card would meet the table or the arm")
 
