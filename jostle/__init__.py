@@ -1,29 +1,51 @@
-"""A robot pushes and grasps the objects on its table, and teaches itself to see them."""
+"""A robot pushes and grasps the objects on its table, and teaches itself to see them.
 
-import os
+The names in `__all__` are the Python API: see docs/python.md. None of them imports Ray.
+"""
+
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from jostle.api.dataset import Dataset
+    from jostle.api.grasping import load_grasp_planner
+    from jostle.api.labeling import load_labeler
+    from jostle.api.reading import open_store, read_frames
+    from jostle.core.errors import JostleError
     from jostle.core.frame import Calibration, Frame
-    from jostle.core.segmenter import Segmenter
+    from jostle.storage.model_choice import load_segmenter
 
-__all__ = ["Calibration", "Frame", "load_segmenter"]
+__all__ = [
+    "Calibration",
+    "Dataset",
+    "Frame",
+    "JostleError",
+    "load_grasp_planner",
+    "load_labeler",
+    "load_segmenter",
+    "open_store",
+    "read_frames",
+]
+
+_HOMES = {
+    "Calibration": "core.frame",
+    "Dataset": "api.dataset",
+    "Frame": "core.frame",
+    "JostleError": "core.errors",
+    "load_grasp_planner": "api.grasping",
+    "load_labeler": "api.labeling",
+    "load_segmenter": "storage.model_choice",
+    "open_store": "api.reading",
+    "read_frames": "api.reading",
+}
 
 
 def __getattr__(name: str) -> object:
-    """Late, so that `jostle --help` does not wait for numpy."""
-    if name not in ("Calibration", "Frame"):
+    """Late, so that `jostle --help` waits for neither numpy nor torch."""
+    if name not in _HOMES:
         raise AttributeError(f"module 'jostle' has no attribute {name!r}")
-    from jostle.core import frame
-
-    return getattr(frame, name)
+    return getattr(import_module(f"jostle.{_HOMES[name]}"), name)
 
 
-def load_segmenter(model: str | os.PathLike[str] = "msmformer", zoom: bool = False) -> "Segmenter":
-    """A model folder, a store (its current model), `msmformer`, `maskrcnn` or `depth`.
-
-    `zoom` adds MSMFormer's zoom-in stage. Neither Ray nor PyBullet is imported.
-    """
-    from jostle.storage import model_choice
-
-    return model_choice.load_segmenter(model, zoom)
+def __dir__() -> list[str]:
+    return __all__

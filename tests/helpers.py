@@ -21,16 +21,16 @@ BODY = RobotSettings().body
 COLORS = [(0.9, 0.2, 0.1), (0.1, 0.4, 0.9), (0.9, 0.8, 0.1), (0.2, 0.8, 0.3), (0.7, 0.2, 0.8)]
 
 
-def render_boxes(boxes, seed=0, camera=CAMERA, table=(1.6, 1.6)):
-    """A noisy frame and true ids of (size, x, y, yaw) boxes on a table above a floor."""
+def render_boxes(boxes, seed=0, camera=CAMERA, table=(1.6, 1.6), size=(640, 480)):
+    """A noisy frame and true ids of (sides, x, y, yaw) boxes on a table above a floor."""
     with World() as world:
         world.add([replace(meshes.box((*table, 0.04)), color=(0.6,) * 3)], 0, (0.5, 0, -0.02))
         world.add([replace(meshes.box((8, 8, 0.1)), color=(0.3,) * 3)], 0, (0, 0, -0.7))
         bodies = []
-        for (size, x, y, yaw), color in zip(boxes, COLORS, strict=False):
-            part = meshes.moved(meshes.box(size), (x, y, size[2] / 2), (0, 0, yaw))
+        for (sides, x, y, yaw), color in zip(boxes, COLORS, strict=False):
+            part = meshes.moved(meshes.box(sides), (x, y, sides[2] / 2), (0, 0, yaw))
             bodies.append(world.add([replace(part, color=color)], 0))
-        frame, ids = world.render(camera, (640, 480), Light(), bodies)
+        frame, ids = world.render(camera, size, Light(), bodies)
     return SensorNoise().apply(frame, np.random.default_rng(seed)), ids
 
 

@@ -12,7 +12,7 @@ def test_the_wheel_holds_every_module_and_the_weights(tmp_path):
     shipped = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
     needed = {
         path.relative_to(ROOT).as_posix()
-        for suffix in ("py", "json", "safetensors")
+        for suffix in ("py", "json", "safetensors", "html", "css", "js")
         for path in ROOT.glob(f"jostle/**/*.{suffix}")
     }
     assert "jostle/models/weights/xmem/model.safetensors" in needed

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import typer
 
-from jostle.cli import cell, cluster, data, grasping, learning, models, running, steering
+from jostle.cli import cell, cluster, data, grasping, learning, models, morning, running, steering
 from jostle.core.errors import JostleError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ for command in (
     *(steering.pause, steering.resume, steering.stop),
     *(data.import_, learning.label, learning.finetune, learning.pretrain),
     *(models.use, models.rollback),
+    *(morning.report, morning.exclude, morning.audit),
     *(data.segment, grasping.grasp, data.evaluate, data.export, data.status, data.verify),
 ):
     app.command(command.__name__.rstrip("_"))(command)

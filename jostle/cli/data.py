@@ -13,6 +13,10 @@ from jostle.core.errors import StoreError
 
 class ExportFormat(StrEnum):
     FRAMES = "frames"
+    COCO = "coco"
+    YOLO = "yolo"
+    DAVIS = "davis"
+    MSMFORMER = "msmformer"
 
 
 def import_(
@@ -20,18 +24,19 @@ def import_(
     sources: Annotated[
         list[Path],
         typer.Argument(
-            metavar="SOURCE...", help="Frames folders, or RealSense .bag and .db3 recordings."
+            metavar="SOURCE...",
+            help="Frames folders; OSD, OCID or MSMFormer data; RealSense .bag and .db3 files.",
         ),
     ],
 ) -> None:
-    """Make an episode of each frames folder, or of each recording's still frames."""
+    """Make an episode of each sequence of frames, or of each recording's still frames."""
     from jostle.cli.display import Display
     from jostle.storage.importing import import_sources
     from jostle.storage.store import Store
 
     with Display() as display:
-        added = import_sources(store, sources, display)
-    opened, known = Store(store), len(sources) - len(added)
+        added, repeats = import_sources(store, sources, display)
+    opened, known = Store(store), len(repeats)
     frames = sum(len(opened.record(name).frame_names) for name in added)
     print(
         f"Imported {len(added)} episodes."
@@ -48,14 +53,12 @@ def segment(
 ) -> None:
     """Write a label image for each frame."""
     from jostle.cli.display import Display
-    from jostle.storage.frames_folder import FramesFolder
     from jostle.storage.label_folders import segment_folder
     from jostle.storage.model_choice import load_segmenter
 
-    folder = FramesFolder(frames)
     with Display() as display:
-        segment_folder(folder, load_segmenter(model, zoom), out, display)
-    print(f"Wrote {len(folder.names)} label images to {out}")
+        count = segment_folder(frames, lambda: load_segmenter(model, zoom), out, display)
+    print(f"Wrote {count} label images to {out}")
 
 
 def evaluate(
@@ -75,22 +78,27 @@ def evaluate(
 
 def export(
     store: StorePath,
-    out: Annotated[Path, typer.Argument(help="Gets one folder an episode.")],
+    out: Annotated[Path, typer.Argument(help="The data set's folder.")],
     layout: Annotated[
         ExportFormat, typer.Option("--format", case_sensitive=False)
     ] = ExportFormat.FRAMES,
 ) -> None:
-    """Write the labelled episodes as a data set."""
+    """Write the labelled episodes as a data set. It may be done during a run."""
     from jostle.cli.display import Display
-    from jostle.storage.exporting import export_frames
+    from jostle.storage.exporting import card, job
     from jostle.storage.store import Store
 
-    opened = Store(store)
     with Display() as display:
-        names = export_frames(opened, out, display)
-    print(f"Exported {len(names)} episodes as {layout} to {out}")
-    if left := len(opened.episodes()) - len(names):
-        print(f"{left} were left out because they are not labelled yet.")
+        made = job.export(Store(store), out, str(layout), display)
+    print(f"Exported {made.total('episodes')} episodes as {layout} to {out}")
+    for split, counts in made.splits.items():
+        print(f"  {split}: {counts['frames']} frames of {counts['episodes']} episodes")
+    if frames := made.total("frames_left_out"):
+        print(f"{frames} frames were left out because no object in them is sure.")
+    for why, key in (("not labelled yet", "unlabeled"), ("excluded", "excluded")):
+        if names := made.left_out[key]:
+            print(f"{len(names)} episodes were left out because they are {why}.")
+    print(f"Data card: {out / card.FILES[0]}")
 
 
 def status(store: StorePath, as_json: AsJson = False) -> None:
@@ -112,6 +120,7 @@ def status(store: StorePath, as_json: AsJson = False) -> None:
     facts["best_models"] = ", ".join(
         f"{name} ({kind})" for kind, name in facts["best_models"].items()
     )
+    facts["excluded"] = len(facts["excluded"])
     for key, value in facts.items():
         print(f"{key.replace('_', ' '):<20} {value}")
     for name, reason in aside.items():

@@ -12,7 +12,7 @@ Overrides = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as collector.pushes=5."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Frames = Annotated[Path, typer.Argument(help="A frames folder.")]
+Frames = Annotated[Path, typer.Argument(help="A frames folder, or OSD, OCID or MSMFormer data.")]
 SegmenterName = Annotated[
     str, typer.Option(help="depth, msmformer, maskrcnn, a model folder or a store.")
 ]

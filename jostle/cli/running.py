@@ -137,7 +137,7 @@ def _check_kind_of_store(path: Path, settings: "Config") -> None:
     from jostle.storage.inspection import was_simulated
     from jostle.storage.store import Store
 
-    simulated = was_simulated(Store(path)) if (path / groups.METADATA).is_file() else None
+    simulated = was_simulated(Store(path)) if groups.is_group(path) else None
     if simulated is not None and simulated == bool(settings.collector.arm):
         kinds = ("a simulated", "a real") if simulated else ("a real", "a simulated")
         raise InputError(

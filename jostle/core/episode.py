@@ -36,6 +36,10 @@ class Episode:
         return replace(self, frames=frames, actions=actions, workspace=workspace)
 
 
+OUTSIDE_WORKSPACE = "it is outside the workspace"
+"""The reason of a spare object. It is unsure, but is no doubt of the labeller's."""
+
+
 @dataclass(frozen=True)
 class Instance:
     """How far one id of an episode can be trusted, and why."""

@@ -1,5 +1,7 @@
 """Errors that a user can act on. The command line prints them as one line."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar, Literal
 
 Cause = Literal[
@@ -20,6 +22,15 @@ class JostleError(Exception):
 
 class InputError(JostleError):
     """A file, folder, name or setting given by the user cannot be used."""
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Put a file's name before the message of a check that does not know it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 class StoreError(JostleError):

@@ -47,9 +47,11 @@ def finetune(
             while store.models.current().name != intact:  # A damaged one can be no rival.
                 store.models.rollback()
         training, validation = choose_episodes(store)
-        task = _task(store, settings, chosen or store.models.current().name, training, validation)
+        task = _task(store, settings, chosen or store.models.current().name, training)
         launch(task, progress)
-        held_out = validation[-settings.most_validation_episodes :]
+        excluded = store.excluded()  # Perhaps while it trained.
+        held_out = [name for name in validation if name not in excluded]
+        held_out = held_out[-settings.most_validation_episodes :]
         gate = Gate(store, held_out, own_frames, settings.gate, progress)
         record = _judged(store, task, gate)
         task.clear()
@@ -66,13 +68,7 @@ def _turn(store: Store, progress: Progress) -> AbstractContextManager[object]:
         minutes += 1
 
 
-def _task(
-    store: Store,
-    settings: FinetuneSettings,
-    parent: str,
-    training: list[str],
-    validation: list[str],
-) -> Task:
+def _task(store: Store, settings: FinetuneSettings, parent: str, training: list[str]) -> Task:
     task = Task(
         folder=store.work / "training",
         curves=store.work / "curves" / time.strftime(f"%Y%m%d-%H%M%S-from-{parent}"),
@@ -81,7 +77,7 @@ def _task(
         finetune=settings,
         store=store.path,
         label_versions={name: store.label_versions(name)[-1] for name in training},
-        labeled_episodes=len(training) + len(validation),
+        labeled_episodes=len(store.labeled()),
     )
     if unfinished := task.unfinished():
         return unfinished

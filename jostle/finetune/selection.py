@@ -5,14 +5,8 @@ from jostle.storage.store import Store, split_of
 
 
 def labeled_by_split(store: Store) -> tuple[list[str], list[str]]:
-    """The labelled training episodes and the labelled held-out ones, oldest first."""
-    splits = {
-        name: each.split for name, each in store.summaries().items() if store.label_versions(name)
-    }
-    return (
-        [name for name in splits if splits[name] == "train"],
-        [name for name in splits if splits[name] == "validation"],
-    )
+    """The episodes to train on and the held-out ones, oldest first."""
+    return store.usable("train"), store.usable("validation")
 
 
 def choose_episodes(store: Store) -> tuple[list[str], list[str]]:
@@ -23,6 +17,8 @@ def choose_episodes(store: Store) -> tuple[list[str], list[str]]:
         advice = (
             "run `jostle label`" if store.unlabeled() else _more_needed(store, training, validation)
         )
+        if store.excluded():
+            advice += ", or undo a `jostle exclude`"
         raise InputError(
             f"{store.path}: fine-tuning needs 2 labelled episodes, one to train on and one held "
             f"out, and lacks {missing} (it has {len(training)} and {len(validation)}); {advice}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from jostle.core.actions import Grasp
 from jostle.core.arrays import Array
-from jostle.core.episode import Episode, EpisodeLabels, Instance
+from jostle.core.episode import OUTSIDE_WORKSPACE, Episode, EpisodeLabels, Instance
 from jostle.core.propagator import Propagator
 from jostle.core.segmenter import Segmenter
 from jostle.labeling.bridging import Bridger
@@ -24,7 +24,7 @@ from jostle.vision.flow import Flow
 from jostle.vision.motion.grouping import Grouping
 from jostle.vision.motion.history import History, stroke_of
 
-_OUTSIDE = Verdict(-5.0, "it is outside the workspace")
+_OUTSIDE = Verdict(-5.0, OUTSIDE_WORKSPACE)
 
 
 @dataclass(frozen=True)

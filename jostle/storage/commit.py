@@ -24,12 +24,30 @@ def staged(area: Path) -> Iterator[Path]:
         _remove(folder)
 
 
+@contextmanager
+def staged_in(folder: Path) -> Iterator[Path]:
+    """As `staged`, hidden in a folder of the user's. The next one clears what a kill left."""
+    area = folder / ".jostle-unfinished"
+    try:
+        with staged(area) as staging:
+            yield staging
+    finally:
+        with suppress(OSError):  # Another writer is using it.
+            area.rmdir()
+
+
 def publish(folder: Path, target: Path) -> None:
     """Sync a staged folder to disk, and rename it into place."""
-    for path in [*folder.rglob("*"), folder]:
-        sync(path)
+    sync_tree(folder)
     folder.rename(target)
     sync(target.parent)
+
+
+def sync_tree(folder: Path) -> None:
+    for parent, _, files in os.walk(folder, topdown=False):
+        for name in files:
+            sync(Path(parent, name))
+        sync(Path(parent))
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

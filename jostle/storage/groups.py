@@ -46,6 +46,16 @@ def read_root(store: Path) -> dict[str, Any]:
     return attributes
 
 
+def raise_format(store: Path, version: int) -> None:
+    """Before a write that a release of an earlier format would overlook. Hold the models' lock."""
+    if (root := read_root(store))["jostle_format"] < version:
+        write_group(store, root | {"jostle_format": version})
+
+
+def is_group(folder: Path) -> bool:
+    return (folder / METADATA).is_file()
+
+
 def ensure_group(folder: Path) -> None:
     if not (folder / METADATA).exists():
         write_group(folder, {})
@@ -101,13 +111,12 @@ def write_images(path: Path, images: Array) -> list[int]:
 
 
 def read_images(path: Path, checksums: Sequence[int], frames: Sequence[int] | None = None) -> Array:
-    import zarr
+    from jostle.storage.shards import read_chunks
 
     chosen = list(range(len(checksums)) if frames is None else frames)
     try:
-        array = zarr.open_array(path, mode="r", zarr_format=3)
-        images = np.stack([np.asarray(array[index]) for index in chosen])
-    except (OSError, ValueError, RuntimeError, LookupError, TypeError) as error:
+        images = read_chunks(path, (path / METADATA).read_bytes(), chosen)
+    except (OSError, ValueError, RuntimeError, LookupError, TypeError, MemoryError) as error:
         raise StoreError(f"{path}: missing or damaged ({type(error).__name__})") from error
     for index, image in zip(chosen, images, strict=True):
         if checksum(image) != checksums[index]:

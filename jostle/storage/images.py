@@ -3,6 +3,7 @@
 import unicodedata
 from pathlib import Path
 
+import cv2
 import numpy as np
 from natsort import natsorted
 from PIL import Image
@@ -12,6 +13,17 @@ from jostle.core.errors import InputError
 
 MAX_PIXELS = 16_000_000
 _SUFFIXES = (".png", ".jpg", ".jpeg")
+_FINE_JPEG = (
+    *(cv2.IMWRITE_JPEG_QUALITY, 95),
+    *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
+)
+PALETTE = np.array(
+    [
+        [sum((i >> 3 * bit + channel & 1) << 7 - bit for bit in range(3)) for channel in range(3)]
+        for i in range(256)
+    ],
+    np.uint8,
+)
 
 
 def find(folder: Path, name: str) -> Path:
@@ -22,47 +34,73 @@ def find(folder: Path, name: str) -> Path:
     return matches[0] if matches else folder / name
 
 
-def list_images(folder: Path) -> dict[str, Path]:
-    """By name without suffix, in natural order. Hidden files and other kinds are passed over."""
+def image_files(folder: Path) -> list[Path]:
+    """Hidden files and other kinds are passed over."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
+    files = (path for path in folder.iterdir() if not path.name.startswith("."))
+    return sorted(path for path in files if path.suffix.lower() in _SUFFIXES)
+
+
+def name_of(path: Path) -> str:
+    """Without its suffix. macOS spells accents in another form."""
+    if not (name := unicodedata.normalize("NFC", path.stem)).isprintable():
+        raise InputError(f"{str(path)!r}: the name is not printable text")
+    return name
+
+
+def list_images(folder: Path) -> dict[str, Path]:
+    """By name, in natural order."""
     images: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        if path.suffix.lower() in _SUFFIXES and not path.name.startswith("."):
-            name = unicodedata.normalize("NFC", path.stem)
-            if not name.isprintable():
-                raise InputError(f"{str(path)!r}: the name is not printable text")
-            if name in images:
-                raise InputError(f"{images[name]} and {path}: two images of one frame")
-            images[name] = path
+    for path in image_files(folder):
+        if images.setdefault(name := name_of(path), path) != path:
+            raise InputError(f"{images[name]} and {path}: two images of one frame")
     return {name: images[name] for name in natsorted(images)}
 
 
 def read_color(path: Path) -> Array:
-    image = _open(path)
+    image = open_image(path)
     if image.mode.startswith("I"):
         raise InputError(f"{path}: 16-bit grey, not a colour image")
     return np.array(image.convert("RGB"))
 
 
 def read_depth(path: Path) -> Array:
-    image = _open(path)
+    image = open_image(path)
     if image.mode != "I;16":
         raise InputError(f"{path}: depth must be a 16-bit grey PNG, not 8-bit or colour")
     return np.array(image, np.uint16)
 
 
 def read_label(path: Path) -> LabelImage:
-    image = _open(path)
-    if image.format != "PNG" or image.mode not in ("1", "L", "P", "I;16"):
+    """Grey that was saved as colour is read as grey."""
+    image = open_image(path)
+    if image.format == "PNG" and image.mode in ("1", "L", "P", "I;16"):
+        return np.array(image).astype(np.uint16)
+    pixels = read_color(path)
+    if image.format != "PNG" or (pixels != pixels[..., :1]).any():
         raise InputError(f"{path}: labels must be a grey or palette PNG, with one id an object")
-    return np.array(image).astype(np.uint16)
+    return pixels[..., 0].astype(np.uint16)
 
 
 def write_label(path: Path, labels: LabelImage, **options: object) -> None:
     """8-bit where the ids fit, else 16-bit."""
     kind = np.uint8 if labels.max() < 256 else np.uint16
     Image.fromarray(labels.astype(kind)).save(path, "PNG", **options)
+
+
+def write_palette_label(path: Path, labels: LabelImage) -> None:
+    """Ids up to 255, each in its own colour of PASCAL VOC's palette, which DAVIS shares."""
+    image = Image.fromarray(labels.astype(np.uint8))
+    image.putpalette(PALETTE.tobytes())
+    image.save(path, "PNG", compress_level=3)
+
+
+def write_image(path: Path, image: Array) -> None:
+    """RGB or grey, as PNG or JPEG by its suffix. OpenCV's PNG takes a third of Pillow's time."""
+    pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    options = _FINE_JPEG if path.suffix == ".jpg" else ()
+    path.write_bytes(cv2.imencode(path.suffix, pixels, options)[1].data)
 
 
 def check_size(path: Path, image: Array, other: Path, shape: tuple[int, ...]) -> None:
@@ -72,7 +110,7 @@ def check_size(path: Path, image: Array, other: Path, shape: tuple[int, ...]) ->
         )
 
 
-def _open(path: Path) -> Image.Image:
+def open_image(path: Path) -> Image.Image:
     too_large = InputError(f"{path}: over the limit of {MAX_PIXELS // 10**6} megapixels")
     try:
         with Image.open(path, formats=("PNG", "JPEG")) as image:

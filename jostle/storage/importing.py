@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -12,24 +13,28 @@ from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
 from jostle.drivers.realsense.files import SUFFIXES
 from jostle.storage import groups
+from jostle.storage.exporting.card import FILES as CARD_FILES
 from jostle.storage.frames_folder import FramesFolder
+from jostle.storage.layouts.finding import joined, sequences_in
 from jostle.storage.recordings import Recording
 from jostle.storage.records import CameraRecord
-from jostle.storage.store import Store, check_name, episode_arrays
+from jostle.storage.store import BY_EPISODE, Store, check_name, episode_arrays
+
+_STRAYS = {*CARD_FILES, "thumbs.db", "desktop.ini", ".ds_store"}
+"""What `jostle import STORE FOLDER/*` may take along."""
 
 
-def import_sources(path: Path, sources: list[Path], progress: Progress = silent) -> list[str]:
-    """Add each source that the store lacks, and return the new episodes' names.
+def import_sources(
+    path: Path, sources: list[Path], progress: Progress = silent
+) -> tuple[list[str], list[str]]:
+    """Add each source that the store lacks. Returns the names of those, and of the repeats.
 
     Every source is read through before anything is written, so a bad one changes nothing.
     """
-    store = Store(path) if (path / groups.METADATA).exists() else None
+    store = Store(path) if groups.is_group(path) else None
     named: dict[str, Path] = {}
-    for source in sources:
-        # Not resolved: a link is imported under its own name.
-        given = Path(os.path.normpath(source.absolute()))
-        name = unicodedata.normalize("NFC", given.stem if _is_recording(source) else given.name)
-        check_name(name)
+    for name, source in chain.from_iterable(map(_episodes_in, sources)):
+        check_name(name := unicodedata.normalize("NFC", name))
         if named.setdefault(name, source).resolve() != source.resolve():
             raise InputError(f"{named[name]} and {source}: two sources with one name")
 
@@ -43,9 +48,22 @@ def import_sources(path: Path, sources: list[Path], progress: Progress = silent)
 
         store = Store.create(path)
         for done, (name, opened) in enumerate(new.items(), start=1):
-            store.add_episode(opened.episode(), name, truth=opened.truth())
+            held_out = isinstance(opened, FramesFolder) and opened.held_out
+            store.add_episode(opened.episode(), name, truth=opened.truth(), held_out=held_out)
             progress("importing", done / len(new))
-    return list(new)
+    return list(new), [name for name in named if name not in new]
+
+
+def _episodes_in(source: Path) -> list[tuple[str, Path]]:
+    """Each with its name. A folder that is no sequence itself stands for those below it."""
+    given = Path(os.path.normpath(source.absolute()))  # Not resolved: a link keeps its own name.
+    if _is_recording(source):
+        return [(given.stem, source)]
+    if source.is_file():
+        if source.name.casefold() in _STRAYS:
+            return []
+        raise InputError(f"{source}: not a frames folder, nor a {' or '.join(SUFFIXES)} recording")
+    return [(joined(below) or given.name, source / below) for below in sequences_in(source)]
 
 
 def _is_recording(source: Path) -> bool:
@@ -53,11 +71,7 @@ def _is_recording(source: Path) -> bool:
 
 
 def _open(source: Path, spool: IO[bytes], progress: Progress) -> FramesFolder | Recording:
-    if _is_recording(source):
-        return Recording(source, spool, progress)
-    if source.is_file():
-        raise InputError(f"{source}: not a frames folder, nor a {' or '.join(SUFFIXES)} recording")
-    return FramesFolder(source)
+    return Recording(source, spool, progress) if _is_recording(source) else FramesFolder(source)
 
 
 def _is_new(
@@ -66,7 +80,7 @@ def _is_new(
     if store is None or name not in store.names_taken():
         return True
     if not store.episode_folder(name).exists():
-        left = store.path / "labels" / name
+        left = next(each for part in BY_EPISODE if (each := store.path / part / name).exists())
         raise InputError(f"{left}: left from a deleted episode of this name; delete it too")
     if not _is_stored(episode, truth, store, name):
         raise InputError(f"{source}: the store has a different episode called {name!r}; rename it")

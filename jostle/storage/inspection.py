@@ -4,10 +4,14 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
+from natsort import natsorted
+
 from jostle.core.errors import StoreError
 from jostle.core.progress import Progress, silent
 from jostle.models.starters import CARD, CONFIG, WEIGHTS
 from jostle.storage import groups
+from jostle.storage.audits import audits
+from jostle.storage.exclusions import exclusion
 from jostle.storage.index import Summary
 from jostle.storage.set_aside import set_aside_episodes
 from jostle.storage.steering import Steering
@@ -30,6 +34,7 @@ def status(store: Store) -> dict[str, Any]:
         "labeled_episodes": sum(bool(store.label_versions(name)) for name in names),
         "validation_episodes": sum(summary.split == "validation" for summary in summaries),
         **totals(summaries),
+        "excluded": natsorted(store.excluded()),
         "set_aside": set_aside_episodes(store),
         "current_model": standing.current.name,
         "best_models": {network: model.name for network, model in standing.best.items()},
@@ -56,7 +61,8 @@ def verify(store: Store, progress: Progress = silent) -> list[str]:
     for name in groups.children(store.path / "models"):
         weights = [] if store.models.is_discarded(name) else [WEIGHTS]
         reads += [partial(store.models.checked, name, [file]) for file in (*weights, CONFIG, CARD)]
-    reads.append(store.models.choices)
+    reads += [partial(exclusion, store, name) for name in store.excluded()]
+    reads += [store.models.choices, partial(audits, store)]
     problems: dict[str, None] = {}
     for done, read in enumerate(reads, start=1):
         try:
@@ -68,9 +74,9 @@ def verify(store: Store, progress: Progress = silent) -> list[str]:
 
 
 def was_simulated(store: Store) -> bool | None:
-    """Of the newest episode that a robot collected: only the simulator gives one a truth."""
+    """Of the newest episode that a robot collected."""
     for name, summary in reversed(store.summaries().items()):
         with skipping_damage():
             if summary.by_robot:
-                return "truth" in store.record(name).checksums
+                return store.record(name).source == "simulated"
     return None

@@ -1,53 +1,70 @@
 """`jostle segment` and `jostle evaluate`: write and score folders of label images."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from jostle.core.arrays import LabelImage
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
 from jostle.core.segmenter import Segmenter
 from jostle.storage import images
 from jostle.storage.frames_folder import FramesFolder
+from jostle.storage.layouts.finding import joined, label_layout, sequences_in
+from jostle.storage.layouts.frames import Layout
 from jostle.storage.own_images import OwnImages
+from jostle.vision.masks import present
 from jostle.vision.measures import Scores, mean_scores, score
 
 MAX_OBJECTS = 2000
 
 
 def segment_folder(
-    frames: FramesFolder, segmenter: Segmenter, out: Path, progress: Progress = silent
-) -> None:
-    """Write `out/NAME.png` for each frame. Only this command's own earlier files are replaced."""
-    own = OwnImages(out, "jostle segment", frames.names)
-    for done, name in enumerate(frames.names, start=1):
-        own.write(
-            name, partial(images.write_label, labels=segmenter.segment(frames.frame(name)).labels)
-        )
-        progress("segmenting", done / len(frames.names))
+    frames: Path, load: Callable[[], Segmenter], out: Path, progress: Progress = silent
+) -> int:
+    """Write `NAME.png` for each frame, and return how many. `out` mirrors a tree's folders.
+
+    Only this command's own earlier files are replaced. The model is loaded after the checks.
+    """
+    folders = {below: FramesFolder(frames / below) for below in sequences_in(frames)}
+    own = {
+        below: OwnImages(out / below, "jostle segment", folders[below].names) for below in folders
+    }
+    work, segmenter = [(below, name) for below in folders for name in folders[below].names], load()
+    for done, (below, name) in enumerate(work, start=1):
+        labels = segmenter.segment(folders[below].frame(name)).labels
+        own[below].write(name, partial(images.write_label, labels=labels))
+        progress("segmenting", done / len(work))
+    return len(work)
 
 
 def evaluate_folders(predicted: Path, true: Path, progress: Progress = silent) -> Scores:
     """The mean over the true images. Each must have a prediction of the same name."""
-    predictions, truths = _label_files(predicted), _label_files(true)
+    pairs = []
+    for below in [Path()] if images.list_images(true) else sequences_in(true, or_itself=True):
+        theirs = label_layout(true / below)
+        if not (truths := theirs.labels()):
+            raise InputError(f"{true / below}: holds no PNG images of labels")
+        folder = predicted / below
+        if not folder.exists() and (predicted / joined(below)).is_dir():
+            folder = predicted / joined(below)  # As an import of the tree is exported.
+        ours = label_layout(folder, wanted=truths)
+        predictions = ours.labels()
+        for name, file in truths.items():
+            if name not in predictions:
+                raise InputError(f"{ours.place('label', name)}: missing, but {file} is there")
+            pairs.append((ours, predictions[name], theirs, file))
     scores = []
-    for name, file in truths.items():
-        if name not in predictions:
-            raise InputError(f"{predicted / name}.png: missing, but {file} is there")
-        ours, theirs = images.read_label(predictions[name]), images.read_label(file)
-        images.check_size(predictions[name], ours, file, theirs.shape)
-        for path, labels in ((predictions[name], ours), (file, theirs)):
-            if labels.max() > MAX_OBJECTS and len(set(labels.flat)) > MAX_OBJECTS:
-                raise InputError(f"{path}: over {MAX_OBJECTS} ids; is it a depth image?")
-        scores.append(score(ours, theirs))
-        progress("scoring", len(scores) / len(truths))
+    for ours, prediction, theirs, file in pairs:
+        guess, truth = _read(ours, prediction), _read(theirs, file)
+        images.check_size(prediction, guess, file, truth.shape)
+        scores.append(score(guess, truth))
+        progress("scoring", len(scores) / len(pairs))
     return mean_scores(scores)
 
 
-def _label_files(folder: Path) -> dict[str, Path]:
-    """The folder's images or, for a frames folder, those of its `label/`."""
-    files = images.list_images(folder)
-    if not files and (inner := images.find(folder, "label")).is_dir():
-        files = images.list_images(inner)
-    if not files:
-        raise InputError(f"{folder}: holds no PNG images")
-    return files
+def _read(layout: Layout, file: Path) -> LabelImage:
+    labels = layout.read_label(file)
+    if len(present(labels)) > MAX_OBJECTS:
+        raise InputError(f"{file}: over {MAX_OBJECTS} ids; is it a depth image?")
+    return labels

@@ -21,7 +21,7 @@ def model_folder(choice: str | os.PathLike[str], others: list[str] | None = None
         return starter_folder(choice.lower())
     if (path / CONFIG).is_file():
         return path
-    if (path / groups.METADATA).is_file():
+    if groups.is_group(path):
         models = Store(path).models
         return models.folder(models.current().name)
     if str(choice).lower() == "ucn":
@@ -42,18 +42,21 @@ def stored_model(choice: str, store: Store) -> ModelRecord:
     return store.models.adopt(folder)
 
 
-def load_segmenter(choice: str | os.PathLike[str], zoom: bool = False) -> Segmenter:
-    """`depth`, or anything that `model_folder` takes. With `zoom`, it must have that stage."""
-    if isinstance(choice, str) and choice.lower() == "depth":
+def load_segmenter(model: str | os.PathLike[str] = "msmformer", zoom: bool = False) -> Segmenter:
+    """A model folder, a store (its current model), `msmformer`, `maskrcnn` or `depth`.
+
+    `zoom` adds MSMFormer's zoom-in stage. Neither Ray nor PyBullet is imported.
+    """
+    if isinstance(model, str) and model.lower() == "depth":
         from jostle.models.depth_segmenter import DepthSegmenter
 
         if not zoom:
             return DepthSegmenter()
     else:
-        folder = model_folder(choice, ["depth"])
+        folder = model_folder(model, ["depth"])
         from jostle.models.segmenter import NetworkSegmenter
 
         segmenter = NetworkSegmenter.load(folder, zoom)
         if segmenter.network.zoom is not None or not zoom:
             return segmenter
-    raise InputError(f"{choice} has no zoom-in stage")
+    raise InputError(f"{model} has no zoom-in stage")

@@ -13,7 +13,7 @@ from jostle.core.frame import Frame
 from jostle.core.progress import Progress
 from jostle.drivers.realsense.files import blamed, checked_link
 from jostle.drivers.realsense.worker import Worker
-from jostle.storage.frames_folder import MAX_EPISODE_FRAMES, MAX_EPISODE_PIXELS
+from jostle.storage.frames_folder import check_extent
 from jostle.vision.hands import choose_stills
 from jostle.vision.stills import STILL_S
 
@@ -58,13 +58,7 @@ class Recording:
 
 
 def _check(frame: Frame, count: int) -> None:
-    if count > MAX_EPISODE_FRAMES or count * frame.depth.size > MAX_EPISODE_PIXELS:
-        raise InputError(
-            f"its still stretches come to over {MAX_EPISODE_FRAMES} frames or "
-            f"{MAX_EPISODE_PIXELS // 10**6} megapixels; make shorter recordings"
-        )
-    if min(frame.depth.shape) < 32:
-        raise InputError("it is under 32 pixels on a side")
+    check_extent(count, frame.depth.shape)
     nearest, farthest = _PLAUSIBLE_DEPTH_M
     readings = frame.depth[frame.depth > 0]
     if len(readings) and not nearest <= (typical := np.median(readings)) <= farthest:

@@ -10,7 +10,7 @@ from jostle.core.box import Box
 from jostle.core.episode import Instance
 from jostle.core.frame import Calibration
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Split = Literal["train", "validation"]
 _Row = tuple[float, float, float, float]
@@ -81,6 +81,13 @@ class EpisodeRecord(_Record):
     seconds: Seconds | None = None
     checksums: dict[str, list[int]]
     """For each array, the CRC-32 of each frame."""
+
+    @property
+    def source(self) -> Literal["imported", "simulated", "real"]:
+        """Of the episodes that a robot collects, only the simulator's have a truth."""
+        if self.model is None:
+            return "imported"
+        return "simulated" if "truth" in self.checksums else "real"
 
 
 class LabelsRecord(_Record):
@@ -156,3 +163,25 @@ class ChoiceRecord(_Record):
     """The one that was picked, or given up."""
     after: int
     """The number of the newest model at the time."""
+
+
+class ExclusionRecord(_Record):
+    created: float
+    reason: str | None
+
+
+class AuditRecord(_Record):
+    """Scores against frames that a person corrected: the only true ones that a store holds."""
+
+    created: float
+    folder: str | None
+    """Where the corrections are, if not in their usual place."""
+    frames: tuple[tuple[str, int], ...]
+    """Each as its episode, and its index there."""
+    unchanged: int
+    """How many of them the person left as the robot had drawn them."""
+    labels: dict[str, float]
+    """The labeller's best guess."""
+    sure_labels: dict[str, float]
+    """The same without the unsure pixels: what is trained on. Empty if there is nothing else."""
+    models: dict[str, dict[str, float]]

@@ -16,7 +16,7 @@ from jostle.models.configs import read_segmenter_config
 from jostle.models.starters import CARD, CONFIG, WEIGHTS, starter_folder
 from jostle.storage import groups
 from jostle.storage.commit import publish, staged, write_whole
-from jostle.storage.records import FORMAT_VERSION, ChoiceRecord, ModelRecord, Verdict
+from jostle.storage.records import ChoiceRecord, ModelRecord, Verdict
 from jostle.storage.standing import Standing
 
 STARTER = "starter"
@@ -173,10 +173,7 @@ class Registry:
         return record
 
     def _publish(self, folder: Path, target: Path) -> None:
-        # A release that knows only format 1 would overlook a rollback, so it must refuse the store.
-        root = groups.read_root(self._store)
-        if root["jostle_format"] < FORMAT_VERSION:
-            groups.write_group(self._store, root | {"jostle_format": FORMAT_VERSION})
+        groups.raise_format(self._store, 2)  # Format 1 knew of no rollback.
         groups.ensure_group(target.parent)
         publish(folder, target)
 

@@ -18,6 +18,7 @@ Order = Literal["pause", "stop", "halt"]
 
 Ending = Cause | Literal["finished", "time_up", "bad_input", "killed"]
 
+KILLED = "it was killed, or its machine went down"
 _BALLAST_BYTES = 2**18
 
 
@@ -78,8 +79,7 @@ class Steering:
         if record and record.state != "ended":
             with suppress(Timeout, OSError), self._store.lock("run").acquire(timeout=0):
                 if (record := self._read()) and record.state != "ended":
-                    reason = "it was killed, or its machine went down"
-                    record.state, record.cause, record.reason = "ended", "killed", reason
+                    record.state, record.cause, record.reason = "ended", "killed", KILLED
         return record
 
     def _read(self) -> RunRecord | None:

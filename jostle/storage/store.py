@@ -32,6 +32,8 @@ from jostle.storage.room import keep_newest
 
 _EXCLUSIVE_WAIT_S = 5
 _CONFIGS_KEPT = 100
+BY_EPISODE = "episodes", "labels", "excluded"
+"""The groups whose members are named after episodes."""
 
 
 @contextmanager
@@ -117,10 +119,11 @@ class Store:
         return natsorted(groups.children(self.path / "episodes"))
 
     def names_taken(self) -> set[str]:
-        """Those of deleted episodes too, while labels remain that a new one would inherit."""
-        return {
-            name for part in ("episodes", "labels") for name in groups.children(self.path / part)
-        }
+        """Those of deleted episodes too, while anything remains that a new one would inherit."""
+        return {name for part in BY_EPISODE for name in groups.children(self.path / part)}
+
+    def excluded(self) -> set[str]:
+        return set(groups.children(self.path / "excluded"))
 
     def next_number(self) -> int:
         return self._index.count() or len(self.names_taken())
@@ -151,10 +154,12 @@ class Store:
         truth: Array | None = None,
         fault: str | None = None,
         seconds: Seconds | None = None,
+        held_out: bool = False,
     ) -> str:
         """Commit an episode under `name`, or under the next free one. Returns its name.
 
         `truth` is (T, H, W) true ids. Only `jostle.storage.truth` reads them back.
+        `held_out` keeps it from training, whatever its number.
         """
         if name is not None:
             check_name(name)
@@ -169,7 +174,7 @@ class Store:
                 name = name or next(free for free in numbered if not self._is_taken(free))
                 record = EpisodeRecord(
                     number=number,
-                    split=split_of(number),
+                    split="validation" if held_out else split_of(number),
                     created=time.time(),
                     frame_names=episode.frame_names,
                     frame_times=tuple(frame.time for frame in episode.frames),
@@ -188,7 +193,7 @@ class Store:
         return name
 
     def _is_taken(self, name: str) -> bool:
-        return any((self.path / part / name).exists() for part in ("episodes", "labels"))
+        return any((self.path / part / name).exists() for part in BY_EPISODE)
 
     def read_frames(self, name: str, frames: Sequence[int] | None = None) -> tuple[Frame, ...]:
         """Those with these indices, or all."""
@@ -216,6 +221,15 @@ class Store:
     def labeled(self) -> list[str]:
         return [name for name in self.episodes() if self.label_versions(name)]
 
+    def usable(self, split: Split) -> list[str]:
+        """The labelled episodes of a split that are not excluded, oldest first."""
+        excluded = self.excluded()
+        return [
+            name
+            for name, summary in self.summaries().items()
+            if summary.split == split and name not in excluded and self.label_versions(name)
+        ]
+
     def unlabeled(self) -> list[str]:
         return [name for name in self.episodes() if not self.label_versions(name)]
 
@@ -240,14 +254,21 @@ class Store:
                 publish(folder, self.path / "labels" / name / f"v{version}")
         return version
 
+    def labels_folder(self, name: str, version: int | None = None) -> Path:
+        """Of that version, or the newest."""
+        version = version or max(self.label_versions(name), default=None)
+        if version is None:
+            raise StoreError(f"{name}: not labelled yet; run `jostle label`")
+        return self.path / "labels" / name / f"v{version}"
+
+    def labels_record(self, name: str, version: int | None = None) -> LabelsRecord:
+        return groups.read_record(self.labels_folder(name, version), LabelsRecord)
+
     def read_labels(
         self, name: str, version: int | None = None, frames: Sequence[int] | None = None
     ) -> EpisodeLabels:
         """That version, or the newest."""
-        version = version or max(self.label_versions(name), default=None)
-        if version is None:
-            raise StoreError(f"{name}: not labelled yet; run `jostle label`")
-        folder = self.path / "labels" / name / f"v{version}"
+        folder = self.labels_folder(name, version)
         record = groups.read_record(folder, LabelsRecord)
         ids, unsure = (
             groups.read_images(folder / key, record.checksums[key], frames)

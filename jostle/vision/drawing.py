@@ -9,13 +9,13 @@ import numpy as np
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.vision.masks import edges
 
-_PALETTE = 255 * np.array([colorsys.hsv_to_rgb(i * 0.618034 % 1, 0.9, 1) for i in range(34)])
+COLORS = 255 * np.array([colorsys.hsv_to_rgb(i * 0.618034 % 1, 0.9, 1) for i in range(34)])
 
 
 def draw_labels(color: Array, labels: LabelImage, unsure: Mask | None = None) -> Array:
     """Each object tinted and outlined in its id's colour; unsure pixels hatched in white."""
     opacity = (labels > 0) * np.where(edges(labels), 1.0, 0.4)
-    picture = color + opacity[..., None] * (_PALETTE[labels % len(_PALETTE)] - color)
+    picture = color + opacity[..., None] * (COLORS[labels % len(COLORS)] - color)
     if unsure is not None:
         picture[unsure & (np.indices(labels.shape).sum(axis=0) % 6 == 0)] = 255
     return picture.astype(np.uint8)

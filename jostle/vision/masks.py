@@ -13,6 +13,11 @@ def renumbered(labels: LabelImage) -> LabelImage:
     return (np.cumsum(present) * present).astype(np.uint16)[labels]
 
 
+def present(labels: LabelImage) -> list[int]:
+    """The ids of its objects, in order."""
+    return list(np.flatnonzero(np.bincount(labels[labels > 0])).tolist())
+
+
 def connected(mask: Mask) -> LabelImage:
     """An id for each connected part."""
     return cv2.connectedComponents(mask.astype(np.uint8))[1]

@@ -75,7 +75,7 @@ def _weights(config: Config, store: Path) -> str:
     from jostle.labeling.parts import check_parts
     from jostle.storage.model_choice import load_segmenter
 
-    is_store = (store / groups.METADATA).is_file()
+    is_store = groups.is_group(store)
     try:
         load_segmenter(store if is_store else "msmformer")
         GraspPlanner.load(config.collector.grasping)

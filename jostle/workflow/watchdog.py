@@ -20,12 +20,13 @@ from typing import BinaryIO
 from filelock import Timeout
 
 from jostle.core.errors import ArmHalted, Halt, JostleError, StoreError
+from jostle.storage.journal import Journal
 from jostle.storage.room import check_room, naming_a_full_disk
 from jostle.storage.steering import RunRecord, Steering
 from jostle.storage.store import Store
 from jostle.workflow import standing_head
 from jostle.workflow.head import remove_abandoned_folders
-from jostle.workflow.messages import TOLD_TO_STOP, End, Job, Report
+from jostle.workflow.messages import TOLD_TO_STOP, End, Job, Kind, Report
 from jostle.workflow.retries import Retries
 
 _HALT_S = 60
@@ -56,6 +57,7 @@ class Watchdog:
     def __init__(self, store: Store, run: Run, lines: deque[str]) -> None:
         self._store, self._run, self._lines, self._job = store, run, lines, run.job
         self._steering, self._written = Steering(store), run.record.model_copy()
+        self._journal = Journal(store)
         self._settings = settings = run.job.config.run
         self._retries = Retries(settings.retries, settings.first_wait_seconds)
         self._kill_at = float("inf")
@@ -63,6 +65,7 @@ class Watchdog:
 
     def run(self) -> None:
         with self._taking_signals():
+            self._journal.begin(self._run.record.started)
             try:
                 end = self._keep_driving()
             except Halt as error:
@@ -162,6 +165,7 @@ class Watchdog:
                 self._steering.give("halt")
                 record.reason += "; a collector has not yet answered the order to halt"
             self._steering.write(record)
+            self._journal.add("ended", record.reason, record.cause)
             logging.getLogger(__name__).info("The run has ended: %s", record.reason)
 
     def _drive(self) -> End:
@@ -202,7 +206,10 @@ class Watchdog:
         run = self._run
         report.advice = report.advice or run.report.advice
         run.report, run.record.robot_nodes = report, report.robot_nodes
+        if report.paused != (run.record.state == "paused"):
+            self._journal.add("paused" if report.paused else "resumed")
         run.record.state = "paused" if report.paused else "running"
+        self._journal.still_alive()
         for kind, text in report.news:
             self._count(kind, text)
         with suppress(OSError, JostleError):
@@ -211,13 +218,14 @@ class Watchdog:
                 self._steering.write(run.record)
                 self._written = run.record.model_copy()
 
-    def _count(self, kind: str, text: str) -> None:
+    def _count(self, kind: Kind, text: str) -> None:
         record = self._run.record
         self._lines.append(text)
         if kind == "episode":
             self._has_worked = True
             self._retries.succeeded()
         elif kind != "event":
+            self._journal.add(kind, text)
             record.faults, record.last_fault = record.faults + 1, text
             self._run.problems += [text] * (kind == "problem")
 

@@ -1,17 +1,13 @@
-"""`import`, `export`, `segment`, `evaluate` and `status`, on small made-up folders."""
+"""`import`, `segment`, `evaluate` and `status`, on small made-up folders."""
 
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from jostle.core.episode import Instance
-from jostle.storage.frames_folder import FramesFolder
-from jostle.storage.store import Store
-from tests.helpers import contents, tiny_labels, write_frames_folder
+from tests.helpers import contents, write_frames_folder
 
 
 @pytest.fixture
@@ -74,29 +70,6 @@ def test_a_failed_import_makes_no_store(jostle, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
-def test_an_untidy_folder_reads_as_a_clean_one(source, tmp_path):
-    untidy = shutil.copytree(source, tmp_path / "untidy")
-    for name in ("camera.json", "actions.json"):
-        text = (untidy / name).read_text().replace("\n", "\r\n").replace("fx", "FX")
-        (untidy / name).write_text(text.replace("push", "Push"), encoding="utf-8-sig", newline="")
-    for junk in (".DS_Store", "._1.png", "Thumbs.db"):
-        (untidy / "color" / junk).write_text("junk")
-    Image.open(untidy / "color/1.png").convert("RGBA").save(untidy / "color/1.png")
-    palette = Image.open(untidy / "label/1.png")
-    palette.putpalette([9, 9, 9, 200, 0, 0, 0, 200, 0, 0, 0, 200])
-    palette.save(untidy / "label/1.png")
-    (untidy / "color/2.png").rename(untidy / "color/2.PNG")
-    (untidy / "depth").rename(untidy / "Depth")
-
-    ours, clean = FramesFolder(untidy).episode(), FramesFolder(source).episode()
-    assert ours.frame_names == ("1", "2", "10")
-    assert ours.actions == clean.actions
-    for a, b in zip(ours.frames, clean.frames, strict=True):
-        np.testing.assert_array_equal(a.color, b.color)
-        np.testing.assert_array_equal(a.depth, b.depth)
-    np.testing.assert_array_equal(FramesFolder(untidy).truth(), FramesFolder(source).truth())
-
-
 def test_importing_twice_adds_nothing_but_a_namesake_is_refused(jostle, store, source):
     assert [jostle("import", store.path, source)[0] for _ in range(2)] == [0, 0]
     facts = json.loads(jostle("status", store.path, "--json")[1])
@@ -104,28 +77,6 @@ def test_importing_twice_adds_nothing_but_a_namesake_is_refused(jostle, store, s
     namesake = write_frames_folder(source.parent / "other" / source.name, seed=1)
     assert "different episode" in jostle("import", store.path, namesake)[2]
     assert "one name" in jostle("import", store.path, source, namesake)[2]
-
-
-def test_export_keeps_names_and_data_and_overwrites_nothing(jostle, store, source, tmp_path):
-    jostle("import", store.path, source)
-    assert "no episode is labelled" in jostle("export", store.path, tmp_path / "out")[2]
-    labels = replace(tiny_labels(), instances=(Instance(1, 0.9, "it moved", True),))
-    Store(store.path).add_labels(source.name, labels, "starter", {})
-    assert jostle("export", store.path, tmp_path / "out", "--format", "frames")[0] == 0
-
-    folder = tmp_path / "out" / source.name
-    ours, given = FramesFolder(folder).episode(), FramesFolder(source).episode()
-    assert (ours.frame_names, ours.actions) == (given.frame_names, given.actions)
-    np.testing.assert_array_equal(ours.frames[2].depth, given.frames[2].depth)
-    np.testing.assert_array_equal(Image.open(folder / "label/10.png"), labels.ids[2])
-    np.testing.assert_array_equal(
-        np.array(Image.open(folder / "unsure/10.png")) > 0, labels.unsure[2]
-    )
-    instances = json.loads((folder / "instances.json").read_text())
-    assert instances == [{"id": 1, "confidence": 0.9, "reason": "it moved", "confirmed": True}]
-    before = contents(folder)
-    assert "already there" in jostle("export", store.path, tmp_path / "out")[2]
-    assert contents(folder) == before
 
 
 def test_label_gets_through_frames_that_show_nothing_sensible(jostle, store, source):

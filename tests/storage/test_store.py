@@ -67,7 +67,7 @@ def test_instances_are_kept_with_their_version(filled):
     assert filled.read_labels("one", 1).instances == ()
 
 
-@pytest.mark.parametrize("release", ["0.1", "0.5"])
+@pytest.mark.parametrize("release", ["0.1", "0.5", "0.7"])
 def test_a_store_that_a_release_wrote_opens_whole(tmp_path, release):
     store = Store(shutil.copytree(Path(__file__).parent / "released" / release, tmp_path / "store"))
     episode, labels = store.read_episode("one"), store.read_labels("one")

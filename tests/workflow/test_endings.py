@@ -11,8 +11,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 
+from jostle.report.night import Night
 from jostle.robot.settings import RobotSettings
 from jostle.storage.inspection import status, verify
+from jostle.storage.journal import Journal
 from jostle.storage.store import Store
 from jostle.workflow import webhook
 from tests.collector.lasting import SMALL
@@ -70,6 +72,8 @@ def test_what_ends_a_run_is_in_status_and_goes_to_the_webhook(runs, settings, ca
     assert [(body["cause"], run["reason"] in body["text"]) for body in bodies] == [(cause, True)]
     assert not any(b"s3cret" in each for each in contents(runs.store).values())
     assert runs.alive() == []
+    (seen,) = Night.last_of(Store(runs.store), []).runs
+    assert (seen.cause, seen.failed, len(seen.faults)) == (cause, True, run["faults"])
 
 
 @pytest.mark.parametrize(("answers", "problem"), [((503, 204), None), ((302,), "it answered 302")])
@@ -115,6 +119,8 @@ def test_ctrl_c_keeps_the_frames_so_far_and_pause_holds_the_robot(runs):
     assert run.wait(60) == 130 and "Traceback" not in runs.output
     assert len(store.episodes()) == count + 1 and verify(store) == []
     assert 0 < len(store.record(store.episodes()[-1]).actions) < 100
+    kinds = [event.kind for event in Journal(store).events() if event.kind != "alive"]
+    assert kinds == ["began", "paused", "resumed", "ended"]
     assert runs.jostle("stop")[1].startswith(
         f"jostle: {runs.store}: no run is going; the last ended"
     )

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from jostle.core.errors import CameraError, InputError
+from jostle.core.errors import CameraError, InputError, blaming
 
 SUFFIXES = (".bag", ".db3")
 _BAG, _SQLITE = b"#ROSBAG V2.0", b"SQLite format 3"
@@ -43,8 +43,7 @@ def checked_link(path: Path) -> Iterator[Path]:
 def blamed(path: Path) -> Iterator[None]:
     """For what goes wrong while the SDK reads it."""
     try:
-        yield
+        with blaming(path):
+            yield
     except CameraError as error:
         raise InputError(f"{path}: it is damaged, or not a RealSense recording: {error}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None

@@ -1,0 +1,1 @@
+"""What `import jostle` offers to users' programs: see docs/python.md."""

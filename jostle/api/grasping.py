@@ -1,0 +1,69 @@
+"""Plan grasps on a frame, with no arm."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from jostle.collector.grasping.planner import GraspPlanner
+from jostle.collector.grasping.recorded import find_grasps
+from jostle.core.arrays import Array
+from jostle.core.frame import Frame
+from jostle.core.segmenter import Segmenter
+from jostle.core.shape_classes import shape_class
+from jostle.robot.settings import RobotSettings
+from jostle.storage.model_choice import load_segmenter
+from jostle.workflow.config import load_config
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedGrasp:
+    T_camera_grasp: Array
+    """Midway between the fingertips. It approaches along its z, and closes along its y."""
+    width: float
+    """The opening on approach."""
+    quality: float
+    """From 0 to 1."""
+    shape: str | None
+    """The class of the primitive that it holds, if one fitted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    grasps: list[PlannedGrasp]
+    """Best first."""
+    reason: str | None
+    """Why there are none."""
+
+
+@dataclass(frozen=True)
+class FramePlanner:
+    _segmenter: Segmenter
+    _planner: GraspPlanner
+    _robot: RobotSettings
+
+    def plan(self, frame: Frame, part: str | None = None) -> Plan:
+        """The hand is checked against what the frame shows. An arm's reach and path are not."""
+        kind = None if part is None else shape_class(part)
+        found = find_grasps(frame, self._segmenter, self._planner, self._robot, kind).as_json()
+        classes = {index: shape["class"] for index, shape in enumerate(found["shapes"])}
+        grasps = [
+            PlannedGrasp(
+                np.array(each["T_camera_grasp"]),
+                each["width"],
+                each["quality"],
+                classes.get(each["shape"]),
+            )
+            for each in found["grasps"]
+        ]
+        return Plan(grasps, found["reason"])
+
+
+def load_grasp_planner(
+    model: str | os.PathLike[str] = "msmformer", config: str | os.PathLike[str] | None = None
+) -> FramePlanner:
+    """`model` is as for `load_segmenter`, and `config` a YAML file with `collector` settings."""
+    settings = load_config(None if config is None else Path(config)).collector
+    segmenter = load_segmenter(model, settings.zoom)
+    return FramePlanner(segmenter, GraspPlanner.load(settings.grasping), settings.robot)

@@ -1,0 +1,40 @@
+"""Label frames that are in memory, with no store."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from jostle.core.episode import Episode, EpisodeLabels
+from jostle.core.errors import InputError
+from jostle.core.frame import Frame
+from jostle.labeling import parts
+from jostle.labeling.labeler import Labeler
+from jostle.storage.frames_folder import check_extent
+from jostle.storage.model_choice import load_segmenter
+from jostle.workflow.config import load_config
+
+
+@dataclass(frozen=True)
+class FrameLabeler:
+    _labeler: Labeler
+
+    def label(self, frames: Episode | Sequence[Frame]) -> EpisodeLabels:
+        """Still frames of one scene from a fixed camera, in order, with things moved between."""
+        if not isinstance(frames, Episode):
+            frames = Episode(tuple(frames), tuple(map(str, range(len(frames)))))
+        checked = tuple(frame.checked() for frame in frames.frames)
+        if len({frame.depth.shape for frame in checked}) != 1:
+            raise InputError("give one or more frames, all of one size")
+        check_extent(len(checked), checked[0].depth.shape)
+        return self._labeler.label(replace(frames, frames=checked))
+
+
+def load_labeler(
+    model: str | os.PathLike[str] = "msmformer", config: str | os.PathLike[str] | None = None
+) -> FrameLabeler:
+    """`model` is as for `load_segmenter`, and `config` a YAML file with `labeling` settings."""
+    settings = load_config(None if config is None else Path(config)).labeling
+    depth_only = settings.detector == "depth"
+    segmenter = load_segmenter("depth") if depth_only else load_segmenter(model, settings.zoom)
+    return FrameLabeler(parts.load_labeler(segmenter, settings))

@@ -1,0 +1,54 @@
+"""Open a store or a folder of frames, to read it."""
+
+import os
+from pathlib import Path
+from typing import get_args
+
+from jostle.core.episode import Episode, EpisodeLabels
+from jostle.core.errors import InputError
+from jostle.storage.frames_folder import FramesFolder
+from jostle.storage.records import Split
+from jostle.storage.store import Store
+
+
+class StoreReader:
+    """It changes no data, and may be used while a run adds to the store."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self.path = store, store.path
+
+    def episodes(self, split: Split | None = None) -> list[str]:
+        """All names; or those that a split trains or judges on: labelled, and not excluded."""
+        if split is None:
+            return self._store.episodes()
+        if split not in get_args(Split):
+            raise InputError(f"{split!r} is no split: give {' or '.join(get_args(Split))}")
+        return self._store.usable(split)
+
+    def read_episode(self, name: str) -> Episode:
+        return self._store.read_episode(self._checked(name))
+
+    def read_labels(self, name: str, version: int | None = None) -> EpisodeLabels:
+        """The newest, or that version."""
+        versions = self._store.label_versions(self._checked(name))
+        if version is not None and version not in versions:
+            raise InputError(f"{name}: its label versions are {versions}, and not {version!r}")
+        return self._store.read_labels(name, version)
+
+    def _checked(self, name: str) -> str:
+        folder = self._store.episode_folder(name)
+        if folder.name != name or name == ".." or not folder.is_dir():
+            raise InputError(f"{self.path}: no episode is called {name!r}")
+        return name
+
+    def __repr__(self) -> str:
+        return f"jostle.open_store({str(self.path)!r})"
+
+
+def open_store(path: str | os.PathLike[str]) -> StoreReader:
+    return StoreReader(Store(Path(path)))
+
+
+def read_frames(folder: str | os.PathLike[str]) -> Episode:
+    """A frames folder, or one sequence of OSD, OCID or MSMFormer's pushing set."""
+    return FramesFolder(Path(folder)).episode()

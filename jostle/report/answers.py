@@ -1,0 +1,103 @@
+"""What an operator asks first."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from jostle.report.episodes import Row
+from jostle.report.models import Models
+from jostle.report.needs import Need
+from jostle.report.night import Night
+from jostle.report.wording import clock, counted, duration
+from jostle.storage.index import Summary
+from jostle.storage.inspection import totals
+
+Mood = Literal["good", "plain", "bad"]
+_NOT_TRUE = "Points are against the robot's own labels, not true accuracy."
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: str
+    headline: str
+    detail: str
+    mood: Mood = "plain"
+
+
+def did_it_run(night: Night) -> Answer:
+    question = "Did it run all night?"
+    if not night.runs:
+        return Answer(question, "No run is on record", "The rest is of the whole store.")
+    last, failed = night.runs[-1], [run for run in night.runs if run.failed]
+    worked = duration(sum(run.seconds for run in night.runs))
+    paused = sum(end - start for run in night.runs for start, end in run.pauses)
+    faults = sum(run.fault_count for run in night.runs)
+    detail = (
+        f"From {clock(night.began)} to {clock(last.ended)}"
+        + f", in {len(night.runs)} runs" * (len(night.runs) > 1)
+        + f", paused for {duration(paused)}" * bool(paused)
+        + f". {counted(faults, 'fault') if faults else 'No faults'}."
+    )
+    if failed:
+        again = " It was started again." * (failed[0] is not last)
+        headline = f"No: it stopped at {clock(failed[0].ended)}"
+        return Answer(question, headline, f"Cause: {failed[0].reason}.{again} {detail}", "bad")
+    if last.cause is None:
+        return Answer(question, f"It is still {last.reason}, after {worked}", detail)
+    detail = f"It ended because {last.reason}. {detail}"
+    if last.cause == "user_stop":
+        return Answer(question, f"It was stopped after {worked}", detail)
+    return Answer(question, f"It ran its course, for {worked}", detail, "good")
+
+
+def how_much(night: Night, rows: list[Row]) -> Answer:
+    counts = totals([Summary.of(row.record) for row in night.rows])
+    labeled = sum(row.version is not None for row in night.rows)
+    detail = (
+        f"{labeled:,} labelled. {counts['pushes']:,} pushes, and {counts['successful_grasps']:,} "
+        f"of {counted(counts['grasps'], 'grasp')} held. The store has "
+        f"{counted(len(rows), 'episode')}, {sum(r.excluded is not None for r in rows):,} excluded."
+    )
+    headline = f"{counted(len(night.rows), 'episode')}, {counted(counts['frames'], 'frame')}"
+    mood: Mood = "bad" if night.runs and not night.rows else "plain"
+    return Answer("How much did it collect?", headline, detail, mood)
+
+
+def is_it_better(models: Models) -> Answer:
+    question, current, before = "Is the model better?", models.current, models.before
+    if current.name == before.name:
+        detail = f"The robot still uses {current.name}."
+        if not models.candidates:
+            if current.verdict:
+                detail += f" On {clock(current.created)}, {current.outcome}. {_NOT_TRUE}"
+            return Answer(question, "No new model was trained", detail)
+        last = models.candidates[-1]
+        undone = "; then it was undone by hand" * last.promoted
+        return Answer(
+            question, "No: it is unchanged", f"{detail} {last.outcome}{undone}. {_NOT_TRUE}"
+        )
+    change = f"{current.name} has replaced {before.name}."
+    if (gain := models.true_gain()) is not None and models.audit:
+        frames = counted(len(models.audit.frames), "frame")
+        word = "Yes" if gain >= 0.5 else "No" if gain <= -0.5 else "About the same"
+        mood: Mood = "good" if word == "Yes" else "bad" if word == "No" else "plain"
+        detail = f"{change} That is true accuracy, on {frames} that a person checked."
+        return Answer(question, f"{word}: {gain:+.1f} points in an audit", detail, mood)
+    # Only a chain of promotions says anything of the two ends.
+    gains, name = [], current.name
+    verdicts = {model.name: model.verdict for model in models.candidates if model.promoted}
+    while name != before.name and (verdict := verdicts.pop(name, None)):
+        gains.append(verdict.gain)
+        name = verdict.against
+    if name != before.name:
+        return Answer(question, "Not known", f"{change} A model was chosen by hand.")
+    steps = " and ".join(f"{gain:+.1f}" for gain in reversed(gains))
+    detail = f"{change} It gained {steps} points on held-out episodes. {_NOT_TRUE}"
+    return Answer(question, "Yes, by the robot's own labels", detail, "good")
+
+
+def what_needs_me(needs: list[Need]) -> Answer:
+    question, urgent = "What needs me?", sum(need.urgent for need in needs)
+    others = counted(len(needs) - urgent, "suggestion")
+    if urgent:
+        return Answer(question, counted(urgent, "thing"), f"Listed below, with {others}.", "bad")
+    return Answer(question, "Nothing", f"Only {others}, below." if needs else "", "good")

@@ -1,0 +1,115 @@
+"""Choose the frames, and write them in forms that labelling tools open."""
+
+import json
+from itertools import count, islice, zip_longest
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from jostle.core.arrays import LabelImage
+from jostle.core.errors import InputError
+from jostle.core.files import read_json
+from jostle.core.progress import Progress
+from jostle.storage import groups, images
+from jostle.storage.audits import audits_folder
+from jostle.storage.coco import CATEGORIES, annotations_of
+from jostle.storage.commit import publish, staged_in
+from jostle.storage.reading import LabeledEpisode
+from jostle.storage.store import Store, skipping_damage
+from jostle.vision.masks import renumbered
+
+MANIFEST = "sample.json"
+INSTRUCTIONS = """\
+images/ has the frames. The robot's masks are in draft/ as palette PNGs, and in draft.json as COCO.
+Open either in your labelling tool, and give each object one mask of its visible pixels. Mark every
+object on the table, spare ones too. The table, the robot and all else are background.
+
+Save your work in corrected/, in either form:
+  - a PNG for each frame, with its name: 0 or black for background, and an id or a colour an object
+  - a COCO JSON file, with polygons or RLE
+
+Save only frames that you have checked, those that needed no change too. Then run the same command
+again. For a new sample, give another --folder.
+"""
+
+
+class Sampled(BaseModel):
+    episode: str
+    index: int = Field(ge=0)
+    color: int
+    draft: int
+    """The checksums of the frame, and of the masks that were written for it."""
+
+
+def usual_folder(store: Store) -> Path:
+    return audits_folder(store) / "sample"
+
+
+def draft_checksum(ids: LabelImage) -> int:
+    """The same for the same masks, whatever their ids."""
+    labels, firsts = np.unique(ids, return_index=True)
+    order = np.zeros(labels[-1] + 1, np.uint16)
+    objects = labels[np.argsort(firsts)]
+    order[objects[objects > 0]] = np.arange(1, (labels > 0).sum() + 1)
+    return groups.checksum(order[ids])
+
+
+def write(store: Store, folder: Path, frames: int, progress: Progress) -> dict[str, Sampled]:
+    """By the name of each frame's files. `folder` appears whole, and is never written again."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: already there, and has no {MANIFEST}; give another --folder")
+    if not (chosen := _choose(store, frames)):
+        raise InputError(
+            f"{store.path}: no held-out episode is labelled yet; the second of every four is one"
+        )
+    if folder == usual_folder(store):
+        groups.ensure_group(folder.parent)
+    folder = folder.resolve()
+    sample, entries, annotations, numbers = {}, [], list[object](), count(1)
+    with staged_in(folder.parent) as staging:
+        for part in ("images", "draft", "corrected"):
+            (staging / part).mkdir()
+        for number, (episode, index) in enumerate(chosen, start=1):
+            name, color = f"{number:03d}", episode.image("color", index)
+            ids = renumbered(episode.image("ids", index)).clip(max=255)
+            images.write_image(staging / "images" / f"{name}.png", color)
+            images.write_palette_label(staging / "draft" / f"{name}.png", ids)
+            size = {"height": ids.shape[0], "width": ids.shape[1]}
+            entries.append({"id": number, "file_name": f"{name}.png"} | size)
+            annotations += [
+                {"id": next(numbers), "image_id": number} | each for each in annotations_of(ids)
+            ]
+            sample[name] = Sampled(
+                episode=episode.name,
+                index=index,
+                color=groups.checksum(color),
+                draft=draft_checksum(ids),
+            )
+            progress("writing frames", number / len(chosen))
+        coco = {"info": {}, "licenses": [], "categories": CATEGORIES, "images": entries}
+        (staging / "draft.json").write_text(json.dumps(coco | {"annotations": annotations}))
+        (staging / "README.txt").write_text(INSTRUCTIONS)
+        manifest = {name: each.model_dump() for name, each in sample.items()}
+        (staging / MANIFEST).write_text(json.dumps(manifest, indent=1))
+        publish(staging, folder)
+    return sample
+
+
+def read(folder: Path) -> dict[str, Sampled]:
+    return read_json(folder / MANIFEST, dict[str, Sampled])
+
+
+def _choose(store: Store, frames: int) -> list[tuple[LabeledEpisode, int]]:
+    """At random, and from as many episodes as there are: one's frames are much alike.
+
+    Doubt plays no part, or the scores would not stand for the whole store.
+    """
+    names = store.usable("validation")
+    rng, draws = np.random.default_rng(len(names)), []
+    for at in rng.permutation(len(names))[:frames]:
+        with skipping_damage():
+            episode = LabeledEpisode.open(store, names[at])
+            draws.append([(episode, int(index)) for index in rng.permutation(len(episode))])
+    in_turn = (each for turn in zip_longest(*draws) for each in turn if each is not None)
+    return list(islice(in_turn, frames))

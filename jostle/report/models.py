@@ -1,0 +1,62 @@
+"""The store's models, as the night changed them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from jostle.storage.audits import audits
+from jostle.storage.records import AuditRecord, ModelRecord
+from jostle.storage.standing import Standing
+from jostle.storage.store import Store, skipping_damage
+from jostle.vision.measures import Scores
+
+
+@dataclass(frozen=True)
+class Models:
+    records: list[ModelRecord]
+    standing: Standing
+    before: ModelRecord
+    """The one that was current when the night began."""
+    candidates: list[ModelRecord]
+    """Those trained since."""
+    audit: AuditRecord | None
+
+    @classmethod
+    def since(cls, store: Store, began: float) -> Self:
+        choices, records, audit = store.models.choices(), store.models.records(), None
+        old = [record for record in records if record.created < began or not record.number]
+        before = Standing(old, [choice for choice in choices if choice.created < began]).current
+        candidates = [record for record in records if record.verdict and record.created >= began]
+        with skipping_damage():
+            audit = next(reversed(audits(store)), None)
+        return cls(records, Standing(records, choices), before, candidates, audit)
+
+    @property
+    def current(self) -> ModelRecord:
+        return self.standing.current
+
+    def true_gain(self) -> float | None:
+        """Of the current model over the one before the night, if an audit has scored both."""
+        scores = self.audit.models if self.audit else {}
+        if not {self.before.name, self.current.name} <= scores.keys():
+            return None
+        old, new = (Scores(**scores[model.name]) for model in (self.before, self.current))
+        return new.summary - old.summary
+
+    def pair(self, store: Store) -> tuple[str, str] | None:
+        """The old and the new model that are most worth seeing side by side."""
+        current = self.current.name
+        if self.before.name != current:
+            return self.before.name, current
+        refused = [m.name for m in self.candidates if not store.models.is_discarded(m.name)]
+        if refused:
+            return current, refused[-1]
+        return next(((name, current) for name in self.standing.line if name != current), None)
+
+    def state(self, model: ModelRecord) -> str:
+        if model.name == self.current.name:
+            return "current"
+        if model.name in self.standing.rolled_back:
+            return "rolled back"
+        if model.verdict is None:
+            return "from outside" if model.number else "came with Jostle"
+        return "promoted" if model.promoted else "refused"

@@ -1,0 +1,120 @@
+"""What a person should see to, each with the command that does it."""
+
+import shlex
+import shutil
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+from jostle.report.audit.sample import MANIFEST, usual_folder
+from jostle.report.episodes import VERY_DOUBTFUL, Row
+from jostle.report.models import Models
+from jostle.report.night import Night
+from jostle.report.wording import clock, counted, duration
+from jostle.storage.exclusions import trained_on
+from jostle.storage.set_aside import set_aside_episodes
+from jostle.storage.store import Store
+
+_LONG_WAIT_S = 20 * 60
+_LITTLE_ROOM_GB = 5
+_GRASPS_COMPARED, _GRASP_DROP = 30, 0.25
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Need:
+    text: str
+    command: str | None = None
+    urgent: bool = True
+    """If not, it is only a suggestion."""
+
+
+def find_needs(
+    store: Store, night: Night, rows: list[Row], damaged: dict[str, str], models: Models
+) -> list[Need]:
+    needs = [
+        *_of_the_runs(store, night),
+        *_of_the_episodes(store, night, rows, damaged),
+        *_of_the_models(store, models),
+    ]
+    return sorted(needs, key=lambda need: not need.urgent)
+
+
+def command(verb: str, store: Store, *more: str) -> str:
+    return shlex.join(["jostle", verb, str(store.path), *more])
+
+
+def _of_the_runs(store: Store, night: Night) -> Iterator[Need]:
+    for run in night.runs:
+        if run.failed:
+            yield Need(f"The run stopped at {clock(run.ended)}: {run.reason}.")
+    reasons = [run.reason for run in night.runs if run.failed]
+    given_up = [
+        fault.text
+        for fault in night.faults
+        if fault.kind == "problem"
+        and " is set aside" not in fault.text
+        and not any(reason in fault.text for reason in reasons)
+    ]
+    yield from (Need(f"{text}.") for text in list(dict.fromkeys(given_up))[-_MOST_NAMED:])
+    times = [row.record.created for row in night.rows]
+    usual = statistics.median([b - a for a, b in pairwise(times)] or [0])
+    start, wait = night.longest_wait()
+    if wait > max(_LONG_WAIT_S, 5 * usual):
+        yield Need(f"No episode was collected for {duration(wait)}, from {clock(start)}.")
+    if night.runs and (free := shutil.disk_usage(store.path).free / 1e9) < _LITTLE_ROOM_GB:
+        yield Need(f"The store's disk has {free:.1f} GB free.", command("doctor", store))
+    held = [a.success for row in night.rows for a in row.record.actions if a.kind == "grasp"]
+    if len(held) >= 2 * _GRASPS_COMPARED:
+        early, late = map(statistics.fmean, (held[:-_GRASPS_COMPARED], held[-_GRASPS_COMPARED:]))
+        if early - late > _GRASP_DROP:
+            yield Need(
+                f"Only {late:.0%} of the last {_GRASPS_COMPARED} grasps held, against "
+                f"{early:.0%} before. Look at the fingers, the objects and the calibration."
+            )
+
+
+def _of_the_episodes(
+    store: Store, night: Night, rows: list[Row], damaged: dict[str, str]
+) -> Iterator[Need]:
+    excluded = store.excluded()
+    if names := [name for name in damaged if name not in excluded]:
+        text = f"{counted(len(names), 'episode')} cannot be read: {_some(names)}."
+        yield Need(text, command("verify", store))
+    aside = set_aside_episodes(store)
+    if names := [name for name in aside if name not in excluded]:
+        text = f"The labeller keeps failing on {_some(names)}: {aside[names[0]]}."
+        yield Need(text, command("label", store))
+    waiting = {row.name for row in rows if row.version is None} - aside.keys() - excluded
+    if waiting and not (night.runs and night.runs[-1].cause is None):
+        yield Need(f"{counted(len(waiting), 'episode')} to label.", command("label", store))
+    doubted = [r for r in night.rows if (r.doubt or 0) > VERY_DOUBTFUL and r.excluded is None]
+    if doubted:
+        text = f"Look at {counted(len(doubted), 'very doubtful episode')}, first in the viewer."
+        yield Need(text, urgent=False)
+
+
+def _of_the_models(store: Store, models: Models) -> Iterator[Need]:
+    current = models.current.name
+    if (gain := models.true_gain()) is not None and gain <= -0.5:
+        text = f"In the audit, {current} is {-gain:.1f} points worse than {models.before.name}."
+        yield Need(text, command("use", store, models.before.name))
+    if seen := sorted(trained_on(store, current) & store.excluded()):
+        text = f"{current} learnt from {_some(seen)}, now excluded. This trains without."
+        yield Need(text, command("finetune", store, "--model", "starter"), urgent=False)
+    if models.audit and current not in models.audit.models:
+        text = f"{current} is newer than the last audit. The same frames can score it."
+    elif not models.audit and (usual_folder(store) / MANIFEST).exists():
+        text = f"An audit's frames wait to be corrected in {usual_folder(store)}."
+    elif not models.audit and store.usable("validation"):
+        text = "True accuracy is not known until a person corrects a few frames."
+    else:
+        return
+    where = ["--folder", models.audit.folder] if models.audit and models.audit.folder else []
+    yield Need(text, command("audit", store, *where), urgent=False)
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)

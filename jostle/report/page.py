@@ -1,0 +1,127 @@
+"""`jostle report`: gather the facts, and write the page."""
+
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from filelock import FileLock
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from jostle.core.errors import InputError
+from jostle.core.progress import Progress, silent
+from jostle.report import answers, charts, viewer, wording
+from jostle.report.comparison import compare
+from jostle.report.episodes import Row, most_doubtful_first, read_rows
+from jostle.report.models import Models
+from jostle.report.needs import command, find_needs
+from jostle.report.night import Night
+from jostle.report.pictures import data_url
+from jostle.storage.commit import write_whole
+from jostle.storage.store import BY_EPISODE, Store, skipping_damage
+
+_STORES_DATA = *BY_EPISODE, "models", "choices", "audits"
+_MARK = ".jostle-report"
+"""Shows that the folder's page is ours to replace."""
+
+
+def write_report(
+    store: Store, out: Path | None = None, most: int = 1000, progress: Progress = silent
+) -> tuple[Path, list[answers.Answer]]:
+    """Returns the page, and what it leads with. The viewer has the `most` most doubtful episodes.
+
+    It may be done during a run. An earlier report in `out` is replaced, and its pictures are used.
+    """
+    out = _claimed(store, out)
+    with FileLock(out / f"{_MARK}.lock"):
+        rows, damaged = read_rows(store)
+        night = Night.last_of(store, rows)
+        models = Models.since(store, night.began)
+        shown = _shown(rows, night, most)
+        damaged |= viewer.write_episodes(store, shown, out / "episodes", progress)
+        pair, compared = models.pair(store), []
+        if pair:
+            with skipping_damage():
+                compared = compare(store, *pair, progress)
+        needs = find_needs(store, night, rows, damaged, models)
+        leading = [
+            answers.did_it_run(night),
+            answers.how_much(night, rows),
+            answers.is_it_better(models),
+            answers.what_needs_me(needs),
+        ]
+        drawn = {
+            "timeline": charts.timeline(night, models),
+            "scores": charts.scores(models),
+            "grasps": charts.grasps(rows),
+        }
+        page = (
+            _environment()
+            .get_template("page.html")
+            .render(
+                store=store.path,
+                now=time.time(),
+                zone=time.strftime("%Z"),
+                simulated=any(row.record.source == "simulated" for row in rows),
+                answers=leading,
+                needs=needs,
+                night=night,
+                models=models,
+                charts={key: svg and data_url("svg+xml", svg) for key, svg in drawn.items()},
+                grasps=_grasps_by_model(rows),
+                pair=pair,
+                compared=compared,
+                episodes=[viewer.listing(row) | {"damage": damaged.get(row.name)} for row in shown],
+                episode_count=len(rows),
+                commands={verb: command(verb, store) for verb in ("exclude", "audit")},
+            )
+        )
+        write_whole(out / "index.html", page.encode(errors="replace"))
+        viewer.remove_others(shown, out / "episodes")
+    return out / "index.html", leading
+
+
+def _claimed(store: Store, out: Path | None) -> Path:
+    out = store.work / "report" if out is None else out.absolute()
+    if any(out.resolve().is_relative_to((store.path / part).resolve()) for part in _STORES_DATA):
+        raise InputError(f"{out}: among the store's data; give another --out")
+    if not (out / _MARK).exists():
+        for name in ("index.html", "episodes"):
+            if (out / name).exists() or (out / name).is_symlink():
+                raise InputError(f"{out / name}: already there, and not from `jostle report`")
+        out.mkdir(parents=True, exist_ok=True)
+        (out / _MARK).touch()
+    return out
+
+
+def _shown(rows: list[Row], night: Night, most: int) -> list[Row]:
+    """If there are too many, the night's own come before earlier ones."""
+    own = {row.name for row in night.rows}
+    chosen = sorted(most_doubtful_first(rows), key=lambda row: row.name not in own)[:most]
+    return most_doubtful_first(chosen)
+
+
+def _grasps_by_model(rows: list[Row]) -> dict[str, Counter[str]]:
+    """How each model's grasps ended."""
+    outcomes = defaultdict[str, Counter[str]](Counter)
+    for row in rows:
+        for action in row.record.actions:
+            if action.kind == "grasp" and row.record.model:
+                ended = "taken" if action.success else action.outcome or "failed"
+                outcomes[action.model or row.record.model][ended] += 1
+    return outcomes
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("jostle.report", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "clock": wording.clock,
+        "duration": wording.duration,
+        "counted": wording.counted,
+    }
+    return environment

@@ -1,0 +1,56 @@
+"""Images as text that a page can hold."""
+
+import base64
+import io
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from jostle.core.arrays import Array, LabelImage, Mask
+from jostle.vision.drawing import COLORS
+from jostle.vision.masks import edges
+
+_LONGEST_SIDE = 848
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def shown_shape(shape: tuple[int, ...]) -> tuple[int, int]:
+    scale = min(_LONGEST_SIDE / max(shape[:2]), 1)
+    return max(round(shape[0] * scale), 1), max(round(shape[1] * scale), 1)
+
+
+def photo(color: Array) -> str:
+    small = cv2.resize(color, shown_shape(color.shape)[::-1], interpolation=cv2.INTER_AREA)
+    pixels = cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
+    return data_url(
+        "jpeg", cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, 75))[1].tobytes()
+    )
+
+
+def masks(ids: LabelImage) -> str:
+    """Each object tinted and outlined, on nothing."""
+    count = len(COLORS)
+    codes = (ids > 0) * (1 + ids % count + count * edges(ids).astype(np.uint16))
+    palette = [(0, 0, 0, 0), *((*c, opacity) for opacity in (90, 255) for c in COLORS.tolist())]
+    return _overlay(codes, palette)
+
+
+def hatching(unsure: Mask) -> str:
+    """In white and black, to show on any table."""
+    height, width = unsure.shape
+    stripes = (
+        np.add.outer(np.arange(height, dtype=np.uint16), np.arange(width, dtype=np.uint16)) & 7
+    )
+    codes = unsure * np.array([1, 1, 2, 3, 3, 3, 3, 2], np.uint8)[stripes]
+    return _overlay(codes, [(0, 0, 0, 0), (255, 255, 255, 230), (0, 0, 0, 140), (0, 0, 0, 30)])
+
+
+def _overlay(codes: Array, palette: list[tuple[float, ...]]) -> str:
+    image = Image.fromarray(codes.astype(np.uint8))
+    image.putpalette(np.array(palette, np.uint8).tobytes(), "RGBA")
+    image.save(file := io.BytesIO(), "png", compress_level=2)
+    return data_url("png", file.getvalue())

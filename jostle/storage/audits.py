@@ -1,0 +1,29 @@
+"""The results of `jostle audit`. Each is kept, and the newest is the one that counts."""
+
+from pathlib import Path
+
+from jostle.storage import groups
+from jostle.storage.commit import publish
+from jostle.storage.records import AuditRecord
+from jostle.storage.store import Store
+
+
+def audits_folder(store: Store) -> Path:
+    return store.path / "audits"
+
+
+def audits(store: Store) -> list[AuditRecord]:
+    """Oldest first."""
+    return [groups.read_record(audits_folder(store) / n, AuditRecord) for n in _numbered(store)]
+
+
+def add_audit(store: Store, record: AuditRecord) -> None:
+    with store.staged() as folder, store.lock("audits"):
+        groups.write_record(folder, record)
+        groups.ensure_group(audits_folder(store))
+        number = max(map(int, _numbered(store)), default=0) + 1
+        publish(folder, audits_folder(store) / f"{number:06d}")
+
+
+def _numbered(store: Store) -> list[str]:
+    return sorted(filter(str.isdecimal, groups.children(audits_folder(store))))

@@ -1,0 +1,1 @@
+"""`jostle export`: labelled episodes as a data set. docs/exports.md has the layouts."""

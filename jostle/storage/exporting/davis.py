@@ -1,0 +1,46 @@
+"""DAVIS video object segmentation: a sequence an episode, whose objects keep their ids."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from jostle.core.arrays import Array
+from jostle.storage import images
+from jostle.storage.exporting.layout import SPLITS, Layout
+from jostle.storage.reading import LabeledEpisode
+from jostle.storage.records import Split
+from jostle.vision.masks import present
+
+VOID = 255
+
+
+class Davis(Layout):
+    unsure = "Unsure pixels have the id 255, which is void in DAVIS: leave them out of the loss."
+
+    def members(self, names: Sequence[str]) -> list[str]:
+        return ["JPEGImages", "Annotations", "Depth", "Cameras", "ImageSets"]
+
+    def write(self, episode: LabeledEpisode) -> Iterator[int]:
+        name, short = self.name(episode.name), _short_ids(episode)
+        self.write_camera(episode, "Cameras", f"{name}.json")
+        for frame in episode:
+            stem, ids = f"{frame.index:05d}", short[frame.ids]
+            ids[frame.unsure] = VOID
+            images.write_image(self.file("JPEGImages", name, f"{stem}.jpg"), frame.color)
+            images.write_image(self.file("Depth", name, f"{stem}.png"), frame.units)
+            images.write_palette_label(self.file("Annotations", name, f"{stem}.png"), ids)
+            yield len(set(present(ids)) - {VOID})
+
+    def finish(self, names: dict[Split, list[str]]) -> None:
+        for split, short in SPLITS.items():
+            lines = "".join(f"{self.name(name)}\n" for name in names[split])
+            self.file("ImageSets", "2017", f"{short}.txt").write_text(lines)
+
+
+def _short_ids(episode: LabeledEpisode) -> Array:
+    """The 8-bit id of each id: itself if all fit, else counting up. Any after 254 are void."""
+    used = sorted({i for t in range(len(episode)) for i in present(episode.image("ids", t))})
+    short = np.arange(max(used, default=0) + 1)
+    if len(short) > VOID:
+        short[used] = np.arange(1, len(used) + 1)
+    return short.clip(max=VOID).astype(np.uint8)

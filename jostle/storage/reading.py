@@ -1,0 +1,56 @@
+"""An episode with one version of its labels, read a frame at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from jostle.core.arrays import Array, LabelImage, Mask
+from jostle.storage import groups
+from jostle.storage.records import EpisodeRecord, LabelsRecord
+from jostle.storage.store import Store
+
+
+@dataclass(frozen=True, eq=False)
+class LabeledFrame:
+    index: int
+    color: Array
+    units: Array
+    """Depth as the sensor gave it: uint16, in units of the camera's `depth_scale`."""
+    ids: LabelImage
+    unsure: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class LabeledEpisode:
+    name: str
+    record: EpisodeRecord
+    labels: LabelsRecord
+    version: int
+    _folder: Path
+    _labels_folder: Path
+
+    @classmethod
+    def open(cls, store: Store, name: str) -> Self:
+        """With the labels that are newest now, whatever is added later."""
+        version = max(store.label_versions(name), default=0)
+        records = store.record(name), store.labels_record(name, version)
+        folders = store.episode_folder(name), store.labels_folder(name, version)
+        return cls(name, *records, version, *folders)
+
+    def __len__(self) -> int:
+        return len(self.record.frame_names)
+
+    def __iter__(self) -> Iterator[LabeledFrame]:
+        return map(self.frame, range(len(self)))
+
+    def frame(self, index: int) -> LabeledFrame:
+        images = (self.image(key, index) for key in ("color", "depth", "ids", "unsure"))
+        return LabeledFrame(index, *images)
+
+    def image(self, key: str, index: int) -> Array:
+        if key in self.labels.checksums:
+            folder, checksums = self._labels_folder, self.labels.checksums
+        else:
+            folder, checksums = self._folder, self.record.checksums
+        return groups.read_images(folder / key, checksums[key], [index])[0]

@@ -1,0 +1,67 @@
+"""Make a frame safe for a trainer that knows no ignore marker, by painting over what is unsure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jostle.core.arrays import Array, LabelImage, Mask
+from jostle.vision.masks import area_scale, edges, grown
+from jostle.vision.points import window_around
+
+GREY = 114
+"""What YOLO pads its images with, and near the mean of ImageNet's."""
+_EDGE_PX = 3
+"""At 640x480. A band that reaches no farther to either side of an outline is a thin edge."""
+
+
+@dataclass(frozen=True, eq=False)
+class Blanking:
+    ids: LabelImage
+    """The sure objects, without their blanked parts."""
+    blank: Mask
+
+    @classmethod
+    def of(cls, ids: LabelImage, unsure: Mask) -> "Blanking":
+        """All that is unsure is blanked, but for thin edges of sure objects, which keep their ids.
+
+        An object that is mostly unsure goes whole. Blanking an edge would draw the label into the
+        image, where a model would learn to read it.
+        """
+        blank, kept = np.zeros(ids.shape, bool), ids.copy()
+        if not unsure.any():
+            return cls(kept, blank)
+        reach = max(round(_EDGE_PX * area_scale(ids.shape) ** 0.5), 1)
+        objects = ids > 0
+        window = window_around(unsure | objects, 2 * reach + 2)
+        ids, unsure, objects = ids[window], unsure[window], objects[window]
+        inner = ~grown(edges(ids), reach - 1)
+        gone = unsure & grown(unsure & inner, 2 * reach)
+        doubted = _doubted(ids[objects], unsure[objects], inner[objects], gone[objects])
+        if doubted.any():
+            dropped = np.isin(ids, np.flatnonzero(doubted), kind="sort")
+            ids = ids * ~dropped
+            gone |= dropped | (unsure & ~grown(edges(ids), reach - 1))
+        blank[window], kept[window] = gone, ids * ~gone
+        return cls(kept, blank)
+
+    @property
+    def leaves_nothing(self) -> bool:
+        """Whether there may be objects, and none is sure."""
+        return bool(self.blank.any() and not self.ids.any())
+
+    def apply(self, color: Array, depth: Array) -> None:
+        """In place: grey, with no depth reading."""
+        pixels = np.flatnonzero(self.blank)
+        color.reshape(-1, 3)[pixels], depth.reshape(-1)[pixels] = GREY, 0
+
+
+def _doubted(ids: Array, unsure: Mask, inner: Mask, gone: Mask) -> Mask:
+    """For each id, from its pixels. One with an inside is not condemned by its edges alone."""
+    area = np.bincount(ids, minlength=1)
+
+    def count(mask: Mask) -> Array:
+        return np.bincount(ids[mask], minlength=len(area))
+
+    inside = count(inner)
+    mostly = np.where(inside > 0, 2 * count(inner & unsure) > inside, 2 * count(unsure) > area)
+    return mostly | (2 * count(gone) > area)

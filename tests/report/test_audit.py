@@ -1,0 +1,174 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis.extra.numpy import arrays
+from PIL import Image
+from pycocotools import mask as rle
+
+from jostle.core.episode import EpisodeLabels
+from jostle.report.audit.corrections import _decoded, _Runs
+from jostle.storage.audits import audits
+from jostle.storage.inspection import verify
+from jostle.storage.store import Store
+from tests.helpers import add_labeled_boxes, contents, tiny_episode, untrained_model, verdict
+
+HELD_OUT = "episode-000001"
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    """A store whose held-out frame has two boxes that are labelled as one, and their truth."""
+    store = add_labeled_boxes(Store.create(tmp_path_factory.mktemp("boxes")), 2)
+    truth = store.read_labels(HELD_OUT).ids
+    store.add_labels(HELD_OUT, EpisodeLabels(truth.clip(max=1), truth > 9), "starter", {})
+    return store.path, truth[0].astype(np.uint8)
+
+
+@pytest.fixture
+def truth(made):
+    return made[1]
+
+
+@pytest.fixture
+def path(made, tmp_path, jostle):
+    path = shutil.copytree(made[0], tmp_path / "store")
+    assert "1 held-out frames were written" in jostle("audit", path)[1]
+    return path
+
+
+@pytest.fixture
+def sample(path):
+    return path / "audits/sample"
+
+
+def scores(jostle, path):
+    code, output, error = jostle("audit", path, "--json")
+    assert code == 0, error
+    return json.loads(output)["scores"]
+
+
+def grey(sample, truth):
+    Image.fromarray(truth * 50).save(sample / "corrected/001.PNG")
+    (sample / "corrected/Thumbs.db").write_text("junk")
+
+
+def painted(sample, truth):
+    colors = np.array([(255, 255, 255, 0), (200, 0, 0, 255), (0, 0, 200, 255)], np.uint8)
+    Image.fromarray(colors[truth]).save(sample / "corrected/001.png")
+
+
+def shuffled_palette(sample, truth):
+    image = Image.fromarray((truth + 1) % 3)
+    image.putpalette([200, 0, 0, 0, 0, 0, 0, 0, 200])
+    image.save(sample / "corrected/001.png")
+
+
+def in_place(sample, truth):
+    Image.fromarray(truth).save(sample / "draft/001.png")
+
+
+def coco(encode):
+    def save(sample, truth):
+        data = json.loads((sample / "draft.json").read_text())
+        data["images"][0]["file_name"] = "images\\3fa9-001.png"
+        data["annotations"] = [{"image_id": 1, "segmentation": encode(truth == i)} for i in (1, 2)]
+        (sample / "corrected/instances.json").write_text(json.dumps(data), encoding="utf-8-sig")
+
+    return save
+
+
+def compressed(mask):
+    runs = rle.encode(np.asfortranarray(mask, np.uint8))
+    return runs | {"counts": runs["counts"].decode()}
+
+
+def counted(mask):
+    changes = np.flatnonzero(np.diff(mask.ravel("F"), prepend=False))
+    return {"size": mask.shape, "counts": np.diff([0, *changes, mask.size]).tolist()}
+
+
+def polygon(mask):
+    from skimage.measure import find_contours
+
+    return [(find_contours(mask)[0][:, ::-1] + 0.5).ravel().tolist()]
+
+
+SAVED = [grey, painted, shuffled_palette, in_place, *map(coco, (compressed, counted, polygon))]
+
+
+@pytest.mark.parametrize("save", SAVED)
+def test_a_correction_in_any_form_shows_the_labels_wrong(jostle, path, sample, truth, save):
+    save(sample, truth)
+    before = contents(sample)
+    found = scores(jostle, path)
+    assert (found["frames"], found["unchanged"]) == ([[HELD_OUT, 0]], 0)
+    assert found["labels"]["pct75"] == 0 and 45 < found["labels"]["overlap_f"] < 55
+    assert found["models"]["starter"]["overlap_f"] > 95
+    assert contents(sample) == before
+
+
+def test_the_robots_own_drafts_give_no_score(jostle, path, sample):
+    np.testing.assert_array_equal(
+        Image.open(sample / "images/001.png"), Store(path).read_frames(HELD_OUT)[0].color
+    )
+    Image.open(sample / "draft/001.png").convert("RGB").save(sample / "draft/001.png")
+    assert scores(jostle, path) is None and audits(Store(path)) == []
+    shutil.copy(sample / "draft.json", sample / "corrected")
+    assert "1 came back as the robot drew them" in jostle("audit", path)[1]
+
+
+def test_a_later_model_and_later_labels_are_scored_too(jostle, path, sample, truth, tmp_path):
+    grey(sample, truth)
+    store = Store(path)
+    store.models.add(untrained_model(tmp_path / "model"), verdict(True), 2)
+    wrong = np.where(truth == 2, 0, truth)[None]
+    store.add_labels(HELD_OUT, EpisodeLabels(wrong, truth[None] == 2), "starter", {})
+    found = scores(jostle, path)
+    assert (found["labels"]["pct75"], found["sure_labels"]["pct75"]) == (50, 100)
+    assert found["models"]["model-0001"]["overlap_f"] < 50 < found["models"]["starter"]["overlap_f"]
+    assert "Is the model better? No: -" in jostle("report", path, "--episodes", 0)[1]
+    assert verify(store) == []
+
+
+def image(name, change):
+    return lambda sample, truth: change(Image.fromarray(truth * 100)).save(
+        sample / "corrected" / name
+    )
+
+
+@pytest.mark.parametrize(
+    ("save", "cause"),
+    [
+        (image("002.png", lambda i: i), "no frame called '002'"),
+        (image("001.jpg", lambda i: i), "as PNG"),
+        (image("001.png", lambda i: i.resize((320, 240), 0)), "320x240"),
+        (image("001.png", lambda i: i.rotate(7, Image.Resampling.BILINEAR)), "anti-aliasing"),
+        (image("001.png", lambda i: i.point(lambda value: 255 - value)), "no background"),
+        (coco(lambda mask: []), "has no mask"),
+        (coco(lambda mask: {"size": mask.shape, "counts": "123"}), "RLE is damaged"),
+        (lambda *given: [save(*given) for save in (grey, coco(counted))], "two corrections"),
+        (lambda sample, _: (sample / "corrected/task.zip").touch(), "straight into"),
+    ],
+)
+def test_a_bad_correction_gets_one_line_and_no_score(jostle, path, sample, truth, save, cause):
+    save(sample, truth)
+    code, _, error = jostle("audit", path)
+    assert code == 1 and cause in error and error.count("\n") == 1
+    assert audits(Store(path)) == []
+
+
+def test_a_sample_belongs_to_its_store_and_takes_no_folder_of_the_users(jostle, sample, tmp_path):
+    other = Store.create(tmp_path / "other")
+    assert "no held-out episode" in jostle("audit", other.path)[2]
+    other.add_episode(tiny_episode(), HELD_OUT)
+    assert "is not in" in jostle("audit", other.path, "--folder", sample)[2]
+    assert "already there" in jostle("audit", other.path, "--folder", sample / "images")[2]
+
+
+@given(arrays(bool, (4, 5)))
+def test_rle_is_read_as_pycocotools_writes_it(cells):
+    mask = np.kron(cells, np.ones((37, 23), bool))
+    np.testing.assert_array_equal(_decoded(_Runs(**compressed(mask)), mask.shape, ""), mask)
