@@ -14,7 +14,7 @@ from jostle.core.errors import InputError
 from jostle.storage.reading import LabeledEpisode
 from jostle.storage.records import Split
 from jostle.storage.store import Store
-from jostle.vision.blanking import Blanking
+from jostle.vision.blanking import Blanking, paint_over
 from jostle.vision.masks import present
 from jostle.vision.points import window_around
 
@@ -51,7 +51,7 @@ class Dataset(torch.utils.data.Dataset[Sample]):
         frame = episode.frame(index)
         blanking = Blanking.of(frame.ids, frame.unsure)
         if self.blank:
-            blanking.apply(frame.color, frame.units)
+            paint_over(frame.color, frame.units, blanking.blank)
         depth = episode.record.camera.calibration().depth_from_units(frame.units)
         masks, boxes = _objects(blanking.ids)
         target = {

@@ -22,6 +22,8 @@ class FrameLabeler:
     def label(self, frames: Episode | Sequence[Frame]) -> EpisodeLabels:
         """Still frames of one scene from a fixed camera, in order, with things moved between."""
         if not isinstance(frames, Episode):
+            if not isinstance(frames, Sequence) or not all(isinstance(f, Frame) for f in frames):
+                raise InputError("give a list of frames, or an episode from `jostle.read_frames`")
             frames = Episode(tuple(frames), tuple(map(str, range(len(frames)))))
         checked = tuple(frame.checked() for frame in frames.frames)
         if len({frame.depth.shape for frame in checked}) != 1:

@@ -62,7 +62,12 @@ def audit(
     folder: Annotated[
         Path | None, typer.Option(help="The sample's place. Default: STORE/audits/sample.")
     ] = None,
-    frames: Annotated[int, typer.Option(min=1, max=1000, help="For a new sample.")] = 20,
+    frames: Annotated[
+        int | None, typer.Option(min=1, max=1000, help="For a new sample. Default: 20.")
+    ] = None,
+    all_checked: Annotated[
+        bool, typer.Option("--all-checked", help="Count a COCO file's untouched frames as right.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write held-out frames for a person to correct. Run again, it scores against those."""
@@ -75,8 +80,13 @@ def audit(
     folder = folder or sample.usual_folder(opened)
     with Display() as display:
         is_new = not (folder / sample.MANIFEST).exists()
-        chosen = sample.write(opened, folder, frames, display) if is_new else sample.read(folder)
-        record = None if is_new else scoring.audit(opened, folder, chosen, display)
+        if is_new:
+            chosen, record = sample.write(opened, folder, frames or 20, display), None
+        else:
+            chosen = sample.read(folder)
+            if frames and frames != len(chosen):
+                display.say(f"It has a sample of {len(chosen)}. For another, give a new --folder.")
+            record = scoring.audit(opened, folder, chosen, all_checked, display)
     if as_json:
         scored = record and record.model_dump(mode="json")
         print(json.dumps({"folder": str(folder), "sampled": len(chosen), "scores": scored}))

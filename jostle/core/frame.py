@@ -7,6 +7,8 @@ import numpy as np
 from jostle.core.arrays import Array
 from jostle.core.errors import InputError
 
+_FARTHER_THAN_ANY_SENSOR_M = 100
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
@@ -72,4 +74,7 @@ class Frame:
         if self.depth.dtype.kind != "f":
             raise InputError("a frame's depth must be in metres, as floating-point numbers")
         depth = np.where(np.isfinite(self.depth), self.depth, 0).astype(np.float32, copy=False)
+        some = depth[::16, ::16]
+        if (some > _FARTHER_THAN_ANY_SENSOR_M).sum() > (some > 0).sum() / 2:
+            raise InputError("a frame's depth must be in metres, and this seems to be millimetres")
         return replace(self, color=np.ascontiguousarray(self.color), depth=depth)

@@ -1,12 +1,10 @@
 """A candidate is promoted only if it beats the current model on held-out episodes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from jostle.core.progress import Progress
 from jostle.core.segmenter import Segmenter
@@ -18,10 +16,7 @@ from jostle.models.starters import CARD
 from jostle.storage.records import Verdict
 from jostle.storage.standing import Standing
 from jostle.storage.store import Store, skipping_damage
-from jostle.vision.measures import Scores, mean_scores
-
-_LEAST_SPREAD = 0.3
-"""Points by which gains are taken to differ between episodes, however alike a few of them are."""
+from jostle.vision.measures import Scores, gain_and_noise, mean_scores
 
 
 @dataclass(frozen=True)
@@ -32,8 +27,13 @@ class Gate:
     settings: GateSettings
     progress: Progress
 
-    def judge(self, folder: Path, parent: str, standing: Standing) -> Verdict:
-        """Against the current model, and against the best so far of the candidate's network."""
+    def judge(
+        self, folder: Path, parent: str, standing: Standing, learnt: Collection[str] = ()
+    ) -> Verdict:
+        """Against the current model, and against the best so far of the candidate's network.
+
+        `learnt` are the episodes that it was trained on.
+        """
         candidate, against = NetworkSegmenter.load(folder), standing.current.name
         best = standing.best.get(candidate.network.config.network, self.store.models.record(parent))
         rivals = {name: self._load(name) for name in dict.fromkeys((against, best.name))}
@@ -48,6 +48,8 @@ class Gate:
         synthetic, own_line = check(candidate), before[origins[parent]]
         highest = max(before.values(), key=lambda scores: scores.summary)
         faults = []
+        if self.store.excluded().intersection(learnt):
+            faults.append("an episode that it learnt from has been excluded")
         if parent in standing.rolled_back:
             faults.append(f"it was trained from {parent}, which was rolled back")
         own = (
@@ -124,15 +126,6 @@ class Gate:
 
 def _gains(scored: dict[str, list[Scores]], rival: int) -> list[float]:
     return [row[0].summary - row[rival].summary for row in scored.values()]
-
-
-def gain_and_noise(gains: Sequence[float]) -> tuple[float, float]:
-    """The mean and its standard error. An episode is one sample: its frames are much alike."""
-    if not gains:
-        return 0.0, 0.0
-    # One episode says nothing of the spread, so assume a wide one.
-    spread = max(float(np.std(gains, ddof=1)), _LEAST_SPREAD) if len(gains) > 1 else 2.0
-    return float(np.mean(gains)), spread / len(gains) ** 0.5
 
 
 def decide(

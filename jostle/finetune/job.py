@@ -98,7 +98,7 @@ def _judged(store: Store, task: Task, gate: Gate) -> ModelRecord:
     }
     while True:
         standing = store.models.standing()
-        verdict = gate.judge(task.trained, task.name, standing)
+        verdict = gate.judge(task.trained, task.name, standing, task.label_versions)
         write_card(task.trained, card | {"scores": verdict.model_dump(mode="json")})
         with store.models.lock:
             # Somebody may have chosen another model by hand meanwhile.

@@ -1,5 +1,6 @@
 """What an operator asks first."""
 
+import time
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +13,7 @@ from jostle.storage.index import Summary
 from jostle.storage.inspection import totals
 
 Mood = Literal["good", "plain", "bad"]
+_DAY_S = 86400
 _NOT_TRUE = "Points are against the robot's own labels, not true accuracy."
 
 
@@ -27,26 +29,35 @@ def did_it_run(night: Night) -> Answer:
     question = "Did it run all night?"
     if not night.runs:
         return Answer(question, "No run is on record", "The rest is of the whole store.")
-    last, failed = night.runs[-1], [run for run in night.runs if run.failed]
-    worked = duration(sum(run.seconds for run in night.runs))
-    paused = sum(end - start for run in night.runs for start, end in run.pauses)
-    faults = sum(run.fault_count for run in night.runs)
+    last, breaks = night.runs[-1], night.breaks
+    paused = sum(run.paused_seconds for run in night.runs)
+    worked = sum(run.seconds for run in night.runs) - paused
+    faults, since = sum(run.fault_count for run in night.runs), time.time() - last.ended
     detail = (
         f"From {clock(night.began)} to {clock(last.ended)}"
         + f", in {len(night.runs)} runs" * (len(night.runs) > 1)
         + f", paused for {duration(paused)}" * bool(paused)
         + f". {counted(faults, 'fault') if faults else 'No faults'}."
     )
-    if failed:
-        again = " It was started again." * (failed[0] is not last)
-        headline = f"No: it stopped at {clock(failed[0].ended)}"
-        return Answer(question, headline, f"Cause: {failed[0].reason}.{again} {detail}", "bad")
+    if breaks:
+        again = " It was started again." * (breaks[0] is not last)
+        headline = f"No: it stopped at {clock(breaks[0].ended)}"
+        return Answer(question, headline, f"Cause: {breaks[0].reason}.{again} {detail}", "bad")
     if last.cause is None:
-        return Answer(question, f"It is still {last.reason}, after {worked}", detail)
+        return Answer(question, f"It is still {last.reason}, after {duration(worked)}", detail)
     detail = f"It ended because {last.reason}. {detail}"
+    if since > _DAY_S:
+        return Answer(
+            question, f"The last run ended {counted(int(since // _DAY_S), 'day')} ago", detail
+        )
+    if stall := night.stall():
+        return Answer(question, f"No: it collected nothing for {duration(stall[1])}", detail, "bad")
+    if paused > worked:
+        return Answer(question, f"No: it was paused for {duration(paused)}", detail, "bad")
     if last.cause == "user_stop":
-        return Answer(question, f"It was stopped after {worked}", detail)
-    return Answer(question, f"It ran its course, for {worked}", detail, "good")
+        return Answer(question, f"It was stopped after {duration(worked)}", detail)
+    mood: Mood = "good" if night.rows else "plain"
+    return Answer(question, f"It ran its course, for {duration(worked)}", detail, mood)
 
 
 def how_much(night: Night, rows: list[Row]) -> Answer:
@@ -70,18 +81,22 @@ def is_it_better(models: Models) -> Answer:
             if current.verdict:
                 detail += f" On {clock(current.created)}, {current.outcome}. {_NOT_TRUE}"
             return Answer(question, "No new model was trained", detail)
-        last = models.candidates[-1]
-        undone = "; then it was undone by hand" * last.promoted
-        return Answer(
-            question, "No: it is unchanged", f"{detail} {last.outcome}{undone}. {_NOT_TRUE}"
-        )
+        undone = "".join(f" {m.name} was undone by hand." for m in models.candidates if m.promoted)
+        detail += f" {models.candidates[-1].outcome}.{undone} {_NOT_TRUE}"
+        return Answer(question, "No: it is unchanged", detail)
     change = f"{current.name} has replaced {before.name}."
-    if (gain := models.true_gain()) is not None and models.audit:
-        frames = counted(len(models.audit.frames), "frame")
-        word = "Yes" if gain >= 0.5 else "No" if gain <= -0.5 else "About the same"
-        mood: Mood = "good" if word == "Yes" else "bad" if word == "No" else "plain"
-        detail = f"{change} That is true accuracy, on {frames} that a person checked."
-        return Answer(question, f"{word}: {gain:+.1f} points in an audit", detail, mood)
+    if (found := models.true_gain(before.name)) and (audit := models.audit):
+        gain, noise = found
+        detail = (
+            f"{change} That is true accuracy, with a noise of {noise:.1f}, on "
+            f"{counted(len(audit.frames), 'frame')} that a person checked"
+            + f"; {audit.unchanged} came back unchanged"
+            * bool(audit.unchanged)
+        )
+        if abs(gain) <= noise:
+            return Answer(question, f"Not clearly: {gain:+.1f} points in an audit", f"{detail}.")
+        headline = f"{'Yes' if gain > 0 else 'No'}: {gain:+.1f} points in an audit"
+        return Answer(question, headline, f"{detail}.", "good" if gain > 0 else "bad")
     # Only a chain of promotions says anything of the two ends.
     gains, name = [], current.name
     verdicts = {model.name: model.verdict for model in models.candidates if model.promoted}

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Self
 
-from jostle.storage.audits import audits
+from jostle.storage.audits import newest_audit
 from jostle.storage.records import AuditRecord, ModelRecord
 from jostle.storage.standing import Standing
-from jostle.storage.store import Store, skipping_damage
-from jostle.vision.measures import Scores
+from jostle.storage.store import Store
+from jostle.vision.measures import gain_and_noise
 
 
 @dataclass(frozen=True)
@@ -22,25 +22,23 @@ class Models:
 
     @classmethod
     def since(cls, store: Store, began: float) -> Self:
-        choices, records, audit = store.models.choices(), store.models.records(), None
+        choices, records = store.models.choices(), store.models.records()
         old = [record for record in records if record.created < began or not record.number]
         before = Standing(old, [choice for choice in choices if choice.created < began]).current
         candidates = [record for record in records if record.verdict and record.created >= began]
-        with skipping_damage():
-            audit = next(reversed(audits(store)), None)
-        return cls(records, Standing(records, choices), before, candidates, audit)
+        return cls(records, Standing(records, choices), before, candidates, newest_audit(store))
 
     @property
     def current(self) -> ModelRecord:
         return self.standing.current
 
-    def true_gain(self) -> float | None:
-        """Of the current model over the one before the night, if an audit has scored both."""
-        scores = self.audit.models if self.audit else {}
-        if not {self.before.name, self.current.name} <= scores.keys():
+    def true_gain(self, other: str) -> tuple[float, float] | None:
+        """The current model's over another, and its noise, if the audit has scored both."""
+        scores = self.audit.by_episode if self.audit else {}
+        if not {other, self.current.name} <= scores.keys():
             return None
-        old, new = (Scores(**scores[model.name]) for model in (self.before, self.current))
-        return new.summary - old.summary
+        pairs = zip(scores[self.current.name], scores[other], strict=True)
+        return gain_and_noise([new - old for new, old in pairs])
 
     def pair(self, store: Store) -> tuple[str, str] | None:
         """The old and the new model that are most worth seeing side by side."""

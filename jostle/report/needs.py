@@ -5,18 +5,19 @@ import shutil
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
+from jostle.core.errors import StoreError
 from jostle.report.audit.sample import MANIFEST, usual_folder
 from jostle.report.episodes import VERY_DOUBTFUL, Row
 from jostle.report.models import Models
 from jostle.report.night import Night
 from jostle.report.wording import clock, counted, duration
+from jostle.storage import groups
+from jostle.storage.audits import audits
 from jostle.storage.exclusions import trained_on
 from jostle.storage.set_aside import set_aside_episodes
 from jostle.storage.store import Store
 
-_LONG_WAIT_S = 20 * 60
 _LITTLE_ROOM_GB = 5
 _GRASPS_COMPARED, _GRASP_DROP = 30, 0.25
 _MOST_NAMED = 5
@@ -46,9 +47,15 @@ def command(verb: str, store: Store, *more: str) -> str:
 
 
 def _of_the_runs(store: Store, night: Night) -> Iterator[Need]:
-    for run in night.runs:
-        if run.failed:
-            yield Need(f"The run stopped at {clock(run.ended)}: {run.reason}.")
+    for run in night.breaks:
+        yield Need(f"The run stopped at {clock(run.ended)}: {run.reason}.")
+    for last in night.runs[-1:]:
+        if last.cause is None and last.reason == "paused":
+            yield Need("The run is paused.", command("resume", store))
+        elif last.paused_seconds > last.seconds / 2:
+            yield Need(f"The run was paused for {duration(last.paused_seconds)}.")
+        elif last.cause and not last.failed and not night.rows:
+            yield Need(f"Nothing was collected. The run ended because {last.reason}.")
     reasons = [run.reason for run in night.runs if run.failed]
     given_up = [
         fault.text
@@ -58,10 +65,8 @@ def _of_the_runs(store: Store, night: Night) -> Iterator[Need]:
         and not any(reason in fault.text for reason in reasons)
     ]
     yield from (Need(f"{text}.") for text in list(dict.fromkeys(given_up))[-_MOST_NAMED:])
-    times = [row.record.created for row in night.rows]
-    usual = statistics.median([b - a for a, b in pairwise(times)] or [0])
-    start, wait = night.longest_wait()
-    if wait > max(_LONG_WAIT_S, 5 * usual):
+    if stall := night.stall():
+        start, wait = stall
         yield Need(f"No episode was collected for {duration(wait)}, from {clock(start)}.")
     if night.runs and (free := shutil.disk_usage(store.path).free / 1e9) < _LITTLE_ROOM_GB:
         yield Need(f"The store's disk has {free:.1f} GB free.", command("doctor", store))
@@ -97,9 +102,18 @@ def _of_the_episodes(
 
 def _of_the_models(store: Store, models: Models) -> Iterator[Need]:
     current = models.current.name
-    if (gain := models.true_gain()) is not None and gain <= -0.5:
-        text = f"In the audit, {current} is {-gain:.1f} points worse than {models.before.name}."
-        yield Need(text, command("use", store, models.before.name))
+    try:
+        for name in groups.children(store.path / "models"):
+            store.models.record(name)
+        store.models.folder(current)
+        audits(store)
+    except StoreError as error:
+        yield Need(f"{error}.", command("verify", store))
+    for name in models.standing.line:
+        if (found := models.true_gain(name)) and -found[0] > found[1]:
+            text = f"In the audit, {current} is {-found[0]:.1f} points worse than {name}."
+            yield Need(text, command("use", store, name))
+            break
     if seen := sorted(trained_on(store, current) & store.excluded()):
         text = f"{current} learnt from {_some(seen)}, now excluded. This trains without."
         yield Need(text, command("finetune", store, "--model", "starter"), urgent=False)

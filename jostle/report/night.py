@@ -1,6 +1,7 @@
 """The runs of a store, and which of them make up the last night."""
 
 import math
+import statistics
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -12,9 +13,13 @@ from jostle.storage.journal import Event, Journal
 from jostle.storage.steering import KILLED, Ending, Steering
 from jostle.storage.store import Store
 
-_NIGHT_S = 20 * 3600
+_HOUR = 3600
+_NIGHT_S = 20 * _HOUR
 """Long enough for an evening's run that died and was started again in the morning, and too short
 for the night before."""
+_SOON_S = 600
+_STALL_S = 20 * 60, _HOUR
+"""Five usual gaps between episodes are a stall, within these bounds."""
 
 
 @dataclass
@@ -31,7 +36,17 @@ class Run:
 
     @property
     def failed(self) -> bool:
-        return self.cause not in (None, "finished", "time_up", "user_stop")
+        hung_up = self.reason.endswith("SIGHUP")  # Its terminal was lost.
+        return hung_up or self.cause not in (None, "finished", "time_up", "user_stop")
+
+    @property
+    def paused_seconds(self) -> float:
+        return sum(end - start for start, end in self.pauses)
+
+    def goes_with(self, last: "Run") -> bool:
+        """Whether they are of one night."""
+        close = self.began > last.began - _NIGHT_S or self.ended > last.began - _HOUR
+        return self.ended > last.ended - _NIGHT_S and (close or self.failed)
 
     @property
     def seconds(self) -> float:
@@ -49,10 +64,10 @@ class Night:
     def last_of(cls, store: Store, rows: list[Row]) -> Self:
         if not (runs := _runs(store, [row for row in rows if row.record.model])):
             return cls([], [], rows)
-        last = runs[-1]
-        ours = [run for run in runs if run is last or run.began > last.ended - _NIGHT_S]
+        first = next(at for at, run in enumerate(runs) if run.goes_with(runs[-1]))
+        ours = runs[first:]
         collected = [r for r in rows if r.record.model and r.record.created >= ours[0].began]
-        return cls(ours, runs[: -len(ours)], collected)
+        return cls(ours, runs[:first], collected)
 
     @property
     def began(self) -> float:
@@ -62,8 +77,21 @@ class Night:
     def faults(self) -> list[Event]:
         return [fault for run in self.runs for fault in run.faults]
 
-    def longest_wait(self) -> tuple[float, float]:
-        """The start and length of the longest time in a run with no episode, pauses aside."""
+    @property
+    def breaks(self) -> list[Run]:
+        """The runs that failed, and were not soon started again."""
+        starts = [*(run.began for run in self.runs[1:]), math.inf]
+        return [
+            r for r, s in zip(self.runs, starts, strict=False) if r.failed and s - r.ended > _SOON_S
+        ]
+
+    def stall(self) -> tuple[float, float] | None:
+        """The start and length of the longest time in a run with no episode, pauses aside.
+
+        None if that is within the ordinary.
+        """
+        gaps = [b.record.created - a.record.created for a, b in pairwise(self.rows)]
+        ordinary = min(max(5 * statistics.median(gaps or [0]), _STALL_S[0]), _STALL_S[1])
         waits = [(0.0, 0.0)]
         for run in self.runs:
             made = sorted(
@@ -74,7 +102,8 @@ class Night:
             for start, end in pairwise(times):
                 paused = sum(max(min(end, b) - max(start, a), 0) for a, b in run.pauses)
                 waits.append((start, end - start - paused))
-        return max(waits, key=lambda wait: wait[1])
+        start, longest = max(waits, key=lambda wait: wait[1])
+        return (start, longest) if longest > ordinary else None
 
 
 def _runs(store: Store, collected: list[Row]) -> list[Run]:

@@ -17,9 +17,8 @@ from jostle.report.needs import command, find_needs
 from jostle.report.night import Night
 from jostle.report.pictures import data_url
 from jostle.storage.commit import write_whole
-from jostle.storage.store import BY_EPISODE, Store, skipping_damage
+from jostle.storage.store import Store, skipping_damage
 
-_STORES_DATA = *BY_EPISODE, "models", "choices", "audits"
 _MARK = ".jostle-report"
 """Shows that the folder's page is ours to replace."""
 
@@ -82,8 +81,7 @@ def write_report(
 
 def _claimed(store: Store, out: Path | None) -> Path:
     out = store.work / "report" if out is None else out.absolute()
-    if any(out.resolve().is_relative_to((store.path / part).resolve()) for part in _STORES_DATA):
-        raise InputError(f"{out}: among the store's data; give another --out")
+    store.check_apart(out, "audits")
     if not (out / _MARK).exists():
         for name in ("index.html", "episodes"):
             if (out / name).exists() or (out / name).is_symlink():

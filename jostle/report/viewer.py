@@ -74,13 +74,22 @@ def write_episodes(
         return None
 
     folder.mkdir(exist_ok=True)
-    missing = [row for row in rows if not (folder / f"{key_of(row)}.js").exists()]
+    missing = [row for row in rows if not _is_drawn(store, row, folder / f"{key_of(row)}.js")]
     damaged: dict[str, str] = {}
     with closing(in_threads(write, missing)) as errors:
         for done, (row, error) in enumerate(zip(missing, errors, strict=True), start=1):
             damaged |= {row.name: error} if error else {}
             progress("drawing episodes", done / len(missing))
     return damaged
+
+
+def _is_drawn(store: Store, row: Row, file: Path) -> bool:
+    """Drawn since its frames last changed, as they do when they are damaged."""
+    try:
+        frames = (store.episode_folder(row.name) / "color/c/0/0/0/0").stat()
+        return file.stat().st_mtime >= frames.st_mtime
+    except FileNotFoundError:
+        return False
 
 
 def remove_others(rows: list[Row], folder: Path) -> None:

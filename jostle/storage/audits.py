@@ -5,7 +5,7 @@ from pathlib import Path
 from jostle.storage import groups
 from jostle.storage.commit import publish
 from jostle.storage.records import AuditRecord
-from jostle.storage.store import Store
+from jostle.storage.store import Store, skipping_damage
 
 
 def audits_folder(store: Store) -> Path:
@@ -15,6 +15,14 @@ def audits_folder(store: Store) -> Path:
 def audits(store: Store) -> list[AuditRecord]:
     """Oldest first."""
     return [groups.read_record(audits_folder(store) / n, AuditRecord) for n in _numbered(store)]
+
+
+def newest_audit(store: Store) -> AuditRecord | None:
+    """That is intact."""
+    for name in reversed(_numbered(store)):
+        with skipping_damage():
+            return groups.read_record(audits_folder(store) / name, AuditRecord)
+    return None
 
 
 def add_audit(store: Store, record: AuditRecord) -> None:

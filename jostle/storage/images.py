@@ -77,8 +77,10 @@ def read_label(path: Path) -> LabelImage:
     image = open_image(path)
     if image.format == "PNG" and image.mode in ("1", "L", "P", "I;16"):
         return np.array(image).astype(np.uint16)
-    pixels = read_color(path)
-    if image.format != "PNG" or (pixels != pixels[..., :1]).any():
+    # Pillow would cut 16-bit colour to 8 bits.
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags) if image.format == "PNG" else None
+    if pixels is None or (pixels != pixels[..., :1]).any():
         raise InputError(f"{path}: labels must be a grey or palette PNG, with one id an object")
     return pixels[..., 0].astype(np.uint16)
 

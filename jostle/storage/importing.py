@@ -33,8 +33,12 @@ def import_sources(
     """
     store = Store(path) if groups.is_group(path) else None
     named: dict[str, Path] = {}
+    seen = set()
     for name, source in chain.from_iterable(map(_episodes_in, sources)):
         check_name(name := unicodedata.normalize("NFC", name))
+        if (place := os.path.normpath(source.absolute())) in seen:
+            continue
+        seen.add(place)
         if named.setdefault(name, source).resolve() != source.resolve():
             raise InputError(f"{named[name]} and {source}: two sources with one name")
 
@@ -77,7 +81,17 @@ def _open(source: Path, spool: IO[bytes], progress: Progress) -> FramesFolder | 
 def _is_new(
     episode: Episode, truth: Array | None, store: Store | None, name: str, source: Path
 ) -> bool:
-    if store is None or name not in store.names_taken():
+    if store is None:
+        return True
+    # Its name depends on which folder above it was given.
+    parts = Path(os.path.normpath(source.absolute())).parts
+    taken = store.names_taken()
+    for count in range(1, len(parts)):
+        alias = unicodedata.normalize("NFC", joined(Path(*parts[-count:])))
+        there = alias in taken and store.episode_folder(alias).exists()
+        if there and _is_stored(episode, truth, store, alias):
+            return False
+    if name not in taken:
         return True
     if not store.episode_folder(name).exists():
         left = next(each for part in BY_EPISODE if (each := store.path / part / name).exists())

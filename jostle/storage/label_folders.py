@@ -41,7 +41,9 @@ def segment_folder(
 def evaluate_folders(predicted: Path, true: Path, progress: Progress = silent) -> Scores:
     """The mean over the true images. Each must have a prediction of the same name."""
     pairs = []
-    for below in [Path()] if images.list_images(true) else sequences_in(true, or_itself=True):
+    # Images at the top are the labels if they have predictions. If not, they may be strays.
+    plain = images.list_images(true).keys() & images.list_images(predicted).keys()
+    for below in [Path()] if plain else sequences_in(true, or_itself=True):
         theirs = label_layout(true / below)
         if not (truths := theirs.labels()):
             raise InputError(f"{true / below}: holds no PNG images of labels")

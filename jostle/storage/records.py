@@ -185,3 +185,5 @@ class AuditRecord(_Record):
     sure_labels: dict[str, float]
     """The same without the unsure pixels: what is trained on. Empty if there is nothing else."""
     models: dict[str, dict[str, float]]
+    by_episode: dict[str, tuple[float, ...]]
+    """Each model's mean of Overlap F, Boundary F and %75, for the noise of a difference."""

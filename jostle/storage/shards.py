@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numcodecs import Blosc, Zstd
+from numcodecs import CRC32C, Blosc, Zstd
 
 from jostle.core.arrays import Array
 
@@ -33,9 +33,9 @@ def read_chunks(path: Path, metadata: bytes, indices: Sequence[int]) -> Array:
         return images
     with shard.open("rb") as file:
         entries = file.seek(-count * _ENTRY.size - 4, os.SEEK_END)
+        table = bytes(CRC32C().decode(file.read()))
         for image, index in zip(images, indices, strict=True):
-            file.seek(entries + range(count)[index] * _ENTRY.size)
-            offset, length = _ENTRY.unpack(file.read(_ENTRY.size))
+            offset, length = _ENTRY.unpack_from(table, range(count)[index] * _ENTRY.size)
             if offset != _ALL_ZERO:
                 if offset + length > entries:
                     raise ValueError("a chunk lies outside its shard")

@@ -1,11 +1,12 @@
 """Orders to a run, and its account of itself, in files that every host of the store can see."""
 
+import fcntl
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Literal, get_args
 
-from filelock import Timeout
 from pydantic import BaseModel
 
 from jostle.core.errors import Cause, InputError
@@ -76,11 +77,20 @@ class Steering:
     def record(self) -> RunRecord | None:
         """Of the run that is going, or else the last."""
         record = self._read()
-        if record and record.state != "ended":
-            with suppress(Timeout, OSError), self._store.lock("run").acquire(timeout=0):
-                if (record := self._read()) and record.state != "ended":
-                    record.state, record.cause, record.reason = "ended", "killed", KILLED
+        if record and record.state != "ended" and not self._is_locked():
+            started, record = record.started, self._read()  # It may have ended just now.
+            if record and record.started == started and record.state != "ended":
+                record.state, record.cause, record.reason = "ended", "killed", KILLED
         return record
+
+    def _is_locked(self) -> bool:
+        """As `filelock` would find, but with no need to write to the store."""
+        try:
+            with Path(self._store.lock("run").lock_file).open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)
+        return False
 
     def _read(self) -> RunRecord | None:
         with suppress(InputError):

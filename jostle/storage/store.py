@@ -104,6 +104,12 @@ class Store:
         except Timeout as error:
             raise StoreRefused(f"{self.path}: another {role} is using this store") from error
 
+    def check_apart(self, folder: Path, *others: str) -> None:
+        """Refuse a folder for other files that lies among the data, or in these other groups."""
+        for part in (*BY_EPISODE, "models", "choices", *others):
+            if folder.resolve().is_relative_to((self.path / part).resolve()):
+                raise InputError(f"{folder}: the store's {part}/ is not for this; give another")
+
     def save_config(self, text: str) -> Path:
         path = self.work / time.strftime("configs/%Y%m%d-%H%M%S.yaml")
         path.parent.mkdir(exist_ok=True)

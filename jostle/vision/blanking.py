@@ -49,10 +49,11 @@ class Blanking:
         """Whether there may be objects, and none is sure."""
         return bool(self.blank.any() and not self.ids.any())
 
-    def apply(self, color: Array, depth: Array) -> None:
-        """In place: grey, with no depth reading."""
-        pixels = np.flatnonzero(self.blank)
-        color.reshape(-1, 3)[pixels], depth.reshape(-1)[pixels] = GREY, 0
+
+def paint_over(color: Array, depth: Array, blank: Mask) -> None:
+    """In place: grey, with no depth reading."""
+    pixels = np.divmod(np.flatnonzero(blank), blank.shape[1])
+    color[pixels], depth[pixels] = GREY, 0
 
 
 def _doubted(ids: Array, unsure: Mask, inner: Mask, gone: Mask) -> Mask:

@@ -1,5 +1,6 @@
 """The last lines of a run, and its picture."""
 
+import shlex
 from contextlib import suppress
 from pathlib import Path
 
@@ -53,7 +54,8 @@ def run_lines(store: Store, run: Run) -> list[str]:
     for newest in labeled[-1:]:
         with skipping_damage(), suppress(OSError):
             lines.append(f"Picture of {newest}: {save_picture(store, newest)}")
-    return [*lines, f"Log: {log_file(store)}", *filter(None, [run.report.advice])]
+    report = f"To see the night: {shlex.join(['jostle', 'report', str(store.path)])}"
+    return [*lines, f"Log: {log_file(store)}", report, *filter(None, [run.report.advice])]
 
 
 def save_picture(store: Store, name: str) -> Path:

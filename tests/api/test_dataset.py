@@ -9,7 +9,9 @@ from jostle.core.episode import EpisodeLabels
 from jostle.storage.exclusions import exclude
 from jostle.storage.store import Store
 from tests import shapes
-from tests.helpers import tiny_episode
+from tests.helpers import CAMERA, tiny_episode
+
+IN_MILLIMETRES = jostle.Frame(np.zeros((48, 64, 3), np.uint8), np.full((48, 64), 800.0), CAMERA)
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +44,8 @@ def test_v2_transforms_move_everything_together_and_jitter_only_colour(drawn):
     image, target = jostle.Dataset(drawn.path, transforms=v2.Compose(moves + looks))[0]
     plain = jostle.Dataset(drawn.path)[0][1]
     assert image.shape == (3, 240, 80) and image.dtype == torch.float32
-    assert len(target["boxes"]) == len(target["labels"]) == len(target["masks"]) == 2
-    assert torch.equal(target["masks"], plain["masks"][1:].flip(-1)[..., 120:200])
+    assert len(target["boxes"]) == len(target["labels"]) == len(target["masks"]) == 1
+    assert torch.equal(target["masks"], plain["masks"][2:].flip(-1)[..., 120:200])
     assert torch.equal(target["depth"], plain["depth"].flip(-1)[:, 120:200])
 
 
@@ -81,6 +83,8 @@ def test_it_keeps_its_labels_while_a_run_goes_on_and_takes_an_empty_frame(store)
         (lambda path: jostle.open_store(path).read_episode("../models"), "no episode is called"),
         (lambda path: jostle.open_store(path).read_labels("first", 2), r"versions are \[1\]"),
         (lambda path: jostle.load_labeler("depth").label([]), "one or more frames"),
+        (lambda path: jostle.load_labeler("depth").label(path), "a list of frames"),
+        (lambda path: jostle.load_segmenter("depth").segment(IN_MILLIMETRES), "millimetres"),
     ],
 )
 def test_a_mistake_is_a_jostle_error(drawn, call, cause):

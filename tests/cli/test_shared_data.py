@@ -13,7 +13,7 @@ from jostle.vision.points import camera_points
 
 
 def test_labels_reach_their_targets_and_never_use_the_truth(jostle, shared, tmp_path):
-    sources = sorted((shared / "data/episodes").iterdir())
+    sources = sorted((shared / "data/episodes").iterdir())[::2]  # The benchmark has all four.
     blind = shutil.copytree(sources[0], tmp_path / "blind", ignore=shutil.ignore_patterns("label"))
     store, out = tmp_path / "store", tmp_path / "out"
     assert jostle("import", store, *sources, blind)[0] == 0

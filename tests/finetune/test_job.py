@@ -15,7 +15,8 @@ from jostle.finetune.settings import FinetuneSettings, GateSettings
 from jostle.finetune.worker import work
 from jostle.models.folder import save_model
 from jostle.models.networks import load_network
-from jostle.storage.exporting import export_frames
+from jostle.storage.exclusions import exclude
+from jostle.storage.exporting.job import export
 from tests.helpers import add_labeled_boxes, tiny_episode, tiny_labels, untrained_model
 
 Quick = partial(FinetuneSettings, steps=2, synthetic_scenes=1, crops=4)
@@ -91,7 +92,7 @@ def test_a_network_has_its_best_even_when_it_loses_to_the_current_model(labeled,
 
 
 def test_the_users_own_frames_can_refuse_a_candidate(blind, tmp_path):
-    export_frames(blind, tmp_path / "own")
+    export(blind, tmp_path / "own", "frames")
     own = tmp_path / "own/episode-000000"
     # By these labels the table is bare, which only the blind model gets right.
     Image.fromarray(np.zeros((480, 640), np.uint8)).save(own / "label/0.png")
@@ -173,3 +174,12 @@ def test_damaged_episodes_are_named_and_hold_up_no_job(labeled, caplog):
     model = finetune(labeled, Quick(steps=1))
     assert model.verdict.episodes == ("episode-000001",)
     assert all(f"episode-00000{number}" in caplog.text for number in (3, 4, 5))
+
+
+def test_a_candidate_is_refused_if_one_of_its_episodes_is_excluded_meanwhile(blind):
+    def launch(task, progress):
+        work(task, progress)
+        exclude(blind, ["episode-000000"])
+
+    model = finetune(blind, Quick(), "starter", launch=launch)
+    assert not model.promoted and "has been excluded" in model.verdict.reason

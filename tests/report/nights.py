@@ -7,7 +7,7 @@ from unittest import mock
 from jostle.storage.journal import Journal
 from jostle.storage.steering import Steering
 
-EVENING = time.time() - 100 * 3600
+EVENING = time.time() - 10 * 3600
 
 
 def at(hour):

@@ -1,6 +1,8 @@
 """What the report leads with."""
 
 import shutil
+import time
+from unittest import mock
 
 import pytest
 
@@ -27,12 +29,12 @@ def collect(store, *hours, held=(), **fields):
             store.add_labels(name, tiny_labels(frames=1), "starter", {})
 
 
-def morning(store):
+def morning(store, free_gb=100):
     rows, damaged = read_rows(store)
     night = Night.last_of(store, rows)
     models = Models.since(store, night.began)
-    needs = [need.text for need in find_needs(store, night, rows, damaged, models) if need.urgent]
-    needs = [text for text in needs if "GB free" not in text]  # That is this machine's affair.
+    with mock.patch("shutil.disk_usage", return_value=mock.Mock(free=free_gb * 1e9)):
+        needs = [n.text for n in find_needs(store, night, rows, damaged, models) if n.urgent]
     return (
         answers.did_it_run(night),
         answers.how_much(night, rows),
@@ -44,30 +46,53 @@ def morning(store):
 def test_a_good_night_is_told_apart_from_the_bad_one_before_it(store):
     with run(store, 0, 3, "arm_lost", "the arm is gone"):
         collect(store, 1)
-    with run(store, 24, 27) as journal:
-        collect(store, 25, 26)
-        with at(25.5):
+    with run(store, 24, 25.5) as journal:
+        collect(store, 24.5, 25)
+        with at(25):
             journal.add("fault", "no frame")
     ran, collected, _, needs = morning(store)
-    assert (ran.headline, ran.mood) == ("It ran its course, for 3 h 0 min", "good")
+    assert (ran.headline, ran.mood) == ("It ran its course, for 1 h 30 min", "good")
     assert "1 fault." in ran.detail and needs == []
     assert collected.headline == "2 episodes, 2 frames"
 
 
-def test_a_restart_in_the_morning_does_not_hide_that_the_machine_went_down(store):
-    with run(store, 0) as journal:
+@pytest.mark.parametrize(("began", "again", "ended"), [(0, 15, 15.1), (0, 15, 20), (-22, 1, 1.2)])
+def test_a_restart_does_not_hide_that_the_machine_went_down(store, began, again, ended):
+    with run(store, began) as journal:
         collect(store, 0.1)
-        with at(0.25):
-            journal.add("alive")
-    with run(store, 15, 15.1):
-        collect(store, 15.05)
+        with at(0.25), mock.patch("time.monotonic", return_value=time.monotonic() + 301):
+            journal.still_alive()
+    with run(store, again, ended):
+        collect(store, again + 0.05)
     ran, collected, _, needs = morning(store)
     assert (ran.headline, ran.mood) == (f"No: it stopped at {clock(EVENING + 900)}", "bad")
-    assert len(needs) == 1 and "killed" in needs[0] and collected.headline.startswith("2 ")
+    assert "killed" in needs[0] and collected.headline.startswith("2 ")
+
+
+def test_a_false_start_spoils_no_night_but_a_lost_terminal_does(store):
+    with run(store, 0, 0.01, "bad_input", "a typing mistake"):
+        pass
+    with run(store, 0.05, 0.2):
+        collect(store, 0.1)
+    assert (morning(store)[0].mood, morning(store)[3]) == ("good", [])
+    with run(store, 0.3, 0.4, "user_stop", "it was sent SIGHUP"):
+        assert morning(store)[3]
+    assert morning(store)[0].mood == "bad"
+
+
+@pytest.mark.parametrize(
+    ("hour", "headline"), [(0, "It ran its"), (-50, "The last run ended 2 days")]
+)
+def test_a_run_that_collects_nothing_or_is_long_past_is_not_good_news(store, hour, headline):
+    with run(store, hour, hour + 0.01, "finished", "the store holds 0 episodes"):
+        pass
+    ran, *_, needs = morning(store)
+    assert ran.headline.startswith(headline) and ran.mood == "plain"
+    assert needs == ["Nothing was collected. The run ended because the store holds 0 episodes."]
 
 
 def test_a_run_that_is_going_is_not_called_dead(store):
-    with store.exclusive("run"), run(store, 99.9):
+    with store.exclusive("run"), run(store, 9.95):
         store.add_episode(tiny_episode(), model="starter")
         ran, *_, needs = morning(store)
     assert ran.headline.startswith("It is still running") and needs == []
@@ -75,16 +100,14 @@ def test_a_run_that_is_going_is_not_called_dead(store):
 
 
 @pytest.mark.parametrize("paused", [False, True])
-def test_hours_with_no_episode_need_a_person_unless_it_was_paused(store, paused):
+def test_hours_with_no_episode_need_a_person(store, paused):
     with run(store, 0, 6) as journal:
         collect(store, 0.1, 0.2, 0.3)
         with at(0.35):
             journal.add("paused" if paused else "alive")
     ran, *_, needs = morning(store)
-    assert ("paused for 5 h 39 min" in ran.detail) == paused
-    assert [text[:39] for text in needs] == ["No episode was collected for 5 h 42 min"] * (
-        not paused
-    )
+    wanted = "paused for 5 h 39 min" if paused else "for 5 h 42 min"
+    assert wanted in ran.headline and ran.mood == "bad" and len(needs) == 1 and wanted in needs[0]
 
 
 def test_a_store_from_before_the_journal_shows_its_last_run_and_its_episodes_faults(store):
@@ -104,8 +127,10 @@ def test_what_else_needs_a_person(store):
         store.add_episode(tiny_episode(), name)
     (store.episode_folder("damaged") / "zarr.json").write_text("{")
     set_aside(store, "stubborn", "it crashed")
-    causes = "50% of the last 30 grasps", "cannot be read: damaged", "stubborn: it", "1 episode to"
-    assert all(cause in text for cause, text in zip(causes, morning(store)[3], strict=True))
+    (store.path / "models/starter/model.safetensors").unlink()
+    causes = ("2.0 GB free", "50% of the last 30 grasps", "cannot be read: damaged")
+    causes += ("stubborn: it", "1 episode to", "model.safetensors: missing")
+    assert all(cause in text for cause, text in zip(causes, morning(store, 2)[3], strict=True))
 
 
 def test_only_a_promotion_makes_the_model_better_and_never_truly(store, tmp_path):
@@ -119,7 +144,8 @@ def test_only_a_promotion_makes_the_model_better_and_never_truly(store, tmp_path
     assert "+2.5" in better.detail and "not true accuracy" in better.detail
     with run(store, 48, 49):
         assert morning(store)[2].headline == "No new model was trained"
-    store.models.use("model-0001")
+    with at(50):
+        store.models.use("model-0001")
     assert morning(store)[2].headline == "Not known"
 
 

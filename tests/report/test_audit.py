@@ -9,10 +9,11 @@ from PIL import Image
 from pycocotools import mask as rle
 
 from jostle.core.episode import EpisodeLabels
-from jostle.report.audit.corrections import _decoded, _Runs
+from jostle.report.audit.tool_files import _decoded, _Runs
 from jostle.storage.audits import audits
 from jostle.storage.inspection import verify
 from jostle.storage.store import Store
+from tests import shapes
 from tests.helpers import add_labeled_boxes, contents, tiny_episode, untrained_model, verdict
 
 HELD_OUT = "episode-000001"
@@ -96,7 +97,18 @@ def polygon(mask):
     return [(find_contours(mask)[0][:, ::-1] + 0.5).ravel().tolist()]
 
 
-SAVED = [grey, painted, shuffled_palette, in_place, *map(coco, (compressed, counted, polygon))]
+def labelme(sample, truth):
+    drawn = [{"points": np.reshape(polygon(truth == i), (-1, 2)).tolist()} for i in (1, 2)]
+    data = {"imagePath": "001.png", "imageHeight": 480, "imageWidth": 640, "shapes": drawn}
+    (sample / "images/001.json").write_text(json.dumps(data))
+
+
+def in_place_and_copied(sample, truth):
+    in_place(sample, truth), grey(sample, truth)
+
+
+SAVED = [grey, painted, shuffled_palette, in_place, in_place_and_copied, labelme]
+SAVED += map(coco, (compressed, counted, polygon))
 
 
 @pytest.mark.parametrize("save", SAVED)
@@ -130,6 +142,7 @@ def test_a_later_model_and_later_labels_are_scored_too(jostle, path, sample, tru
     assert (found["labels"]["pct75"], found["sure_labels"]["pct75"]) == (50, 100)
     assert found["models"]["model-0001"]["overlap_f"] < 50 < found["models"]["starter"]["overlap_f"]
     assert "Is the model better? No: -" in jostle("report", path, "--episodes", 0)[1]
+    assert f"jostle use {path} starter" in (path / "work/report/index.html").read_text()
     assert verify(store) == []
 
 
@@ -149,7 +162,10 @@ def image(name, change):
         (image("001.png", lambda i: i.point(lambda value: 255 - value)), "no background"),
         (coco(lambda mask: []), "has no mask"),
         (coco(lambda mask: {"size": mask.shape, "counts": "123"}), "RLE is damaged"),
-        (lambda *given: [save(*given) for save in (grey, coco(counted))], "two corrections"),
+        (lambda s, truth: (grey(s, truth), in_place(s, truth * (truth == 1))), "two corrections"),
+        (image("001.tif", lambda i: i), "export it as 001.png"),
+        (image("001.png", lambda i: i.point(lambda value: 255 * (value != 100))), "must be 0"),
+        (lambda sample, _: (sample / "corrected/a.json").write_text("{}"), "neither COCO"),
         (lambda sample, _: (sample / "corrected/task.zip").touch(), "straight into"),
     ],
 )
@@ -164,8 +180,37 @@ def test_a_sample_belongs_to_its_store_and_takes_no_folder_of_the_users(jostle, 
     other = Store.create(tmp_path / "other")
     assert "no held-out episode" in jostle("audit", other.path)[2]
     other.add_episode(tiny_episode(), HELD_OUT)
-    assert "is not in" in jostle("audit", other.path, "--folder", sample)[2]
+    assert "none of its frames" in jostle("audit", other.path, "--folder", sample)[2]
     assert "already there" in jostle("audit", other.path, "--folder", sample / "images")[2]
+    for inside in ("episodes/new", "work/new", "audits/2"):
+        assert "not for this" in jostle("audit", other.path, "--folder", other.path / inside)[2]
+
+
+def test_a_whole_task_counts_only_once_the_person_has_looked_at_all_of_it(jostle, store):
+    for seed in range(6):
+        shapes.add_drawings(store, None, seed)
+    jostle("audit", store.path, "--frames", 4)
+    sample = store.path / "audits/sample"
+    frames = json.loads((sample / "sample.json").read_text()).values()
+    assert sorted(each["episode"][-1] for each in frames) == ["1", "1", "5", "5"]
+    data = json.loads((sample / "draft.json").read_text())
+    for each in data["annotations"]:
+        if each["object_id"] == shapes.DISC:
+            each["segmentation"] = polygon(rle.decode(each["segmentation"]))
+            each["segmentation"][0] = [value + 0.8 for value in each["segmentation"][0]]
+    data["annotations"].pop()
+    (sample / "corrected/task.json").write_text(json.dumps(data))
+    assert "3 of its frames are as the robot drew them" in jostle("audit", store.path)[2]
+    assert audits(store) == [] and jostle("audit", store.path, "--all-checked")[0] == 0
+    assert scores(jostle, store.path)["unchanged"] == 3
+
+    (sample / "corrected/task.json").unlink()
+    for draft in (sample / "draft").iterdir():
+        Image.fromarray(np.array(Image.open(draft)) > 0).save(sample / "corrected" / draft.name)
+    assert "not each class" in jostle("audit", store.path)[2]
+    shutil.copytree(sample / "draft", sample / "corrected", dirs_exist_ok=True)
+    jostle("exclude", store.path, "episode-000005")
+    assert len(scores(jostle, store.path)["frames"]) == 2
 
 
 @given(arrays(bool, (4, 5)))

@@ -74,7 +74,7 @@ def all_of(page, selector):
 def test_it_leads_with_the_four_answers_and_draws_every_picture(page):
     headlines = [each.text for each in all_of(page, ".headline")]
     assert headlines[0].startswith("No: it stopped") and headlines[1] == "4 episodes, 12 frames"
-    assert headlines[2] == "Yes, by the robot's own labels" and "thing" in headlines[3]
+    assert headlines[2] == "Yes, by the robot's own labels" and headlines[3][0].isdigit()
     assert [len(all_of(page, each)) for each in (".chart", ".three img", "#faults tr")] == [3, 3, 4]
     assert all(each.get_property("naturalWidth") for each in all_of(page, "img"))
     assert "not true accuracy" in text(page, "models") and "91.5" in text(page, "models")
@@ -157,4 +157,4 @@ def test_it_replaces_only_its_own_files_and_draws_only_what_is_new(jostle, store
     (tmp_path / "site/index.html").write_text("mine")
     assert "already there" in jostle("report", store.path, "--out", tmp_path / "site")[2]
     assert contents(tmp_path / "site") == {tmp_path / "site/index.html": b"mine"}
-    assert "store's data" in jostle("report", store.path, "--out", store.path / "episodes/x")[2]
+    assert "not for this" in jostle("report", store.path, "--out", store.path / "episodes/x")[2]

@@ -134,14 +134,13 @@ def test_a_polygon_covers_any_mask_and_adds_only_its_bridges(cells, size):
 
 def test_davis(drawn, tmp_path):
     for seed, index, split, name in exported(drawn, tmp_path, "davis"):
-        color, ids, unsure = shapes.drawing(10 * seed + index)
+        _, ids, unsure = shapes.drawing(10 * seed + index)
         annotation = Image.open(tmp_path / "Annotations" / name / f"{index:05d}.png")
         assert annotation.mode == "P" and annotation.getpalette()[3:9] == [128, 0, 0, 0, 128, 0]
         np.testing.assert_array_equal(annotation, np.where(unsure, 255, ids))
         photo = pixels(tmp_path / "JPEGImages" / name / f"{index:05d}.jpg")
-        assert np.abs(photo.astype(int) - color).mean() < 1
         depth = pixels(tmp_path / "Depth" / name / f"{index:05d}.png")
-        np.testing.assert_array_equal(depth, 800 - 10 * ids)
+        check_blanked(seed, index, photo, depth, tolerance=30)
         listed = {s: (tmp_path / f"ImageSets/2017/{s}.txt").read_text() for s in ("train", "val")}
         assert [s for s in listed if name in listed[s].split()] == [split]
 

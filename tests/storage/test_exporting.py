@@ -123,8 +123,10 @@ def test_no_frames_name_writes_outside(store, tmp_path, format):
 def test_mistakes_are_named(jostle, store, tmp_path):
     store.add_episode(tiny_episode(), "datacard.json")
     assert "no episode is labelled" in jostle("export", store.path, tmp_path / "out")[2]
-    store.add_labels("datacard.json", tiny_labels(), "starter", {})
+    unsure = replace(tiny_labels(), unsure=np.ones((3, 48, 64), bool))
+    store.add_labels("datacard.json", unsure, "starter", {})
     assert "two things would get this name" in jostle("export", store.path, tmp_path / "out")[2]
+    assert "no frame has a sure" in jostle("export", store.path, tmp_path / "o", "--format=yolo")[2]
     assert "inside the store" in jostle("export", store.path, store.path / "out")[2]
     (tmp_path / "file").touch()
     assert "not a folder" in jostle("export", store.path, tmp_path / "file")[2]

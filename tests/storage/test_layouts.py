@@ -62,6 +62,7 @@ def test_import_segment_and_evaluate(jostle, store, scene, tmp_path, layout):
     root, out = tmp_path / "table tests/my/own/data", tmp_path / "out"
     files = layout(root, scene)
     (root / "__MACOSX/rgb").mkdir(parents=True)
+    save(root, ["overview.jpg"], scene[:1])
     assert jostle("segment", root, out, "--model", "depth")[0] == 0
     assert {str(path.relative_to(out)) for path in out.rglob("*.png")} == set(files)
     scores = json.loads(jostle("evaluate", out, root, "--json")[1])
@@ -69,6 +70,7 @@ def test_import_segment_and_evaluate(jostle, store, scene, tmp_path, layout):
 
     assert jostle("import", store.path, root)[0] == 0
     assert "Imported 0" in jostle("import", store.path, root)[1]
+    assert "Imported 0" in jostle("import", store.path, (root / files[0]).parent, root)[1]
     assert sum(len(store.record(name).frame_names) for name in store.episodes()) == 2
     for name in store.episodes():
         truth = read_truth(store, name)[0]
@@ -148,8 +150,9 @@ def test_what_is_ambiguous_is_refused(jostle, store, scene, tmp_path):
     sequences = [tmp_path / "ocid" / below for below in OCID]
     assert "two sources with one name" in jostle("import", store.path, *sequences)[2]
     assert "give one of them" in jostle("grasp", tmp_path / "ocid")[2]
-    lost = shutil.copytree(sequences[0], tmp_path / "seq05")
-    assert "table or floor" in jostle("import", store.path, lost)[2]
+    for place in ("seq05", "table scenes/seq1", "table/monday"):
+        lost = shutil.copytree(sequences[0], tmp_path / place)
+        assert "rename rgb/ to color/" in jostle("import", store.path, lost)[2]
     (tmp_path / "empty/inner").mkdir(parents=True)
     (tmp_path / "empty/inner/loop").symlink_to(tmp_path / "empty")
     assert "no frames here or below" in jostle("import", store.path, tmp_path / "empty")[2]

@@ -101,6 +101,12 @@ def test_damage_is_named_and_never_read_as_data(filled, harm, part, file):
     assert [part in problem for problem in verify(filled)] == [True]
 
 
+def test_damage_that_only_other_readers_would_meet_is_named_too(filled):
+    shard = filled.path / "labels/one/v1/ids/c/0/0/0"
+    shard.write_bytes(shard.read_bytes()[:-4] + b"crc?")
+    assert len(verify(filled)) == 1
+
+
 def test_an_edited_calibration_is_noticed(filled):
     path = filled.path / "episodes/one/zarr.json"
     path.write_text(path.read_text().replace('"fx": 60.0', '"fx": 61.0'))

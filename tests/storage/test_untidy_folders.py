@@ -4,6 +4,7 @@ import json
 import shutil
 import unicodedata
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -46,6 +47,9 @@ FORMS = {
     "palette labels": resave("label/1.png", with_palette),
     "16-bit labels": resave("label/1.png", lambda i: Image.fromarray(np.array(i, np.uint16))),
     "grey labels saved as RGB": resave("label/1.png", lambda image: image.convert("RGB")),
+    "the same in 16 bits": lambda folder: cv2.imwrite(
+        file := str(folder / "label/1.png"), cv2.imread(file).astype(np.uint16)
+    ),
     ".PNG": rename("color/2.png", "color/2.PNG"),
     "Depth/": rename("depth", "Depth"),
     "BOM, CRLF and capitals": from_windows,

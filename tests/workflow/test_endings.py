@@ -83,6 +83,7 @@ def test_a_webhook_is_tried_again_but_never_follows_a_redirect(answers, problem)
     assert bodies == [{"a": 1}] * len(answers)
 
 
+@pytest.mark.slow
 def test_a_collector_that_hangs_past_the_end_of_the_time_is_replaced_just_to_park_the_arm(runs):
     run = collect(runs, "--hours=0.008", settings=["run.stall_seconds=30"])
 

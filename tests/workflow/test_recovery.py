@@ -18,6 +18,7 @@ def collects_another(runs):
     runs.wait_for(lambda: runs.output.count("Collected episode") > count)
 
 
+@pytest.mark.slow
 def test_a_run_outlives_its_collector_labeller_driver_and_node_and_sets_bad_episodes_aside(runs):
     store = Store.create(runs.store)
     frames = [render_boxes([((0.06,) * 3, 0.5, 0, 0)])[0]] * 6

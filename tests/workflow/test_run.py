@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 import trimesh
 
 from jostle.core.episode import EpisodeLabels
@@ -28,7 +29,7 @@ def test_a_whole_run_listens_on_loopback_alone_and_tries_no_other_address(runs, 
     assert [model.name for model in store.models.records()] == ["starter", "model-0001"]
     assert "Collected 2 episodes" in runs.output and "model-0001 was" in runs.output
     assert (store.work / "latest-episode.png").exists()
-    assert "ray job submit" in runs.output
+    assert "ray job submit" in runs.output and "jostle report" in runs.output
     assert_only_loopback(trace)
 
 
@@ -60,6 +61,7 @@ with ray_session():
 """
 
 
+@pytest.mark.slow
 def test_a_run_joins_the_cluster_at_ray_address_but_only_with_its_token(runs):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", HEAD], env=runs.environment, **pipes) as head:

@@ -1,6 +1,8 @@
 """Choose the frames, and write them in forms that labelling tools open."""
 
 import json
+import os
+import zlib
 from itertools import count, islice, zip_longest
 from pathlib import Path
 
@@ -25,9 +27,10 @@ images/ has the frames. The robot's masks are in draft/ as palette PNGs, and in 
 Open either in your labelling tool, and give each object one mask of its visible pixels. Mark every
 object on the table, spare ones too. The table, the robot and all else are background.
 
-Save your work in corrected/, in either form:
+Save your work in corrected/, in any of these forms:
   - a PNG for each frame, with its name: 0 or black for background, and an id or a colour an object
   - a COCO JSON file, with polygons or RLE
+  - labelme's JSON for each frame, with polygons
 
 Save only frames that you have checked, those that needed no change too. Then run the same command
 again. For a new sample, give another --folder.
@@ -38,28 +41,28 @@ class Sampled(BaseModel):
     episode: str
     index: int = Field(ge=0)
     color: int
-    draft: int
-    """The checksums of the frame, and of the masks that were written for it."""
+    """The frame's checksum."""
+    version: int = Field(ge=1)
+    """Of the labels that were drafted."""
+
+    def draft(self, store: Store) -> LabelImage:
+        return _as_draft(store.read_labels(self.episode, self.version, [self.index]).ids[0])
 
 
 def usual_folder(store: Store) -> Path:
     return audits_folder(store) / "sample"
 
 
-def draft_checksum(ids: LabelImage) -> int:
-    """The same for the same masks, whatever their ids."""
-    labels, firsts = np.unique(ids, return_index=True)
-    order = np.zeros(labels[-1] + 1, np.uint16)
-    objects = labels[np.argsort(firsts)]
-    order[objects[objects > 0]] = np.arange(1, (labels > 0).sum() + 1)
-    return groups.checksum(order[ids])
+def _as_draft(ids: LabelImage) -> LabelImage:
+    return renumbered(ids).clip(max=255)
 
 
 def write(store: Store, folder: Path, frames: int, progress: Progress) -> dict[str, Sampled]:
     """By the name of each frame's files. `folder` appears whole, and is never written again."""
+    store.check_apart(folder, "work", *["audits"] * folder.name.isdecimal())
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: already there, and has no {MANIFEST}; give another --folder")
-    if not (chosen := _choose(store, frames)):
+    if not (chosen := _choose(store, frames, zlib.crc32(os.fsencode(folder.resolve())))):
         raise InputError(
             f"{store.path}: no held-out episode is labelled yet; the second of every four is one"
         )
@@ -72,7 +75,7 @@ def write(store: Store, folder: Path, frames: int, progress: Progress) -> dict[s
             (staging / part).mkdir()
         for number, (episode, index) in enumerate(chosen, start=1):
             name, color = f"{number:03d}", episode.image("color", index)
-            ids = renumbered(episode.image("ids", index)).clip(max=255)
+            ids = _as_draft(episode.image("ids", index))
             images.write_image(staging / "images" / f"{name}.png", color)
             images.write_palette_label(staging / "draft" / f"{name}.png", ids)
             size = {"height": ids.shape[0], "width": ids.shape[1]}
@@ -84,7 +87,7 @@ def write(store: Store, folder: Path, frames: int, progress: Progress) -> dict[s
                 episode=episode.name,
                 index=index,
                 color=groups.checksum(color),
-                draft=draft_checksum(ids),
+                version=episode.version,
             )
             progress("writing frames", number / len(chosen))
         coco = {"info": {}, "licenses": [], "categories": CATEGORIES, "images": entries}
@@ -100,13 +103,13 @@ def read(folder: Path) -> dict[str, Sampled]:
     return read_json(folder / MANIFEST, dict[str, Sampled])
 
 
-def _choose(store: Store, frames: int) -> list[tuple[LabeledEpisode, int]]:
+def _choose(store: Store, frames: int, seed: int) -> list[tuple[LabeledEpisode, int]]:
     """At random, and from as many episodes as there are: one's frames are much alike.
 
     Doubt plays no part, or the scores would not stand for the whole store.
     """
     names = store.usable("validation")
-    rng, draws = np.random.default_rng(len(names)), []
+    rng, draws = np.random.default_rng(seed), []
     for at in rng.permutation(len(names))[:frames]:
         with skipping_damage():
             episode = LabeledEpisode.open(store, names[at])

@@ -3,13 +3,14 @@
 import time
 from pathlib import Path
 
+import numpy as np
+
 from jostle.core.arrays import LabelImage
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress
 from jostle.report.audit.corrections import corrections
-from jostle.report.audit.sample import MANIFEST, Sampled, draft_checksum, usual_folder
-from jostle.storage import images
-from jostle.storage.audits import add_audit
+from jostle.report.audit.sample import MANIFEST, Sampled, usual_folder
+from jostle.storage.audits import add_audit, newest_audit
 from jostle.storage.records import AuditRecord
 from jostle.storage.store import Store, skipping_damage
 from jostle.vision.masks import with_mostly_covered
@@ -17,52 +18,70 @@ from jostle.vision.measures import Scores, mean_scores, score
 
 
 def audit(
-    store: Store, folder: Path, sample: dict[str, Sampled], progress: Progress
+    store: Store, folder: Path, sample: dict[str, Sampled], all_checked: bool, progress: Progress
 ) -> AuditRecord | None:
-    """None if no frame is done yet. The labels are the newest, whichever were drafted."""
-    _check_source(store, folder, sample)
-    done: list[tuple[Sampled, LabelImage]] = []
+    """None if no frame is done yet. The labels are the newest, whichever were drafted.
+
+    Untouched frames in a file of many count only if the person says that they are `all_checked`.
+    """
+    found = corrections(folder, _drafts(store, folder, sample), set(sample))
+    if not found:
+        return None
+    done = [(sample[name], found[name].ids) for name in sorted(found)]
+    frames = tuple((frame.episode, frame.index) for frame, _ in done)
+    unseen = [each for each in found.values() if each.unchanged and each.in_bulk]
+    last = newest_audit(store)
+    if unseen and not all_checked and not (last and last.frames == frames):
+        raise InputError(
+            f"{unseen[0].file}: {len(unseen)} of its frames are as the robot drew them; once you "
+            "have looked at every one, add --all-checked"
+        )
     guesses, sure = list[Scores](), list[Scores]()
-    for name, file, truth in corrections(folder, sample):
-        frame = sample[name]
+    for frame, truth in done:
         labels = store.read_labels(frame.episode, frames=[frame.index])
         ids = labels.ids[0]
-        images.check_size(file, truth, folder / "images" / f"{name}.png", ids.shape)
-        done.append((frame, truth))
         guesses.append(score(ids, truth))
         # What is left of a true object that lies under an unsure one is a sliver, and no miss.
         unsure = with_mostly_covered(labels.unsure[0], ids)
         ours, theirs = ids * ~unsure, truth * ~with_mostly_covered(unsure, truth)
         if ours.any() or theirs.any():
             sure.append(score(ours, theirs))
-    if not done:
-        return None
+    scores, episodes = _model_scores(store, done, progress), np.array([name for name, _ in frames])
+    summaries = {name: np.array([each.summary for each in scores[name]]) for name in scores}
     record = AuditRecord(
         created=time.time(),
         folder=None if folder == usual_folder(store) else str(folder.absolute()),
-        frames=tuple((frame.episode, frame.index) for frame, _ in done),
-        unchanged=sum(draft_checksum(truth) == frame.draft for frame, truth in done),
+        frames=frames,
+        unchanged=sum(each.unchanged for each in found.values()),
         labels=mean_scores(guesses).as_dict(),
         sure_labels=mean_scores(sure).as_dict() if sure else {},
-        models=_model_scores(store, done, progress),
+        models={name: mean_scores(scores[name]).as_dict() for name in scores},
+        by_episode={
+            name: tuple(float(values[episodes == each].mean()) for each in np.unique(episodes))
+            for name, values in summaries.items()
+        },
     )
     add_audit(store, record)
     return record
 
 
-def _check_source(store: Store, folder: Path, sample: dict[str, Sampled]) -> None:
-    episodes = set(store.episodes())
-    for frame in sample.values():
-        sums = store.record(frame.episode).checksums["color"] if frame.episode in episodes else []
-        if sums[frame.index : frame.index + 1] != [frame.color]:
-            raise InputError(
-                f"{folder / MANIFEST}: its frame of {frame.episode!r} is not in {store.path}"
-            )
+def _drafts(store: Store, folder: Path, sample: dict[str, Sampled]) -> dict[str, LabelImage]:
+    """Of the frames that are still in the store and intact, and have not been excluded."""
+    drafts, wanted = {}, set(store.episodes()) - store.excluded()
+    for name, frame in sample.items():
+        with skipping_damage():
+            sums = store.record(frame.episode).checksums["color"] if frame.episode in wanted else []
+            if sums[frame.index : frame.index + 1] == [frame.color]:
+                store.read_frames(frame.episode, [frame.index])
+                drafts[name] = frame.draft(store)
+    if not drafts:
+        raise InputError(f"{folder / MANIFEST}: none of its frames is in use in {store.path}")
+    return drafts
 
 
 def _model_scores(
     store: Store, done: list[tuple[Sampled, LabelImage]], progress: Progress
-) -> dict[str, dict[str, float]]:
+) -> dict[str, list[Scores]]:
     """Of each model that still has its weights."""
     from jostle.models.segmenter import NetworkSegmenter
 
@@ -75,5 +94,5 @@ def _model_scores(
                 (frame,) = store.read_frames(each.episode, [each.index])
                 scores.append(score(segmenter.segment(frame).labels, truth))
                 progress(f"scoring {name}", len(scores) / len(done))
-            result[name] = mean_scores(scores).as_dict()
+            result[name] = scores
     return result

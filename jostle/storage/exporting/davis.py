@@ -9,13 +9,17 @@ from jostle.storage import images
 from jostle.storage.exporting.layout import SPLITS, Layout
 from jostle.storage.reading import LabeledEpisode
 from jostle.storage.records import Split
+from jostle.vision.blanking import Blanking, paint_over
 from jostle.vision.masks import present
 
 VOID = 255
 
 
 class Davis(Layout):
-    unsure = "Unsure pixels have the id 255, which is void in DAVIS: leave them out of the loss."
+    unsure = (
+        "Unsure pixels have the id 255, which is void in DAVIS. Some trainers take that for "
+        "background, so but for thin edges they are also painted grey, with no depth."
+    )
 
     def members(self, names: Sequence[str]) -> list[str]:
         return ["JPEGImages", "Annotations", "Depth", "Cameras", "ImageSets"]
@@ -26,6 +30,8 @@ class Davis(Layout):
         for frame in episode:
             stem, ids = f"{frame.index:05d}", short[frame.ids]
             ids[frame.unsure] = VOID
+            blank = Blanking.of(frame.ids, frame.unsure).blank & frame.unsure
+            paint_over(frame.color, frame.units, blank)
             images.write_image(self.file("JPEGImages", name, f"{stem}.jpg"), frame.color)
             images.write_image(self.file("Depth", name, f"{stem}.png"), frame.units)
             images.write_palette_label(self.file("Annotations", name, f"{stem}.png"), ids)

@@ -57,6 +57,8 @@ def export(store: Store, out: Path, format: str, progress: Progress = silent) ->
     with staged_in(out if out.exists() else out.parent) as staging:
         layout = LAYOUTS[format](staging)
         _write_episodes(store, names, layout, made, progress)
+        if not made.total("frames"):
+            raise InputError(f"{store.path}: no frame has a sure object; collect more pushes")
         layout.finish(made.names())
         made.write(staging)
         progress("saving", 1)

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from jostle.storage.reading import LabeledEpisode, LabeledFrame
 from jostle.storage.records import Split
-from jostle.vision.blanking import Blanking
+from jostle.vision.blanking import Blanking, paint_over
 
 SPLITS: dict[Split, str] = {"train": "train", "validation": "val"}
 """As other people's tools name them."""
@@ -68,5 +68,5 @@ def blanked(frame: LabeledFrame) -> LabeledFrame | None:
     blanking = Blanking.of(frame.ids, frame.unsure)
     if blanking.leaves_nothing:
         return None
-    blanking.apply(frame.color, frame.units)
+    paint_over(frame.color, frame.units, blanking.blank)
     return LabeledFrame(frame.index, frame.color, frame.units, blanking.ids, blanking.blank)

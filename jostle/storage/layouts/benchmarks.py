@@ -56,10 +56,13 @@ class Ocid(_Benchmark):
     def ground(self) -> str | None:
         """As in ARID10/table/top/box/seq05. The nearest such folder decides."""
         for path in (self.path.absolute(), self.path.resolve()):
-            for folder in reversed(path.parts[-4:]):
-                words = set(re.split(r"[\W_]", folder.casefold())) & {"table", "floor"}
-                if len(words) == 1:
-                    return words.pop()
+            names = [name.casefold() for name in path.parts]
+            # A lab's own folder may well be called table.
+            if names[-1].startswith("seq") or any(re.search("ocid|arid|ycb", n) for n in names):
+                for name in reversed(names[-4:]):
+                    words = re.split(r"[\W_]", name) if name.startswith("ocid") else [name]
+                    if grounds := [word for word in words if word in ("table", "floor")]:
+                        return grounds[-1]
         return None
 
     def read_label(self, file: Path) -> LabelImage:
@@ -75,8 +78,9 @@ class Ocid(_Benchmark):
     def _check_ground(self, unknown: str) -> None:
         if self.ground is None:
             raise InputError(
-                f"{self.path}: has rgb/ as OCID does, but is not in a folder called table or "
-                f"floor, so nothing tells {unknown}; for a frames folder, rename rgb/ to color/"
+                f"{self.path}: has rgb/ as OCID does, but has no path like table/top/seq01 or "
+                f"floor/top/seq01, so nothing tells {unknown}; for a frames folder, "
+                "rename rgb/ to color/"
             )
 
 

@@ -54,7 +54,7 @@ def label_layout(folder: Path, wanted: Collection[str] = ()) -> Layout:
     layout = _recognised(folder)
     if layout and layout.labels() and not images.list_images(folder).keys() & set(wanted):
         return layout
-    if not wanted and folder.name.casefold() == "label":
+    if folder.name.casefold() == "label":
         above = _recognised(folder.absolute().parent)
         if isinstance(above, Ocid) and above.ground:
             return above

@@ -1,0 +1,67 @@
+"""The manual's Python runs as it stands, and its links lead somewhere."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import jostle
+from jostle.core.episode import EpisodeLabels
+from jostle.storage.exporting.job import export
+from jostle.vision.measures import score
+from tests.helpers import episode_of, render_boxes
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    names = {}
+    for block in re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S):
+        exec(block, names)
+    return names
+
+
+def test_the_examples_run(store, tmp_path, monkeypatch):
+    boxes = [[((0.05,) * 3, 0.5, -0.1, 0), ((0.05,) * 3, 0.5, y, 0.5)] for y in (0.08, 0.12)]
+    frames, truths = zip(*map(render_boxes, boxes), strict=True)
+    ids = np.stack(truths)
+    name = store.add_episode(episode_of(frames))
+    store.add_labels(name, EpisodeLabels(ids, ids > 9), "starter", {})
+    export(store, tmp_path / "frames", "frames")
+    export(store, tmp_path / "data", "coco")
+    (tmp_path / "frames" / name).rename(tmp_path / "my-episode")
+    store.path.rename(tmp_path / "lab")
+    monkeypatch.chdir(tmp_path)
+
+    names = examples("docs/python.md")
+    assert len(names["images"]) == 2
+    assert score(names["found"].labels, ids[0]).pct75 == 100
+    assert score(names["own_labels"].ids[1], ids[1]).pct75 == 100
+    best = names["plan"].grasps[0]
+    assert 0.05 < best.width <= 0.08
+    column, row = frames[0].calibration.project(best.T_camera_grasp[:3, 3]).round().astype(int)
+    assert ids[0][row, column] > 0
+    np.testing.assert_array_equal(examples("docs/formats.md")["ids"], ids[0])
+    assert len(examples("docs/exports.md")["data"][0][1]["masks"]) == 2
+
+
+def test_every_name_is_documented_and_none_brings_ray():
+    text = (ROOT / "docs/python.md").read_text()
+    assert all(f"jostle.{name}" in text for name in jostle.__all__)
+    script = "from jostle import *; import sys; sys.exit('ray' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            slugs = {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+            assert anchor in slugs, f"{file}#{anchor}"
