@@ -69,7 +69,7 @@ class Homing:
                 _rise(skills)
                 if skills.closes_on_nothing():
                     _rise(skills := self._look()[0])
-                    skills.do([replace(skills.paths.park(0.0), slow=True)])
+                    _park(skills)
                     return True
         except _CalledOff:
             return False
@@ -188,6 +188,14 @@ def _lowering(scene: Scene, above: Move, under: float) -> list[Move]:
     gently = replace(above, slow=True, force_limit=_GENTLE_FORCE)
     down = replace(at_height(gently, end), touching=True)
     return [at_height(gently, ceiling), down] if start > ceiling else [down]
+
+
+def _park(skills: Skills) -> None:
+    """From a hand that leans, the straight way may flip the wrist. One by the joints cannot."""
+    park = replace(skills.paths.park(0.0), slow=True)
+    upright = replace(from_above(skills.here(0.0).position, 0.0, 0.0), slow=True, by_joints=True)
+    ways = [park], [upright, park], [replace(park, by_joints=True)]
+    skills.do(next(filter(skills.is_safe, ways), ways[0]))
 
 
 def _rise(skills: Skills) -> None:

@@ -125,6 +125,12 @@ def test_a_new_process_sets_down_what_the_last_was_holding_and_touches_nothing_e
     assert touches[0]["furniture"] == touches[0]["other links"] == 0
 
 
+def test_a_leaning_hand_finds_its_park_though_the_straight_way_flips_the_wrist(store):
+    joints = np.array([-0.394, -0.187, 0, -2.804, 1.403, 2.958, -0.926])
+    with collecting(store, prepare=lambda cell: cell.arm.put(joints)) as seen:
+        assert seen.collector.collect(seconds=0).error is None and is_parked(seen)
+
+
 def test_the_arm_stays_still_while_something_moves_in_to_its_hand(store):
     with collecting(store, "reset.still_seconds=0.2") as seen:
         strike_at(seen, "arm_collides", "follow", 1)
