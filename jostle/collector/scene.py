@@ -107,7 +107,7 @@ class Scene:
     def _reaching_in(self) -> Array:
         """(N, 3), in the workspace."""
         points, usable = self._points
-        raised = (points[..., 2] > 0.01) & (self.frame.depth > 0) & ~self.obstacles.robot
+        raised = (points[..., 2] > 0.01) & (self.frame.depth > 0) & ~self.obstacles.known
         return points[reaching_in(raised, self.still) & usable][::10]
 
     def lowest_heights(

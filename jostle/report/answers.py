@@ -87,11 +87,10 @@ def is_it_better(models: Models) -> Answer:
     change = f"{current.name} has replaced {before.name}."
     if (found := models.true_gain(before.name)) and (audit := models.audit):
         gain, noise = found
+        unchanged = f"; {audit.unchanged} came back unchanged" if audit.unchanged else ""
         detail = (
             f"{change} That is true accuracy, with a noise of {noise:.1f}, on "
-            f"{counted(len(audit.frames), 'frame')} that a person checked"
-            + f"; {audit.unchanged} came back unchanged"
-            * bool(audit.unchanged)
+            f"{counted(len(audit.frames), 'frame')} that a person checked{unchanged}"
         )
         if abs(gain) <= noise:
             return Answer(question, f"Not clearly: {gain:+.1f} points in an audit", f"{detail}.")
@@ -112,7 +111,7 @@ def is_it_better(models: Models) -> Answer:
 
 def what_needs_me(needs: list[Need]) -> Answer:
     question, urgent = "What needs me?", sum(need.urgent for need in needs)
-    others = counted(len(needs) - urgent, "suggestion")
+    others = f"{counted(len(needs) - urgent, 'suggestion')} below." * (len(needs) > urgent)
     if urgent:
-        return Answer(question, counted(urgent, "thing"), f"Listed below, with {others}.", "bad")
-    return Answer(question, "Nothing", f"Only {others}, below." if needs else "", "good")
+        return Answer(question, counted(urgent, "thing"), f"See the list. {others}", "bad")
+    return Answer(question, "Nothing", others, "good")

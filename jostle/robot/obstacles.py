@@ -71,13 +71,13 @@ class Obstacles:
         if np.count_nonzero(seen & workspace.contains(points, _DEPTH_NOISE)) < 0.02 * seen.size:
             raise MotionError("the camera gives next to no depth in the workspace")
         raised = seen & (points[..., 2] > _DEPTH_NOISE)
-        self.robot: Mask = np.zeros_like(raised) if load is None else load.copy()
+        self.known: Mask = np.zeros_like(raised) if load is None else load.copy()
         """The pixels that show the robot, what it holds, and what stands in a keep-out box."""
         if joints is not None:
-            self.robot[raised] |= robot.body.covers(points[raised], joints, opening)
+            self.known[raised] |= robot.body.covers(points[raised], joints, opening)
         for box in robot.keep_out:  # Or all that is under a boom would be solid.
-            self.robot |= raised & box.contains(points)
-        raised &= ~self.robot
+            self.known |= raised & box.contains(points)
+        raised &= ~self.known
         specks = _specks(frame.depth)
         solid = points[raised & ~specks]
         self.top = float(solid[workspace.contains(solid, 0.1), 2].max(initial=0.0))

@@ -86,7 +86,7 @@ def test_an_object_against_the_robots_own_base_is_not_taken_for_a_hand():
     with simulated_cell(settings.sim, settings.robot, np.random.default_rng(0), stock) as cell:
         eyes = Eyes(cell.devices, load_segmenter("depth"), settings.robot)
         scene = eyes.scene(cell.camera.capture())
-    assert scene.obstacles.robot[0].any() and not scene.is_intruded
+    assert scene.obstacles.known[0].any() and not scene.is_intruded
 
 
 def test_what_leads_out_of_the_image_is_shunned_until_it_has_long_been_still():
