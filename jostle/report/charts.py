@@ -66,8 +66,8 @@ def scores(models: Models) -> bytes | None:
     for at, (model, verdict) in enumerate(judged):
         old, new = (Scores(**each).summary for each in (verdict.current, verdict.candidate))
         color, label = (_GREEN, "promoted") if model.promoted else (_AMBER, "refused")
-        axes.plot([at, at], [old, new], color=_GREY, lw=1)
-        axes.plot(at, old, "o", color=_GREY, mfc="white", label="the model then in use")
+        axes.plot([at - 0.15, at], [old, new], color=_GREY, lw=1)
+        axes.plot(at - 0.15, old, "o", color=_GREY, mfc="white", label="the model then in use")
         axes.errorbar(at, new, verdict.noise, fmt="none", color=color, capsize=4)
         axes.plot(at, new, "D", color=color, label=f"candidate, {label}")
     axes.set_xticks(range(len(judged)), [f"{model.number:04d}" for model, _ in judged])

@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import statistics
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ from jostle.storage.store import Store
 
 _LITTLE_ROOM_GB = 5
 _GRASPS_COMPARED, _GRASP_DROP = 30, 0.25
+_OFTEN = 10
 _MOST_NAMED = 5
 
 
@@ -65,6 +67,10 @@ def _of_the_runs(store: Store, night: Night) -> Iterator[Need]:
         and not any(reason in fault.text for reason in reasons)
     ]
     yield from (Need(f"{text}.") for text in list(dict.fromkeys(given_up))[-_MOST_NAMED:])
+    mended = Counter(f.text.partition("; again in")[0] for f in night.faults if f.kind == "fault")
+    for text, count in mended.most_common(2):
+        if count >= max(_OFTEN, len(night.rows) / 10):
+            yield Need(f"One fault came {count} times. {text}.", urgent=False)
     if stall := night.stall():
         start, wait = stall
         yield Need(f"No episode was collected for {duration(wait)}, from {clock(start)}.")

@@ -18,6 +18,7 @@ from scipy import ndimage
 
 from jostle.core.actions import Action
 from jostle.core.arrays import Array, LabelImage
+from jostle.core.episode import OUTSIDE_WORKSPACE
 from jostle.core.errors import StoreError
 from jostle.core.frame import Calibration
 from jostle.core.progress import Progress
@@ -114,9 +115,9 @@ def _episode(store: Store, row: Row, step: Callable[[], None]) -> dict[str, Any]
             layers = {"masks": pictures.masks(ids), "unsure": pictures.hatching(unsure)}
             frames[-1] |= layers | {"tags": _tags(ids)}
         step()
+    ranked = sorted(row.instances, key=lambda i: (i.reason == OUTSIDE_WORKSPACE, i.confidence))
     objects = [
-        vars(each) | {"color": COLORS[each.id % len(COLORS)].round().tolist()}
-        for each in sorted(row.instances, key=lambda each: each.confidence)
+        vars(each) | {"color": COLORS[each.id % len(COLORS)].round().tolist()} for each in ranked
     ]
     return {"height": shape[0], "width": shape[1], "frames": frames, "objects": objects}
 

@@ -119,6 +119,15 @@ def test_a_store_from_before_the_journal_shows_its_last_run_and_its_episodes_fau
     assert "the camera has moved" in morning(store)[0].detail
 
 
+def test_a_fault_that_keeps_coming_is_pointed_out(store):
+    with run(store, 0, 0.1) as journal:
+        for wait in range(10):
+            journal.add("fault", f"The robot: it is dark; again in {wait} s")
+    night = Night.last_of(store, [])
+    needs = find_needs(store, night, [], {}, Models.since(store, night.began))
+    assert needs[-1].text == "One fault came 10 times. The robot: it is dark."
+
+
 def test_what_else_needs_a_person(store):
     with run(store, 0, 0.3):
         collect(store, 0.1, held=[True] * 30)
