@@ -9,6 +9,7 @@ import typer
 
 from jostle.cli.options import AsJson, Frames, SegmenterName, StorePath
 from jostle.core.errors import StoreError
+from jostle.core.wording import counted
 
 
 class ExportFormat(StrEnum):
@@ -39,9 +40,10 @@ def import_(
     opened, known = Store(store), len(repeats)
     frames = sum(len(opened.record(name).frame_names) for name in added)
     print(
-        f"Imported {len(added)} episodes."
-        + f" They hold {frames} frames." * bool(added)
-        + f" {known} were repeats, and added nothing." * bool(known)
+        f"Imported {counted(len(added), 'episode')}"
+        + f", with {counted(frames, 'frame')}" * bool(added)
+        + f". {counted(known, 'repeat')} added nothing" * bool(known)
+        + "."
     )
 
 
@@ -58,7 +60,7 @@ def segment(
 
     with Display() as display:
         count = segment_folder(frames, lambda: load_segmenter(model, zoom), out, display)
-    print(f"Wrote {count} label images to {out}")
+    print(f"Wrote {counted(count, 'label image')} to {out}")
 
 
 def evaluate(
@@ -90,14 +92,15 @@ def export(
 
     with Display() as display:
         made = job.export(Store(store), out, str(layout), display)
-    print(f"Exported {made.total('episodes')} episodes as {layout} to {out}")
+    print(f"Exported {counted(made.total('episodes'), 'episode')} as {layout} to {out}")
     for split, counts in made.splits.items():
-        print(f"  {split}: {counts['frames']} frames of {counts['episodes']} episodes")
+        episodes = counted(counts["episodes"], "episode")
+        print(f"  {split}: {counted(counts['frames'], 'frame')} of {episodes}")
     if frames := made.total("frames_left_out"):
-        print(f"{frames} frames were left out because no object in them is sure.")
+        print(f"Left out, with no sure object: {counted(frames, 'frame')}.")
     for why, key in (("not labelled yet", "unlabeled"), ("excluded", "excluded")):
         if names := made.left_out[key]:
-            print(f"{len(names)} episodes were left out because they are {why}.")
+            print(f"Left out, as {why}: {counted(len(names), 'episode')}.")
     print(f"Data card: {out / card.FILES[0]}")
 
 

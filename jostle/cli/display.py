@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
+from jostle.core.wording import counted
+
 if TYPE_CHECKING:
     from jostle.workflow.watchdog import Run
 
@@ -60,7 +62,7 @@ class Display:
             self.say(line)
         report = run.report
         goal = max(run.job.episodes or 0, report.episodes, 1)
-        rows = {"episodes": (f"{report.episodes} episodes", report.episodes / goal)}
+        rows = {"episodes": (counted(report.episodes, "episode"), report.episodes / goal)}
         if report.labeled is not None:
             rows["labels"] = f"{report.labeled} labelled", report.labeled / goal
         if report.paused:

@@ -9,6 +9,7 @@ import typer
 
 from jostle.cli.options import AsJson, ConfigFile, Frames, Overrides, SegmenterName
 from jostle.core.shape_classes import SHAPE_CLASSES, shape_class
+from jostle.core.wording import counted
 
 
 def grasp(
@@ -52,7 +53,7 @@ def grasp(
 
 def _line(item: dict[str, Any]) -> str:
     counts = Counter(shape["class"] for shape in item["shapes"])
-    shapes = ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items())
+    shapes = ", ".join(counted(count, kind) for kind, count in counts.items())
     start = f"{item['frame']}: {shapes or 'no shapes'}"
     if not item["grasps"]:
         return f"{start}. No grasp: {item['reason']}"

@@ -9,6 +9,7 @@ import typer
 
 from jostle.cli.options import ConfigFile, Overrides, StorePath
 from jostle.core.errors import InputError
+from jostle.core.wording import counted
 
 if TYPE_CHECKING:
     from jostle.storage.store import Store
@@ -35,7 +36,7 @@ def label(
         names.sort(key=set_aside_episodes(opened).__contains__)  # They may crash this process too.
         with Display() as display:
             label_stored(opened, names, settings.labeling, display)
-    print(f"Labelled {len(names)} episodes.")
+    print(f"Labelled {counted(len(names), 'episode')}.")
 
 
 def finetune(

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from jostle.cli.options import AsJson, StorePath
+from jostle.core.wording import counted
 
 
 def report(
@@ -43,10 +44,10 @@ def exclude(
 
     opened = Store(store)
     if undo:
-        print(f"Took {len(exclusions.include(opened, episodes))} episodes back in.")
+        print(f"Took {counted(len(exclusions.include(opened, episodes)), 'episode')} back in.")
     else:
         new = exclusions.exclude(opened, episodes, reason)
-        print(f"Excluded {len(new)} episodes. --undo takes them back in.")
+        print(f"Excluded {counted(len(new), 'episode')}. To go back, add --undo.")
         current = opened.models.current().name
         if seen := exclusions.trained_on(opened, current).intersection(new):
             again = shlex.join(["jostle", "finetune", str(store), "--model", "starter"])

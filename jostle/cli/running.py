@@ -128,7 +128,7 @@ def _check_calibration(settings: "Config") -> None:
     if (collector := settings.collector).arm:
         from jostle.collector.calibration.saved import Saved
 
-        Saved.load(collector).check_age(collector.calibration.most_days)
+        Saved.checked_age(collector)
 
 
 def _check_kind_of_store(path: Path, settings: "Config") -> None:

@@ -1,6 +1,5 @@
 """What `jostle doctor` asks of the cell. Each says what it found, or raises how to mend it."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import product
@@ -60,8 +59,7 @@ def arm(settings: CollectorSettings) -> str:
 def saved_calibration(settings: CollectorSettings) -> str:
     if settings.arm is None:
         return "simulated"
-    (saved := Saved.load(settings)).check_age(settings.calibration.most_days)
-    return f"{(time.time() - saved.record.created) / 86400:.0f} days old"
+    return f"{Saved.checked_age(settings):.0f} days old"
 
 
 def calibration(settings: CollectorSettings) -> str:

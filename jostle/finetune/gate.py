@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jostle.core.progress import Progress
 from jostle.core.segmenter import Segmenter
+from jostle.core.wording import counted
 from jostle.finetune.checks import OwnFrames, synthetic_scores
 from jostle.finetune.held_out import episode_scores
 from jostle.finetune.settings import GateSettings
@@ -135,8 +136,7 @@ def decide(
     if not gains:
         return False, "the held-out episodes have no confirmed objects to judge by"
     gain, noise = gain_and_noise(gains)
-    found = f"{gain:+.1f} points (noise {noise:.1f}) on {len(gains)} held-out episode"
-    found += "s" * (len(gains) > 1)
+    found = f"{gain:+.1f} points (noise {noise:.1f}) on {counted(len(gains), 'held-out episode')}"
     if not gain - noise > settings.least_gain:
         return False, f"{found} is no clear gain"
     if faults:

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from jostle.core.arrays import Array, Mask
+from jostle.core.wording import counted
 from jostle.labeling.scraps import SMALL_PX
 from jostle.vision.motion.doubts import PART, Question, questions
 from jostle.vision.motion.grouping import Grouping
@@ -39,7 +40,7 @@ class Trust:
         """`frames` are those that the verdict bears on."""
         known = self.verdicts.setdefault(label, verdict)
         if verdict.margin < known.margin and len(frames):
-            doubt = f"in {len(frames)} frame{'s' * (len(frames) > 1)}, {verdict.reason}"
+            doubt = f"in {counted(len(frames), 'frame')}, {verdict.reason}"
             reason = doubt if verdict.margin < 0 else known.reason
             self.verdicts[label] = Verdict(verdict.margin, reason, known.confirmed)
         if verdict.margin < 0:

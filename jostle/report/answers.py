@@ -4,11 +4,11 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
+from jostle.core.wording import clock, counted, duration
 from jostle.report.episodes import Row
 from jostle.report.models import Models
 from jostle.report.needs import Need
 from jostle.report.night import Night
-from jostle.report.wording import clock, counted, duration
 from jostle.storage.index import Summary
 from jostle.storage.inspection import totals
 

@@ -9,10 +9,10 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from jostle.core.wording import clock
 from jostle.report.episodes import Row
 from jostle.report.models import Models
 from jostle.report.night import Night
-from jostle.report.wording import clock
 from jostle.vision.measures import Scores
 
 _BLUE, _GREEN, _AMBER, _RED, _GREY = "#1f66b3", "#1c7c4a", "#c77700", "#c22f2f", "#8a929c"

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from jostle.core.errors import StoreError
+from jostle.core.wording import clock, counted, duration
 from jostle.report.audit.sample import MANIFEST, usual_folder
 from jostle.report.episodes import VERY_DOUBTFUL, Row
 from jostle.report.models import Models
 from jostle.report.night import Night
-from jostle.report.wording import clock, counted, duration
 from jostle.storage import groups
 from jostle.storage.audits import audits
 from jostle.storage.exclusions import trained_on

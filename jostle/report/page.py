@@ -7,9 +7,10 @@ from pathlib import Path
 from filelock import FileLock
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from jostle.core import wording
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
-from jostle.report import answers, charts, viewer, wording
+from jostle.report import answers, charts, viewer
 from jostle.report.comparison import compare
 from jostle.report.episodes import Row, most_doubtful_first, read_rows
 from jostle.report.models import Models

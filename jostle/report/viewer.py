@@ -24,9 +24,9 @@ from jostle.core.frame import Calibration
 from jostle.core.progress import Progress
 from jostle.core.threads import in_threads
 from jostle.core.transforms import apply
+from jostle.core.wording import clock
 from jostle.report import pictures
 from jostle.report.episodes import Row
-from jostle.report.wording import clock
 from jostle.storage import groups
 from jostle.storage.commit import write_whole
 from jostle.storage.store import Store

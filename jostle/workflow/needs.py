@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jostle.core.errors import InputError
+from jostle.core.wording import counted
 from jostle.finetune.settings import TrainingSettings
 
 _ANSWER_S, _RELEASE_S = 60, 10
@@ -57,7 +58,7 @@ def check_cluster(settings: TrainingSettings, folder: Path, robots: Collection[s
     kind = "GPU" if settings.device == "gpu" or (settings.device == "auto" and enough) else "CPU"
     if count(nodes, kind) < settings.workers:
         raise InputError(
-            f"training needs {settings.workers} {kind}{'s' * (settings.workers > 1)}, and the "
+            f"training needs {counted(settings.workers, kind)}, and the "
             f"cluster has {count(nodes, kind)}; change the settings device or workers"
         )
     able = [node for node in nodes if count([node], kind)]

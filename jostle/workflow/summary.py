@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from jostle.core.wording import counted
 from jostle.storage.inspection import totals
 from jostle.storage.records import ModelRecord
 from jostle.storage.store import Store, skipping_damage
@@ -33,13 +34,13 @@ def run_lines(store: Store, run: Run) -> list[str]:
     ours = [s for s in summaries.values() if s.number >= run.first_episode and s.by_robot]
     counts, labeled = totals(ours), [name for name in summaries if store.label_versions(name)]
     lines = [
-        f"Collected {len(ours)} episodes: {counts['frames']} frames, "
+        f"Collected {counted(len(ours), 'episode')}: {counts['frames']} frames, "
         f"{counts['pushes']} pushes, "
         f"{counts['successful_grasps']} of {counts['grasps']} grasps held.",
-        f"The store has {len(store.episodes())} episodes, {len(labeled)} of them labelled.",
+        f"The store has {counted(len(store.episodes()), 'episode')}, {len(labeled):,} labelled.",
     ]
     if faults := run.record.faults:
-        lines.append(f"There were {faults} faults. The last: {run.record.last_fault}")
+        lines.append(f"It met {counted(faults, 'fault')}. The last: {run.record.last_fault}")
     if not run.job.on_ray:
         return lines
     models = store.models.records()

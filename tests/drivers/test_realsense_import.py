@@ -53,7 +53,7 @@ def test_a_hand_s_pushes_become_one_frame_a_scene(jostle, store, tmp_path):
     assert shown in ([0, 1, 3], [0, 2, 3])
     for frame, index in zip(kept, shown, strict=True):
         assert np.median(np.abs(frame.depth - stills[index].depth)) < 0.0006
-    assert "1 were repeats" in jostle("import", store.path, path)[1]
+    assert "1 repeat added nothing" in jostle("import", store.path, path)[1]
     assert contents(path.parent) == before
 
 

@@ -7,12 +7,12 @@ from unittest import mock
 import pytest
 
 from jostle.core.actions import Grasp
+from jostle.core.wording import clock
 from jostle.report import answers
 from jostle.report.episodes import read_rows
 from jostle.report.models import Models
 from jostle.report.needs import find_needs
 from jostle.report.night import Night
-from jostle.report.wording import clock
 from jostle.storage import journal as journals
 from jostle.storage.set_aside import set_aside
 from tests.helpers import tiny_episode, tiny_labels, untrained_model, verdict

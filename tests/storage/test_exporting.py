@@ -135,5 +135,5 @@ def test_mistakes_are_named(jostle, store, tmp_path):
 def test_a_frames_export_imports_whole_with_its_card_beside_it(jostle, drawn, tmp_path):
     export(drawn, out := tmp_path / "out", "frames")
     assert "Imported 4" in jostle("import", tmp_path / "again", *out.iterdir())[1]
-    assert "4 were repeats" in jostle("import", tmp_path / "again", out)[1]
+    assert "4 repeats added nothing" in jostle("import", tmp_path / "again", out)[1]
     assert Store(tmp_path / "again").episodes() == drawn.episodes()

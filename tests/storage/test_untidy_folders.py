@@ -68,7 +68,7 @@ def test_it_imports_as_a_repeat_of_the_clean_one(jostle, store, clean, tmp_path,
     FORMS[form](untidy)
     jostle("import", store.path, clean)
     assert store.record("clean").frame_names == ("1", "2", "10")
-    assert "1 were repeats" in jostle("import", store.path, untidy)[1]
+    assert "1 repeat added nothing" in jostle("import", store.path, untidy)[1]
     assert json.loads(jostle("evaluate", clean / "label", untidy, "--json")[1])["pct75"] == 100
 
 

@@ -93,9 +93,13 @@ class Saved:
             raise saved.stale(f"its {VIEW} is missing, or belongs to another {RECORD}")
         return saved
 
-    def check_age(self, most_days: float) -> None:
-        if (days := (time.time() - self.record.created) / 86400) > most_days:
-            raise self.stale(f"it is {days:.0f} days old, and most_days is {most_days:g}")
+    @classmethod
+    def checked_age(cls, settings: CollectorSettings) -> float:
+        """In days. An `InputError` if it is too old, or does not `load`."""
+        saved, most = cls.load(settings), settings.calibration.most_days
+        if (days := (time.time() - saved.record.created) / 86400) > most:
+            raise saved.stale(f"it is {days:.0f} days old, and most_days is {most:g}")
+        return days
 
     def stale(self, why: str) -> InputError:
         return InputError(f"{self.folder}: the calibration is stale: {why}; run `jostle calibrate`")

@@ -1,10 +1,10 @@
-"""Times and counts as the report says them."""
+"""Times and counts as people are told them."""
 
 import time
 
 
 def clock(seconds: float) -> str:
-    """In the time zone of the machine that writes the report."""
+    """In this machine's time zone."""
     return time.strftime("%a %d %b %H:%M", time.localtime(seconds))
 
 
