@@ -68,13 +68,18 @@ class Frame:
     """Seconds since the Unix epoch, where known."""
 
     def checked(self) -> "Frame":
-        """For frames that a user's program made. NaN and infinite depths become "no reading"."""
+        """For frames that a user's program made: `cleaned`, and in metres."""
+        frame = self.cleaned()
+        some = frame.depth[::16, ::16]
+        if (some > _FARTHER_THAN_ANY_SENSOR_M).sum() > (some > 0).sum() / 2:
+            raise InputError("a frame's depth must be in metres, and this seems to be millimetres")
+        return frame
+
+    def cleaned(self) -> "Frame":
+        """For a driver's frames, of which one may be wild. NaN and infinite depths become "no reading"."""
         if self.color.dtype != np.uint8 or self.color.shape != (*self.depth.shape, 3):
             raise InputError("a frame's color must be (H, W, 3) uint8, and its depth (H, W)")
         if self.depth.dtype.kind != "f":
             raise InputError("a frame's depth must be in metres, as floating-point numbers")
         depth = np.where(np.isfinite(self.depth), self.depth, 0).astype(np.float32, copy=False)
-        some = depth[::16, ::16]
-        if (some > _FARTHER_THAN_ANY_SENSOR_M).sum() > (some > 0).sum() / 2:
-            raise InputError("a frame's depth must be in metres, and this seems to be millimetres")
         return replace(self, color=np.ascontiguousarray(self.color), depth=depth)

@@ -69,7 +69,7 @@ def check_camera(camera: Camera) -> None:
     """It must face a still scene, between 0.2 and 3 m away."""
     camera.reconnect()
     began = time.time()
-    first = camera.capture().checked()
+    first = camera.capture().cleaned()
     kept, lens, (height, width) = first.depth.copy(), first.calibration, first.depth.shape
     _require(first.time is not None and first.time >= began, "a frame is newer than its call")
     _require(0.2 < np.median(kept[kept > 0]) < 3, "depth is in metres")
@@ -81,7 +81,7 @@ def check_camera(camera: Camera) -> None:
     more = camera.exposures(2)
     _require([each.shape for each in more] == [kept.shape] * 2, "exposures gives depth images")
     camera.reconnect()
-    second = camera.capture().checked()
+    second = camera.capture().cleaned()
     _require(np.array_equal(first.depth, kept), "a frame keeps its pixels after later calls")
     same = (getattr(lens, k) == getattr(second.calibration, k) for k in ("fx", "fy", "cx", "cy"))
     _require(all(same) and second.depth.shape == kept.shape, "reconnect keeps the intrinsics")

@@ -113,7 +113,7 @@ class Calibrated:
     saved: Saved
 
     def capture(self) -> Frame:
-        frame, record = self.camera.capture().checked(), self.saved.record
+        frame, record = self.camera.capture().cleaned(), self.saved.record
         now, then = frame.calibration, record.over_table()
         change = np.subtract([now.fx, now.fy, now.cx, now.cy], [then.fx, then.fy, then.cx, then.cy])
         if frame.depth.shape[::-1] != record.size or np.abs(change).max() > _DRIFT * then.fx:
