@@ -1,5 +1,6 @@
 """A simulated Franka Panda, moved by its joint motors alone."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -62,6 +63,7 @@ class SimArm:
         for step, target in enumerate(targets, start=1):
             if step % 100 == 0:
                 self.now_and_then()
+                time.sleep(0)  # Or a thread that would stop it may never get Python's lock.
             self._command(target)
             self._world.step()
             # Filtered as a real arm's estimate is, so that the spike of a first touch passes.
