@@ -32,7 +32,7 @@ def with_palette(image):
 def from_windows(folder):
     for name in ("camera.json", "actions.json"):
         text = (folder / name).read_text().replace("\n", "\r\n").replace("fx", "FX")
-        (folder / name).write_text(text.replace("push", "Push"), encoding="utf-8-sig", newline="")
+        (folder / name).write_text(text.replace("push", "Push "), encoding="utf-8-sig", newline="")
 
 
 def litter(folder):

@@ -59,7 +59,7 @@ class Layout:
         for entry in entries:
             if "kind" not in entry:
                 raise InputError(f'{file}: an action has no "kind"; it is "push" or "grasp"')
-            entry["kind"] = str(entry["kind"]).lower()
+            entry["kind"] = str(entry["kind"]).strip().lower()
         actions = validate(entries, list[Action], str(file))
         for action in actions:
             if action.before >= frames:
