@@ -76,7 +76,7 @@ class Frame:
         return frame
 
     def cleaned(self) -> "Frame":
-        """For a driver's frames, of which one may be wild. NaN and infinite depths become "no reading"."""
+        """NaN and infinite depths become "no reading". It lets a driver's wild frame pass."""
         if self.color.dtype != np.uint8 or self.color.shape != (*self.depth.shape, 3):
             raise InputError("a frame's color must be (H, W, 3) uint8, and its depth (H, W)")
         if self.depth.dtype.kind != "f":
