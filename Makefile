@@ -1,19 +1,23 @@
-PYTHON ?= python3
 BIN := .venv/bin
+PYTHON_VERSION := $(shell cat .python-version)
+# uv finds that Python, or fetches it. A machine without uv gets one of its own, in .uv.
+UV := $(or $(shell command -v uv),.uv/bin/uv)
 
 .PHONY: install demo test test-slow lint test-tools
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Jostle needs Python 3.11 or newer: run make PYTHON=python3.11")'
-	@scripts/need python3-venv $(PYTHON) -c 'import ensurepip'
-	@# PyBullet has no wheel after Python 3.11, and is compiled there.
-	@scripts/need 'g++ python3-dev' $(PYTHON) -c 'import pathlib, shutil, sys, sysconfig; assert sys.version_info < (3, 12) or shutil.which("g++") and pathlib.Path(sysconfig.get_path("include"), "Python.h").exists()'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
-	@# On every core, where pip uses one. Some packages ship files that are not Python 3.
-	@$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' .venv/lib || true
+.uv/bin/uv:
+	@scripts/need python3-venv python3 -c 'import ensurepip'
+	python3 -m venv --clear .uv
+	.uv/bin/pip install --quiet --constraint constraints.txt uv
+
+.venv/installed: pyproject.toml constraints.txt .python-version | $(UV)
+	@$(BIN)/python -V 2>/dev/null | grep -qF 'Python $(PYTHON_VERSION).' || $(UV) venv --clear --seed .venv
+	@# PyBullet has no wheel for this Python, and takes about three minutes to compile.
+	@scripts/need g++ g++ --version
+	@scripts/need python$(PYTHON_VERSION)-dev $(BIN)/python -c 'import pathlib, sysconfig; pathlib.Path(sysconfig.get_path("include"), "Python.h").stat()'
+	$(UV) pip install --python .venv --compile-bytecode --constraint constraints.txt --editable '.[dev]'
 	@scripts/need 'libgl1 libegl1 libgomp1 libx11-6 libudev1 libusb-1.0-0' $(BIN)/python -c 'import open3d'
 	@scripts/need 'libusb-1.0-0 libudev1' $(BIN)/python -c 'import pyrealsense2'
 	touch $@

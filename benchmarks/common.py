@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import torch
@@ -15,15 +14,13 @@ from jostle.vision.measures import Scores
 SHARED = Path(os.environ.get("JOSTLE_SHARED", "../shared"))
 EPISODES = sorted((SHARED / "data/episodes").glob("episode-*"))
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
-
 
 def triple(scores: Scores) -> str:
     """Overlap F / Boundary F / %75."""
     return f"{scores.overlap_f:.1f} / {scores.boundary_f:.1f} / {scores.pct75:.1f}"
 
 
-def in_parallel(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_parallel[Item, Result](job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """In a process for each core, each with one thread."""
     cores = len(os.sched_getaffinity(0))
     with ProcessPoolExecutor(cores, get_context("spawn"), one_thread) as pool:

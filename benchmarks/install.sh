@@ -7,7 +7,9 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 .venv/bin/python -m build --wheel --outdir "$work" >/dev/null
 cd "$work"
-python3 -m venv venv
+"$repository/.venv/bin/python" -m venv venv
+venv/bin/pip install --quiet numpy setuptools
+venv/bin/pip install --quiet --no-cache-dir --no-build-isolation pybullet
 for source in ./jostle-*.whl "git+file://$repository"; do
     echo "== $source"
     venv/bin/pip install --quiet "$source"

@@ -30,7 +30,7 @@ class Quality:
     @classmethod
     def of(cls, ids: Array, truth: Array, unsure: Array | None = None) -> Self:
         """Of one episode. All are (T, H, W)."""
-        result = cls(list(map(score, ids, truth)))
+        result = cls(list(map(score, ids, truth, strict=True)))
         masks = np.zeros(ids.shape, bool) if unsure is None else unsure
         for ours, true, mask in zip(ids, truth, masks, strict=True):
             trusted = ((shares(ours, mask) < 0.5) & (np.bincount(ours.ravel()) > 0))[1:]

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from jostle.collector.settings import CollectorSettings
 
 
-def confirm_motion(settings: "CollectorSettings", allowed: bool, first: str) -> None:
+def confirm_motion(settings: CollectorSettings, allowed: bool, first: str) -> None:
     """`first` is what the person must have done."""
     if settings.arm is None or allowed:
         return

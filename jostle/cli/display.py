@@ -57,7 +57,7 @@ class Display:
     def say(self, line: str) -> None:
         self._console.print(line)
 
-    def show_run(self, run: "Run", news: list[str]) -> None:
+    def show_run(self, run: Run, news: list[str]) -> None:
         for line in news:
             self.say(line)
         report = run.report

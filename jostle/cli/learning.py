@@ -79,7 +79,7 @@ def _refuse_relative_in_job(path: Path) -> None:
         raise InputError(f"{path}: under `ray job submit`, give an absolute path")
 
 
-def _open_in_job(path: Path) -> "Store":
+def _open_in_job(path: Path) -> Store:
     from jostle.storage.store import Store
     from jostle.workflow.cluster import in_ray_job
 

@@ -97,7 +97,7 @@ def collect(
     return _report(opened, _supervise(opened, replace(job, on_ray=False)))
 
 
-def _settings(config: Path | None, overrides: list[str] | None) -> "Config":
+def _settings(config: Path | None, overrides: list[str] | None) -> Config:
     from jostle.workflow.config import load_config
 
     return load_config(config, overrides or ())
@@ -105,11 +105,11 @@ def _settings(config: Path | None, overrides: list[str] | None) -> "Config":
 
 def _prepare(
     store: Path,
-    settings: "Config",
+    settings: Config,
     episodes: int | None = None,
     hours: float | None = None,
     allow_motion: bool = False,
-) -> tuple["Store", "Job"]:
+) -> tuple[Store, Job]:
     from jostle.storage.store import Store
     from jostle.workflow.messages import Job
 
@@ -123,7 +123,7 @@ def _prepare(
     return opened, Job(opened.path, settings, episodes, deadline, confirmed=True)
 
 
-def _check_calibration(settings: "Config") -> None:
+def _check_calibration(settings: Config) -> None:
     """Its age counts only here, so that it cannot end a night that has begun."""
     if (collector := settings.collector).arm:
         from jostle.collector.calibration.saved import Saved
@@ -131,7 +131,7 @@ def _check_calibration(settings: "Config") -> None:
         Saved.checked_age(collector)
 
 
-def _check_kind_of_store(path: Path, settings: "Config") -> None:
+def _check_kind_of_store(path: Path, settings: Config) -> None:
     """A forgotten --config would fill a real table's store from the simulator."""
     from jostle.storage import groups
     from jostle.storage.inspection import was_simulated
@@ -146,7 +146,7 @@ def _check_kind_of_store(path: Path, settings: "Config") -> None:
         )
 
 
-def _dry_run(store: Path, settings: "Config") -> None:
+def _dry_run(store: Path, settings: Config) -> None:
     _check_calibration(settings)
     from PIL import Image
 
@@ -161,7 +161,7 @@ def _dry_run(store: Path, settings: "Config") -> None:
     print("\n".join([*lines, f"Nothing has moved. Picture: {file}"]))
 
 
-def _supervise(store: "Store", job: "Job") -> "Run":
+def _supervise(store: Store, job: Job) -> Run:
     from jostle.cli.display import Display
     from jostle.workflow.supervision import supervise
 
@@ -169,7 +169,7 @@ def _supervise(store: "Store", job: "Job") -> "Run":
         return supervise(store, job, display.show_run)
 
 
-def _report(store: "Store", ran: "Run") -> None:
+def _report(store: Store, ran: Run) -> None:
     from jostle.workflow.summary import run_lines
 
     cause, reason = ran.record.cause, ran.record.reason

@@ -29,7 +29,7 @@ def stop(store: StorePath) -> None:
     _wait_for(steering, "ended", "")
 
 
-def _of_a_run(store: Path) -> "Steering":
+def _of_a_run(store: Path) -> Steering:
     from jostle.storage.steering import Steering
     from jostle.storage.store import Store
 
@@ -41,7 +41,7 @@ def _of_a_run(store: Path) -> "Steering":
     return steering
 
 
-def _wait_for(steering: "Steering", state: str, message: str) -> None:
+def _wait_for(steering: Steering, state: str, message: str) -> None:
     while (record := steering.record()) and record.state not in (state, "ended"):
         if state != "ended" and ("pause" in steering.orders()) != (state == "paused"):
             raise InputError("somebody else has given the opposite order")

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import lru_cache
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -152,5 +153,5 @@ class Collector:
 def _check_useful(episode: Episode) -> None:
     if not episode.actions:
         raise SceneError("no push or grasp passes the motion checks")
-    if not any(map(differ, episode.frames, episode.frames[1:])):
+    if not any(differ(*pair) for pair in pairwise(episode.frames)):
         raise SceneError("the robot's actions change nothing on the table")

@@ -62,7 +62,7 @@ class Layout:
         return [t for t in self.scene.targets if t not in self.pile or self.near_edge(t)]
 
     def near_edge(self, target: Target) -> bool:
-        inner = self.scene.field.contains(np.append(target.centre, 0.1), -_NEAR_EDGE)
+        inner = self.scene.field.contains(np.r_[target.centre, 0.1], -_NEAR_EDGE)
         return not inner or self.scene.sticks_out(target, self.scene.field)
 
     def pushes(

@@ -161,7 +161,7 @@ def _set_down(skills: Skills, load: Array) -> None:
     )
     height = max(skills.paths.over_pile(here).position[2], obstacles.top + under + 0.03)
     up = replace(at_height(here, height), escaping=height > here.position[2] + 0.002, slow=True)
-    across = (replace(up, position=np.append(xy, height), escaping=False) for xy in spots)
+    across = (replace(up, position=np.r_[xy, height], escaping=False) for xy in spots)
     for way in ([], *([up, over] for over in across)):
         above = way[-1] if way else here
         support = obstacles.tallest_near(above.position, 0.02)

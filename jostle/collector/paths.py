@@ -83,7 +83,7 @@ class Paths:
         """The hand sets it down as it picked it up. None if the hand has no room to."""
         opening = min(grip.opening + _RELEASE_GAP, WIDEST_OPENING)
         rotation = spot.T_there_here[:3, :3] @ grip.rotation
-        position = spot.T_there_here[:3] @ np.append(grip.position, 1)
+        position = spot.T_there_here[:3] @ np.r_[grip.position, 1]
         hand = self.scene.robot.body.hands(position[None], rotation[None], np.array([opening]))
         room = self.scene.obstacles.headroom(hand, self.scene.robot.clearance, touching=True)
         if (fall := max(0.002 - room.min(), 0)) > _LONGEST_FALL:
@@ -152,7 +152,7 @@ def _round_the_base(start: Move, end: Move, reach: float) -> list[Move]:
         return []
     bisector = line[0] / radii[0] + line[-1] / radii[-1]
     spot = bisector / np.linalg.norm(bisector) * max(radii[0], radii[-1])
-    return [from_above(np.append(spot, end.position[2]), 0.0, end.opening)]
+    return [from_above(np.r_[spot, end.position[2]], 0.0, end.opening)]
 
 
 def _holding(moves: list[Move], reach: float) -> list[Move]:
@@ -161,4 +161,4 @@ def _holding(moves: list[Move], reach: float) -> list[Move]:
 
 def at_height(move: Move, height: float) -> Move:
     """The same spot at another height, reached without touching anything."""
-    return replace(move, position=np.append(move.position[:2], height), touching=False)
+    return replace(move, position=np.r_[move.position[:2], height], touching=False)

@@ -80,8 +80,8 @@ class Placer:
             if np.isfinite(costs[best := int(np.argmin(costs))]):
                 # An object that lay on another comes down to the table.
                 drop = max(thing.points[:, 2].min() - 0.03, 0)
-                goal = np.append(centres[best], support[best] - drop + 0.002)
-                shift = goal - rotation @ np.append(middle, 0)
+                goal = np.r_[centres[best], support[best] - drop + 0.002]
+                shift = goal - rotation @ np.r_[middle, 0]
                 found.append((costs[best], Spot(transform(rotation, shift))))
         return [spot for _, spot in sorted(found, key=lambda each: each[0])[:_SPOTS]]
 

@@ -73,7 +73,7 @@ def keeps(target: Target, shift: Array, scene: Scene) -> bool:
     in view or at least have come inwards?"""
     for box in scene.robot.keep_out:
         some = target.points[:: 1 + len(target.points) // 100]
-        before, after = (box.distance(some + np.append(by, 0)).min() for by in (0 * shift, shift))
+        before, after = (box.distance(some + np.r_[by, 0]).min() for by in (0 * shift, shift))
         if after < min(before, _EDGE_MARGIN):
             return False
     workspace = scene.field
@@ -85,7 +85,7 @@ def keeps(target: Target, shift: Array, scene: Scene) -> bool:
     if min(*(goal - workspace.low[:2]), *(workspace.high[:2] - goal)) < margin:
         return False
     some = target.points[:: 1 + len(target.points) // 100]
-    after = _seen(some + np.append(shift, 0), scene)
+    after = _seen(some + np.r_[shift, 0], scene)
     return after == 1 or after >= _seen(some, scene) - 0.02
 
 

@@ -26,7 +26,7 @@ class Box(Settings):
             raise ValueError("each coordinate of low must be less than that of high")
         return self
 
-    def raised(self, height: float) -> "Box":
+    def raised(self, height: float) -> Box:
         return Box(low=raised(self.low, height), high=raised(self.high, height))
 
     def distance(self, points: Array) -> Array:

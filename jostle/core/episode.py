@@ -21,7 +21,7 @@ class Episode:
     workspace: Box | None = None
     """Where the robot could reach objects. Unknown for recorded data."""
 
-    def raised(self, height: float) -> "Episode":
+    def raised(self, height: float) -> Episode:
         """In a world whose origin is so much lower."""
         if not height:
             return self

@@ -87,7 +87,7 @@ class ArmHalted(Halt):
     cause = "arm_halted"
 
     @classmethod
-    def after(cls, fault: object) -> "ArmHalted":
+    def after(cls, fault: object) -> ArmHalted:
         return cls(f"{fault}; look at the cell, and then start the run again")
 
 

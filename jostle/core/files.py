@@ -3,15 +3,13 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from jostle.core.errors import InputError
 
 MAX_TEXT_BYTES = 4_000_000
-
-T = TypeVar("T")
 
 
 def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
@@ -25,7 +23,7 @@ def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
-def read_json(path: Path, kind: type[T], most_bytes: int = MAX_TEXT_BYTES) -> T:
+def read_json[T](path: Path, kind: type[T], most_bytes: int = MAX_TEXT_BYTES) -> T:
     try:
         data = json.loads(read_text(path, most_bytes), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
@@ -33,7 +31,7 @@ def read_json(path: Path, kind: type[T], most_bytes: int = MAX_TEXT_BYTES) -> T:
     return validate(data, kind, str(path))
 
 
-def validate(data: Any, kind: type[T], source: str) -> T:
+def validate[T](data: Any, kind: type[T], source: str) -> T:
     try:
         return TypeAdapter(kind).validate_python(data)
     except ValidationError as error:

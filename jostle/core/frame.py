@@ -22,7 +22,7 @@ class Calibration:
     """Metres in one unit of the sensor's 16-bit depth."""
     T_world_camera: Array | None = None
 
-    def scaled(self, x: float, y: float) -> "Calibration":
+    def scaled(self, x: float, y: float) -> Calibration:
         """The same camera after its image is resized by these factors."""
         return replace(
             self,
@@ -32,7 +32,7 @@ class Calibration:
             cy=(self.cy + 0.5) * y - 0.5,
         )
 
-    def raised(self, height: float) -> "Calibration":
+    def raised(self, height: float) -> Calibration:
         """In a world whose origin is so much lower."""
         pose = np.array(self.T_world_camera)
         pose[2, 3] += height
@@ -67,7 +67,7 @@ class Frame:
     time: float | None = None
     """Seconds since the Unix epoch, where known."""
 
-    def checked(self) -> "Frame":
+    def checked(self) -> Frame:
         """For frames that a user's program made: `cleaned`, and in metres."""
         frame = self.cleaned()
         some = frame.depth[::16, ::16]
@@ -75,7 +75,7 @@ class Frame:
             raise InputError("a frame's depth must be in metres, and this seems to be millimetres")
         return frame
 
-    def cleaned(self) -> "Frame":
+    def cleaned(self) -> Frame:
         """NaN and infinite depths become "no reading". It lets a driver's wild frame pass."""
         if self.color.dtype != np.uint8 or self.color.shape != (*self.depth.shape, 3):
             raise InputError("a frame's color must be (H, W, 3) uint8, and its depth (H, W)")

@@ -5,10 +5,6 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _MOST_THREADS = 8
 """More only take turns at the lock, and would crowd a robot that shares the machine."""
@@ -18,11 +14,11 @@ class Abandoned(Exception):
     """Raised in a job whose result is no longer wanted."""
 
 
-def in_threads(
+def in_threads[Item, Result](
     job: Callable[[Item, Callable[[], None]], Result],
     items: Iterable[Item],
     stepped: Callable[[], None] = lambda: None,
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """The results in order, with only a few waiting at a time.
 
     A job calls its second argument after each step. That calls `stepped`, one thread at a time,

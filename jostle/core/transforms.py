@@ -20,7 +20,7 @@ def apply(T_a_b: Array, points_b: Array) -> Array:
 
 def look_at(eye: ArrayLike, target: ArrayLike, roll: float = 0.0) -> Array:
     """`T_world_camera` of an upright OpenCV camera at `eye` that faces `target`."""
-    forward = np.subtract(target, eye, dtype=float)
+    forward = np.asarray(target, float) - np.asarray(eye, float)
     forward /= np.linalg.norm(forward)
     right = np.cross(forward, (0.0, 0.0, 1.0))
     length = np.linalg.norm(right)

@@ -70,8 +70,8 @@ class Batches:
             clip = self.sources[0].draw(rng)
             order = np.sort(rng.choice(len(clip.frames), _CLIP_FRAMES, replace=False))
             order = order[:: rng.choice((-1, 1))]
-            frames, ids = (tuple(each[t] for t in order) for each in (clip.frames, clip.ids))
-            clip = replace(clip, frames=frames, ids=ids)
+            frames = tuple(clip.frames[t] for t in order)
+            clip = replace(clip, frames=frames, ids=tuple(clip.ids[t] for t in order))
             image, labels = shown(
                 clip, pile_window(clip, _CLIP_CROP, rng), _CLIP_CROP, encoding, rng
             )

@@ -123,7 +123,7 @@ def _cut_out(source: Labeled, label: int, rng: np.random.Generator) -> _Piece:
     middle = np.array(depth.shape[::-1]) / 2
     turn = cv2.getRotationMatrix2D(middle, np.degrees(random_roll(source.T_table_camera, rng)), 1)
     turn[:, 2] += side / 2 - middle
-    flags = (source.ids[box] == label) * (1 + source.unsure[box].astype(np.uint8))
+    flags: Array = (source.ids[box] == label) * (1 + source.unsure[box].astype(np.uint8))
     flags, heights, color = (
         cv2.warpAffine(image, turn, (side, side), flags=cv2.INTER_NEAREST)
         for image in (flags, heights, source.frame.color[box])

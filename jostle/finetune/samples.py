@@ -98,7 +98,9 @@ def object_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Wind
     ends = np.array([[(part.start, part.stop) for part in box] for box in boxes])
     nearest = np.abs(ends - ends[rng.integers(len(ends))]).sum(axis=(1, 2)).argsort()
     ends = ends[nearest[: 1 + (rng.random() < 0.25)]]
-    rows, columns = map(slice, ends[..., 0].min(axis=0).tolist(), ends[..., 1].max(axis=0).tolist())
+    rows, columns = map(
+        slice, ends[..., 0].min(axis=0).tolist(), ends[..., 1].max(axis=0).tolist(), strict=True
+    )
     window = zoom_window((rows, columns), ids.shape, size, PADDING * rng.uniform(0.4, 1.8))
     return window, size / max(ids[window].shape)
 

@@ -69,7 +69,9 @@ class StoredFrames:
             with skipping_damage():
                 labels = self._store.read_labels(name, self._versions[name], indices)
                 frames = self._store.read_frames(name, indices)
-                yield from filter(None, map(_labeled, frames, labels.ids, labels.unsure))
+                yield from filter(
+                    None, map(_labeled, frames, labels.ids, labels.unsure, strict=True)
+                )
 
 
 def _labeled(frame: Frame, ids: LabelImage, unsure: Mask) -> Labeled | None:

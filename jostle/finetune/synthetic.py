@@ -55,7 +55,7 @@ class SyntheticScenes:
         views = self._views(index)
         return [_clip(views)] if self.kind == "episodes" else [_clip(view[None]) for view in views]
 
-    def render(self, indices: range, folder: Path, progress: Progress) -> "RenderedScenes":
+    def render(self, indices: range, folder: Path, progress: Progress) -> RenderedScenes:
         """Scenes that the folder already has are not rendered again."""
         folder = (
             folder

@@ -51,7 +51,7 @@ def adopt(grouping: Grouping, orphans: Sequence[Orphan], taken: Collection[int])
         if parent is None:
             rest.append(Orphan(lost, covered))
         else:
-            pairs.append((own, parent))
+            pairs.append((int(own), parent))
     grouping.unite_pairs(pairs)
     return rest
 
@@ -67,7 +67,7 @@ def claim(
     for lost, covered in orphans:
         own, carried = grouping.groups[lost.group], share_landed(grouping, lost, covered)
         host = int(carried[1:].argmax()) + 1
-        hidden = grouping.seen.area_of(own, lost.beyond) < 0.1 * lost.area
+        hidden = grouping.seen.area_of(int(own), lost.beyond) < 0.1 * lost.area
         if carried[host] < 0.4 or lost.area * lost.moved < _LEAST_CLAIM_PX or not hidden:
             continue
         labels, beyond = grouping.labels(lost.frame), records[lost.beyond]

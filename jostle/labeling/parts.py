@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from jostle.vision.flow import Flow
 
 
-def load_labeler(segmenter: Segmenter, settings: LabelingSettings) -> "Labeler":
+def load_labeler(segmenter: Segmenter, settings: LabelingSettings) -> Labeler:
     from jostle.labeling.labeler import Labeler
 
     return Labeler(segmenter, load_propagator(settings), load_flow(settings), settings)
@@ -30,7 +30,7 @@ def load_propagator(settings: LabelingSettings) -> Propagator:
     return XMemPropagator(load_xmem(settings.xmem or starter_folder("xmem")), settings.memory)
 
 
-def load_flow(settings: LabelingSettings) -> "Flow":
+def load_flow(settings: LabelingSettings) -> Flow:
     if settings.flow == "raft":
         from jostle.models.raft import load_raft
 

@@ -9,13 +9,11 @@ from contextlib import contextmanager, redirect_stdout
 from http.client import HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from jostle.core.errors import InputError
-
-Loaded = TypeVar("Loaded")
 
 PATIENCE_S = 30.0
 """How long a server may stay silent."""
@@ -61,7 +59,7 @@ def published_weights(published: Any, name: str) -> dict[str, torch.Tensor]:
     return weights if isinstance(weights, dict) else {}
 
 
-def load_cached(url: str, load: Callable[[Path], Loaded]) -> Loaded:
+def load_cached[Loaded](url: str, load: Callable[[Path], Loaded]) -> Loaded:
     """For a file with no published hash: it enters the cache only once `load` has accepted it."""
     path = cached_path(url)
     if path.exists():

@@ -20,7 +20,7 @@ class Found(NamedTuple):
     """(K,): the probability that each is an object."""
 
     @classmethod
-    def of_masks(cls, masks: Tensor, scores: Tensor) -> "Found":
+    def of_masks(cls, masks: Tensor, scores: Tensor) -> Found:
         """The foreground is whatever some mask claims."""
         foreground = masks.amax(dim=0) if len(masks) else masks.new_full(masks.shape[1:], -1)
         return cls(foreground, masks, scores)
@@ -28,7 +28,7 @@ class Found(NamedTuple):
 
 class Finder(nn.Module, ABC):
     config: SegmenterConfig | ShapesConfig
-    zoom: "Finder | None"
+    zoom: Finder | None
     """A second stage, for a closer look at each object."""
 
     @property

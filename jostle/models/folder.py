@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from pydantic import BaseModel
@@ -13,8 +13,6 @@ from torch import nn
 from jostle.core.errors import InputError
 from jostle.core.files import read_json
 from jostle.models.starters import CARD, CONFIG, WEIGHTS
-
-Config = TypeVar("Config", bound=BaseModel)
 
 
 def save_model(folder: Path, network: nn.Module, config: BaseModel, card: dict[str, Any]) -> None:
@@ -33,7 +31,7 @@ def write_card(folder: Path, card: dict[str, Any]) -> None:
     (folder / CARD).write_text(json.dumps(card, indent=2) + "\n")
 
 
-def read_config(folder: Path, kind: type[Config]) -> Config:
+def read_config[Config: BaseModel](folder: Path, kind: type[Config]) -> Config:
     return read_json(folder / CONFIG, kind)
 
 

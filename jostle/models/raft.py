@@ -16,7 +16,7 @@ _MULTIPLE = 8
 _LEAST_SIDE = 128
 
 
-def load_raft() -> "RaftFlow":
+def load_raft() -> RaftFlow:
     """With torchvision's default weights, downloaded on first use and checked by their hash."""
     published = Raft_Large_Weights.DEFAULT
     network = raft_large()

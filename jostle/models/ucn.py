@@ -25,7 +25,9 @@ class UCN(Finder):
 
     def find(self, images: Tensor) -> list[Found]:
         maps = self.backbone(images)
-        return list(map(_clusters, maps.foreground[:, 0], self.backbone.embed_all(maps)))
+        return list(
+            map(_clusters, maps.foreground[:, 0], self.backbone.embed_all(maps), strict=True)
+        )
 
 
 def _clusters(foreground: Tensor, embedding: Tensor) -> Found:

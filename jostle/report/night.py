@@ -43,7 +43,7 @@ class Run:
     def paused_seconds(self) -> float:
         return sum(end - start for start, end in self.pauses)
 
-    def goes_with(self, last: "Run") -> bool:
+    def goes_with(self, last: Run) -> bool:
         """Whether they are of one night."""
         close = self.began > last.began - _NIGHT_S or self.ended > last.began - _HOUR
         return self.ended > last.ended - _NIGHT_S and (close or self.failed)

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from typing import TypeVar
 
 from jostle.core.arrays import Array
 from jostle.core.errors import ArmLost, CameraError, JostleError, MotionError, UserStop
@@ -17,8 +16,6 @@ from jostle.robot.settings import DeadlineSettings
 _POLL_S = 0.05
 _FASTEST_FINGERS = 0.1
 """Metres of opening a second."""
-
-T = TypeVar("T")
 
 
 class Stopwatch:
@@ -51,7 +48,7 @@ def with_deadlines(
     return Devices(arm, _Gripper(devices.gripper, arm, watch), camera)
 
 
-def within(
+def within[T](
     seconds: float,
     call: Callable[[], T],
     late: JostleError,
@@ -105,11 +102,11 @@ class _Arm:
     def recover(self) -> None:
         self.ask(self._arm.recover)
 
-    def ask(self, call: Callable[[], T]) -> T:
+    def ask[T](self, call: Callable[[], T]) -> T:
         with self._watch.on_device():
             return self._ask(call)
 
-    def _ask(self, call: Callable[[], T]) -> T:
+    def _ask[T](self, call: Callable[[], T]) -> T:
         late = ArmLost(f"the arm did not answer in {self._seconds:g} s")
         return within(self._seconds, call, late)
 
@@ -153,7 +150,7 @@ class _Camera:
     def reconnect(self) -> None:
         self._ask(self._camera.reconnect)
 
-    def _ask(self, call: Callable[[], T]) -> T:
+    def _ask[T](self, call: Callable[[], T]) -> T:
         late = CameraError(f"the camera did not answer in {self._seconds:g} s")
         with self._watch.on_device():
             return within(self._seconds, call, late)

@@ -51,7 +51,7 @@ class Spheres:
         """(..., S): the z of each one's lowest point."""
         return np.asarray(self.centres[..., 2] - self.radii)
 
-    def moved(self, T: Array) -> "Spheres":
+    def moved(self, T: Array) -> Spheres:
         """By each of (..., 4, 4) transforms."""
         centres = self.centres @ T[..., :3, :3].mT + T[..., None, :3, 3]
         return Spheres(centres, self.radii, self.fingers)

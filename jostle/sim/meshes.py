@@ -61,7 +61,9 @@ def vessel(bottom_radius: float, top_radius: float, height: float, bulge: float 
     radii = bottom_radius + (top_radius - bottom_radius) * rise**bulge
     outer = np.column_stack([radii, (rise - 0.5) * height])
     inner = np.column_stack([radii - 0.004, np.maximum(outer[:, 1], 0.005 - height / 2)])[::-1]
-    return revolved([(0, outer[0, 1]), outer[0], *outer, *inner, inner[-1], (0, inner[-1, 1])])
+    return revolved(
+        np.vstack([(0, outer[0, 1]), outer[0], outer, inner, inner[-1], (0, inner[-1, 1])])
+    )
 
 
 def hollow(part: Part) -> list[Part]:

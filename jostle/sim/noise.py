@@ -47,7 +47,7 @@ class SensorNoise:
             disparity_step_px=1 / 8 if kinect else 1 / 32,
             blotch_px=float(np.exp(rng.uniform(0.7, 2 if kinect else 3))),
             edge_wobble_px=rng.uniform(0.5 * kinect, 1.2) ** 2,
-            misalignment_px=tuple(rng.normal(0, 1.8, 2) * (rng.random() < 0.2 + 0.5 * kinect)),
+            misalignment_px=_misalignment(rng, 0.2 + 0.5 * kinect),
             smoothing_px=rng.uniform(0, 1.5) ** 2,
             edge_dropout=rng.uniform(0, 0.9),
             shadows=bool(kinect or rng.random() < 0.75),
@@ -121,3 +121,8 @@ class SensorNoise:
             axes = tuple(int(axis) for axis in pixel * rng.gamma(2, self.hole_px, 2))
             cv2.ellipse(depth, centre, axes, rng.uniform(0, 180), 0, 360, 0, -1)
         return depth
+
+
+def _misalignment(rng: np.random.Generator, chance: float) -> tuple[float, float]:
+    across, down = rng.normal(0, 1.8, 2) * (rng.random() < chance)
+    return float(across), float(down)

@@ -25,7 +25,7 @@ def grain(rng: np.random.Generator) -> Array:
     base = np.array(colorsys.hsv_to_rgb(hue, rng.uniform(0, 0.8) ** 1.5, rng.uniform(0.2, 1)))
     shade = np.ones((size, size))
     for _ in range(3):
-        coarse = rng.standard_normal(2 ** rng.integers(1, 9, 2))
+        coarse = rng.standard_normal(tuple(2 ** rng.integers(1, 9, 2)))
         shade += rng.uniform(0, 0.35) ** 2 * cv2.resize(coarse, (size, size))
     return np.clip(255 * shade[..., None] * base, 0, 255).astype(np.uint8)
 

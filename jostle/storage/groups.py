@@ -8,7 +8,7 @@ import os
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -22,8 +22,6 @@ from jostle.storage.records import FORMAT_VERSION
 METADATA = "zarr.json"
 NOT_MEMBERS = (".", "@", "__")
 """How the names of the folders that file managers and servers leave behind begin."""
-
-Record = TypeVar("Record", bound=BaseModel)
 
 
 def write_group(folder: Path, attributes: dict[str, Any]) -> None:
@@ -67,7 +65,7 @@ def children(folder: Path | str) -> list[str]:
     try:
         with os.scandir(folder) as members:
             return [m.name for m in members if m.is_dir() and not m.name.startswith(NOT_MEMBERS)]
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
 
 
@@ -77,7 +75,7 @@ def write_record(folder: Path, record: BaseModel) -> None:
     write_group(folder, attributes | {"crc32": _attributes_checksum(attributes)})
 
 
-def read_record(folder: Path, kind: type[Record]) -> Record:
+def read_record[Record: BaseModel](folder: Path, kind: type[Record]) -> Record:
     path = folder / METADATA
     try:
         attributes = dict(json.loads(path.read_bytes())["attributes"])

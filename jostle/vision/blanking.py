@@ -21,7 +21,7 @@ class Blanking:
     blank: Mask
 
     @classmethod
-    def of(cls, ids: LabelImage, unsure: Mask) -> "Blanking":
+    def of(cls, ids: LabelImage, unsure: Mask) -> Blanking:
         """All that is unsure is blanked, but for thin edges of sure objects, which keep their ids.
 
         An object that is mostly unsure goes whole. Blanking an edge would draw the label into the

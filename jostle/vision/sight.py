@@ -28,8 +28,10 @@ def spread(labels: LabelImage, over: Mask, reach_px: float) -> LabelImage:
     gaps, nearest = cv2.distanceTransformWithLabels(
         (labels == 0).astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    sources = np.append(0, labels[labels > 0]).astype(labels.dtype)
-    return np.where(over & (labels == 0) & (gaps <= reach_px), sources[nearest], labels)
+    sources = np.r_[0, labels[labels > 0]].astype(labels.dtype)
+    return np.where(
+        over & (labels == 0) & (gaps <= reach_px), sources[np.asarray(nearest, np.int32)], labels
+    )
 
 
 class Sight:
@@ -52,7 +54,7 @@ class Sight:
             np.float32
         )
 
-    def without(self, mask: Mask) -> "Sight":
+    def without(self, mask: Mask) -> Sight:
         """As if these pixels hid nothing, and all others a pixel more, since edges are unsure."""
         rest = copy(self)
         rest._depth = cv2.erode(np.where(mask, np.inf, self._depth), np.ones((3, 3)))

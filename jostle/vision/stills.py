@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -26,8 +25,6 @@ _CHANGED, _DEPTH_ALONE = 0.0004, 0.005
 """Shares of the image."""
 _AROUND = np.ones((3, 3), np.uint8)
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True, eq=False)
 class Still:
@@ -37,7 +34,7 @@ class Still:
     """Of the frames in its stretch."""
 
 
-class Stretch(Generic[T]):
+class Stretch[T]:
     """Frames are held against its first, not their neighbours, so slow motion ends it too."""
 
     def __init__(self, first: Frame, fps: float) -> None:
@@ -115,5 +112,5 @@ def _color_change(first: Array, second: Array) -> Array:
     a, b = first.astype(np.float32) + 8, second.astype(np.float32) + 8
     b = np.asarray(b * cv2.blur(a, (11, 11)) / cv2.blur(b, (11, 11)), np.float32)
     darker, lighter = (a + cv2.erode(a, _AROUND)) / 2 - b, b - (a + cv2.dilate(a, _AROUND)) / 2
-    noise = min(np.median(np.abs(a - b)[::3, ::3]), _WORST_COLOR)
+    noise = min(float(np.median(np.abs(a - b)[::3, ::3])), _WORST_COLOR)
     return np.maximum.reduce(cv2.split(np.maximum(darker, lighter))) - _SIGMAS / 2 * noise

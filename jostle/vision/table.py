@@ -176,7 +176,7 @@ def _largest_planes(frame: Frame, points: Array) -> list[_Plane]:
 
 def _above(points: Array, normal: Array, centre: Array) -> Array:
     """For an image of points. Not by numpy's BLAS, whose threads would spin on PyTorch's cores."""
-    return cv2.transform(points, np.append(normal, -normal @ centre)[None])
+    return cv2.transform(points, np.r_[normal, -normal @ centre][None])
 
 
 def _fitted(points: Array, weights: Array) -> tuple[Array, Array]:

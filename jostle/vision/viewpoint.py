@@ -55,7 +55,7 @@ class Viewpoint:
         try:
             with np.load(file, allow_pickle=False) as saved:
                 return cls(**saved)
-        except (OSError, ValueError, TypeError, EOFError, BadZipFile):
+        except OSError, ValueError, TypeError, EOFError, BadZipFile:
             return None
 
     def save(self, file: Path | BinaryIO) -> None:
@@ -64,10 +64,10 @@ class Viewpoint:
     def is_by(self, camera: Calibration) -> bool:
         return bool(np.allclose(self.calibration, _in_a_row(camera), rtol=0, atol=1e-6))
 
-    def is_surely(self, other: "Viewpoint") -> bool:
+    def is_surely(self, other: Viewpoint) -> bool:
         return _shift(self.pattern, other.pattern, 2 * _CLEAR_PEAK) is not None
 
-    def shift_to(self, other: "Viewpoint") -> float | None:
+    def shift_to(self, other: Viewpoint) -> float | None:
         """How far the pattern has moved, in the frames' own pixels; None if it is not found.
 
         The whole image shows a wide swing, and tiles of it show a roll.
@@ -77,7 +77,7 @@ class Viewpoint:
             for view in (self, other)
         )
         whole = _shift(self.pattern, other.pattern)
-        parts = [shift for shift in map(_shift, *tiles) if shift is not None]
+        parts = [shift for shift in map(_shift, *tiles, strict=True) if shift is not None]
         if whole is None and len(parts) < 2:
             return None
         shift = max(whole or 0.0, float(np.median(parts)) if len(parts) > 1 else 0.0)

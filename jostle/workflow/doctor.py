@@ -13,6 +13,10 @@ from jostle.storage.store import Store
 from jostle.workflow.config import Config
 
 _SYSTEM = "apt-get install libgl1 libgomp1 libx11-6 libudev1 libusb-1.0-0"
+_REBUILD_PYBULLET = (
+    "pip install setuptools && "
+    "pip install --force-reinstall --no-deps --no-cache-dir --no-build-isolation pybullet"
+)
 _GB_AN_HOUR = {"simulated": 2.0, "real": 0.4}
 """For a cell. A 640x480 frame and its labels take 0.6 MB; the simulator makes one a second at most,
 and a real arm one in six."""
@@ -31,6 +35,7 @@ def examine(config: Config, store: Path, hours: float) -> Iterator[Finding]:
     """One failure does not keep the other checks from running. Nothing moves, or is written."""
     checks: dict[str, Callable[[], str]] = {
         "libraries": _libraries,
+        "simulator": _simulator,
         "weights": partial(_weights, config, store),
         "gpu": partial(_gpu, config),
         "disk": partial(_disk, config, store, hours),
@@ -68,6 +73,17 @@ def _libraries() -> str:
             mend = _SYSTEM if ".so" in str(error) else "make install"
             raise InputError(f"{name} does not load ({error}): run `{mend}`") from error
     return ", ".join(versions)
+
+
+def _simulator() -> str:
+    import pybullet
+
+    if not pybullet.isNumpyEnabled():
+        raise InputError(
+            "PyBullet was compiled without NumPy, and renders 1.7 times slower: "
+            f"run `{_REBUILD_PYBULLET}`"
+        )
+    return "PyBullet is compiled with NumPy"
 
 
 def _weights(config: Config, store: Path) -> str:

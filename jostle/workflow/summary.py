@@ -65,6 +65,6 @@ def save_picture(store: Store, name: str) -> Path:
     labels = store.read_labels(name, frames=shown)
     colors = (frame.color for frame in store.read_frames(name, shown))
     path = store.work / "latest-episode.png"
-    sheet = contact_sheet(list(map(draw_labels, colors, labels.ids, labels.unsure)))
+    sheet = contact_sheet(list(map(draw_labels, colors, labels.ids, labels.unsure, strict=True)))
     Image.fromarray(sheet).save(path)
     return path

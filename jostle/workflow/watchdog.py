@@ -194,7 +194,7 @@ class Watchdog:
                         limit = self._settings.stall_seconds if message.doing else limit
                         self._hear(message)
                 return End("killed", f"it gave no sign of life for {silence:.0f} s")
-            except (EOFError, ConnectionError):
+            except EOFError, ConnectionError:
                 return End("killed", "its process died")
             finally:
                 with suppress(ProcessLookupError):

@@ -26,7 +26,7 @@ class CollectorActor:
         self._path, self._arguments = path, (settings, index, confirmed)
 
     @cached_property
-    def _collector(self) -> "Collector":
+    def _collector(self) -> Collector:
         """Open for the actor's life. Ray would report an error in `__init__` as a death."""
         from jostle.collector.collect import Collector
 

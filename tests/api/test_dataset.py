@@ -49,20 +49,20 @@ def test_v2_transforms_move_everything_together_and_jitter_only_colour(drawn):
     assert torch.equal(target["depth"], plain["depth"].flip(-1)[:, 120:200])
 
 
-@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.parametrize("start", ["forkserver", "spawn"])
 def test_workers_give_each_frame_once(drawn, start):
     data = jostle.Dataset(jostle.open_store(drawn.path))
     loader = torch.utils.data.DataLoader(
         data,
         batch_size=2,
-        num_workers=2 if start == "fork" else 1,
+        num_workers=2 if start == "forkserver" else 1,
         collate_fn=data.collate,
         multiprocessing_context=start,
         timeout=120,
     )
     own = [image for image, _ in data]
     theirs = [image for images, _ in loader for image in images]
-    assert len(theirs) == 6 and all(map(torch.equal, own, theirs))
+    assert len(theirs) == 6 and all(map(torch.equal, own, theirs, strict=True))
 
 
 def test_it_keeps_its_labels_while_a_run_goes_on_and_takes_an_empty_frame(store):

@@ -18,11 +18,14 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def examples(page):
-    names = {}
-    for block in re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S):
-        exec(block, names)
-    return names
+def run_example(page, containing, result):
+    """Saves the example as a script and runs it in a new Python. Returns `result` as it ends."""
+    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    (block,) = [block for block in blocks if containing in block]
+    saving = f"import numpy; numpy.save('result.npy', {result})"
+    Path("example.py").write_text(f"{block}\nif __name__ == '__main__': {saving}\n")
+    subprocess.run([sys.executable, "example.py"], check=True, timeout=300)
+    return np.load("result.npy")
 
 
 def test_the_examples_run(store, tmp_path, monkeypatch):
@@ -37,16 +40,19 @@ def test_the_examples_run(store, tmp_path, monkeypatch):
     store.path.rename(tmp_path / "lab")
     monkeypatch.chdir(tmp_path)
 
-    names = examples("docs/python.md")
-    assert len(names["images"]) == 2
-    assert score(names["found"].labels, ids[0]).pct75 == 100
-    assert score(names["own_labels"].ids[1], ids[1]).pct75 == 100
-    best = names["plan"].grasps[0]
-    assert 0.05 < best.width <= 0.08
-    column, row = frames[0].calibration.project(best.T_camera_grasp[:3, 3]).round().astype(int)
+    page = "docs/python.md"
+    assert (ROOT / page).read_text().count("```python") == 5
+    np.testing.assert_array_equal(run_example(page, "open_store", "labels.ids"), ids)
+    assert run_example(page, "DataLoader", "torch.stack(images)").shape == (2, 3, 240, 320)
+    assert score(run_example(page, "load_segmenter", "found.labels"), ids[0]).pct75 == 100
+    assert score(run_example(page, "load_labeler", "own_labels.ids")[1], ids[1]).pct75 == 100
+    best = "[plan.grasps[0].width, *plan.grasps[0].T_camera_grasp[:3, 3]]"
+    width, *position = run_example(page, "load_grasp_planner", best)
+    assert 0.05 < width <= 0.08
+    column, row = frames[0].calibration.project(np.array(position)).round().astype(int)
     assert ids[0][row, column] > 0
-    np.testing.assert_array_equal(examples("docs/formats.md")["ids"], ids[0])
-    assert len(examples("docs/exports.md")["data"][0][1]["masks"]) == 2
+    np.testing.assert_array_equal(run_example("docs/formats.md", "open_group", "ids"), ids[0])
+    assert len(run_example("docs/exports.md", "CocoDetection", "data[0][1]['masks']")) == 2
 
 
 def test_every_name_is_documented_and_none_brings_ray():

@@ -95,7 +95,7 @@ def test_the_calibration_is_in_the_frame_of_the_robots_base(lab):
 
 def test_doctor_and_a_dry_run_look_and_move_nothing(jostle, lab):
     status, output, _ = jostle("doctor", lab.store, "--json", "--hours", 1, *lab.options())
-    assert status == 0 and [each["ok"] for each in json.loads(output)] == [True] * 8, output
+    assert status == 0 and [each["ok"] for each in json.loads(output)] == [True] * 9, output
     assert not lab.store.exists()
     status, output, _ = jostle("run", lab.store, "--dry-run", *lab.options("arm.objects=3"))
     assert status == 0 and "would push" in output and "would grasp" in output, output

@@ -77,7 +77,7 @@ class SeenObject(Surface):
         apart = KDTree(part.points).query(self.points, distance_upper_bound=2 * _VOXEL)[0] > 1
         return np.asarray(self.points[apart])
 
-    def is_under(self, other: "SeenObject", gaps_m: float = 0.0) -> bool:
+    def is_under(self, other: SeenObject, gaps_m: float = 0.0) -> bool:
         """Would lifting this one lift the other too? It is taken to go on across gaps so wide,
         since what lies on it hides it."""
         cell = 2 * _VOXEL

@@ -101,7 +101,7 @@ class GraspPlanner:
         pose = scene.frame.calibration.T_world_camera
         assert pose is not None
         T_camera_world = np.linalg.inv(pose)
-        middle = np.append(np.mean([target.centre for target in scene.targets], axis=0), 0)
+        middle = np.r_[np.mean([target.centre for target in scene.targets], axis=0), 0]
         T_table_camera = table_frame(T_camera_world[:3, 2], apply(T_camera_world, middle))
         objects = np.logical_or.reduce([target.mask for target in scene.targets])
         return self.network.masks(scene.frame, T_table_camera, objects)

@@ -18,9 +18,7 @@ from jostle.drivers.realsense.playback import Playback
 from jostle.vision.stills import temporal_median
 
 
-def serve(
-    settings: RealSense, pinhole: Calibration | None, reset: bool
-) -> Generator[Any, Any, None]:
+def serve(settings: RealSense, pinhole: Calibration | None, reset: bool) -> Generator[Any, Any]:
     """A `Worker`'s job. It yields its pinhole, and then answers for the methods of `_Session`."""
     feed, exposure = Feed(), None
     with ExitStack() as stack:

@@ -50,7 +50,7 @@ class Worker:
                     self._process.kill()
                     raise CameraError(f"the RealSense SDK hung for {seconds:.0f} s")
                 answer = self._line.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 self._process.kill()
                 code = self._process.wait()
                 how = signal.strsignal(-code) if code < 0 else f"status {code}"

@@ -20,4 +20,5 @@ class MSMFormer(Finder):
 
     def find(self, images: Tensor) -> list[Found]:
         maps = self.backbone(images)
-        return list(map(self.decoder.find, maps.foreground[:, 0], self.backbone.embed_all(maps)))
+        embeddings = self.backbone.embed_all(maps)
+        return list(map(self.decoder.find, maps.foreground[:, 0], embeddings, strict=True))

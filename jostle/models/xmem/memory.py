@@ -49,13 +49,13 @@ class _Elements:
     def __len__(self) -> int:
         return len(self.key)
 
-    def __getitem__(self, index: slice | Tensor) -> "_Elements":
+    def __getitem__(self, index: slice | Tensor) -> _Elements:
         return _Elements(*(column[index] for column in self._columns()))
 
-    def __add__(self, other: "_Elements") -> "_Elements":
+    def __add__(self, other: _Elements) -> _Elements:
         return _Elements(*map(torch.cat, zip(self._columns(), other._columns(), strict=True)))
 
-    def most_used(self, count: int) -> "_Elements":
+    def most_used(self, count: int) -> _Elements:
         return self[(self.uses / self.life).topk(min(count, len(self))).indices]
 
 

@@ -19,7 +19,7 @@ class Piece:
     kind: ShapeClass
     part: Part
 
-    def moved(self, position: tuple[float, ...], euler: tuple[float, ...] = (0, 0, 0)) -> "Piece":
+    def moved(self, position: tuple[float, ...], euler: tuple[float, ...] = (0, 0, 0)) -> Piece:
         return replace(self, part=meshes.moved(self.part, position, euler))
 
 

@@ -108,7 +108,10 @@ def _random_camera(
     """Aimed at the things whose boxes have these corners."""
     elevation, azimuth = np.radians(rng.uniform(25, 88)), np.radians(rng.uniform(-160, -20))
     if sightlines and rng.random() < 0.75:
-        elevation, azimuth = np.radians(rng.uniform(22, 55)), rng.normal(sightlines[0], 0.15)
+        elevation, azimuth = (
+            np.radians(rng.uniform(22, 55)),
+            np.float64(rng.normal(sightlines[0], 0.15)),
+        )
     low, high = corners.min(axis=0), corners.max(axis=0)
     target = rng.normal((low + high) / 2 * (1, 1, 0.7), 0.02)
     level = np.cos(elevation)

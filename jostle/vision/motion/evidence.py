@@ -220,4 +220,4 @@ def _slip(difference: Array, seen: Sightings, a: Array, b: Array) -> Array:
 
 def ramp(values: ArrayLike, low: float, high: float) -> Array:
     """0 up to `low`, rising to 1 at `high`."""
-    return np.clip(np.subtract(values, low) / (high - low), 0, 1)
+    return np.clip((np.asarray(values) - low) / (high - low), 0, 1)

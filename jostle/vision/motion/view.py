@@ -38,10 +38,10 @@ class Surface:
     def __len__(self) -> int:
         return len(self.pixels)
 
-    def __getitem__(self, which: Array | slice) -> "Surface":
+    def __getitem__(self, which: Array | slice) -> Surface:
         return Surface(self.pixels[which], self.points[which], self.colors[which])
 
-    def thinned(self, count: int) -> "Surface":
+    def thinned(self, count: int) -> Surface:
         """At most this many, spread over the whole."""
         return self[np.random.default_rng(0).permutation(len(self))[:count]]
 

@@ -63,7 +63,7 @@ class Round(Solid):
 
     def surface(self, spacing: float) -> tuple[Array, Array]:
         outline = self.outline()
-        travelled = np.append(0, np.linalg.norm(np.diff(outline, axis=0), axis=1).cumsum())
+        travelled = np.r_[0, np.linalg.norm(np.diff(outline, axis=0), axis=1).cumsum()]
         at = _steps(travelled[-1], spacing) * travelled[-1]
         circles = np.column_stack([np.interp(at, travelled, side) for side in outline.T])
         slopes = np.array([(b[1] - a[1], a[0] - b[0]) for a, b in pairwise(outline)])
