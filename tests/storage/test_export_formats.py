@@ -135,10 +135,10 @@ def test_a_polygon_covers_any_mask_and_adds_only_its_bridges(cells, size):
 def test_davis(drawn, tmp_path):
     for seed, index, split, name in exported(drawn, tmp_path, "davis"):
         _, ids, unsure = shapes.drawing(10 * seed + index)
-        annotation = Image.open(tmp_path / "Annotations" / name / f"{index:05d}.png")
+        annotation = Image.open(tmp_path / "Annotations/480p" / name / f"{index:05d}.png")
         assert annotation.mode == "P" and annotation.getpalette()[3:9] == [128, 0, 0, 0, 128, 0]
         np.testing.assert_array_equal(annotation, np.where(unsure, 255, ids))
-        photo = pixels(tmp_path / "JPEGImages" / name / f"{index:05d}.jpg")
+        photo = pixels(tmp_path / "JPEGImages/480p" / name / f"{index:05d}.jpg")
         depth = pixels(tmp_path / "Depth" / name / f"{index:05d}.png")
         check_blanked(seed, index, photo, depth, tolerance=30)
         listed = {s: (tmp_path / f"ImageSets/2017/{s}.txt").read_text() for s in ("train", "val")}
@@ -181,7 +181,7 @@ def test_ids_over_8_bits_stay_apart_and_keep_through_a_sequence(store, tmp_path)
     store.add_labels("e", EpisodeLabels(ids, ids > 999), "starter", {})
     export(store, tmp_path / "davis", "davis")
     export(store, tmp_path / "msm", "msmformer")
-    davis = np.stack([pixels(tmp_path / f"davis/Annotations/e/0000{t}.png") for t in (0, 1)])
+    davis = np.stack([pixels(tmp_path / f"davis/Annotations/480p/e/0000{t}.png") for t in (0, 1)])
     np.testing.assert_array_equal(davis, np.searchsorted([0, 7, 255, 263], ids))
     label = pixels(tmp_path / "msm/training_set/jostle/T-e/label-final-000000.png")
     np.testing.assert_array_equal(label, davis[0])

@@ -13,6 +13,8 @@ from jostle.vision.blanking import Blanking, paint_over
 from jostle.vision.masks import present
 
 VOID = 255
+_RESOLUTION = "480p"
+"""The folder that loaders look in. It is only a name: frames keep their size."""
 
 
 class Davis(Layout):
@@ -26,15 +28,16 @@ class Davis(Layout):
 
     def write(self, episode: LabeledEpisode) -> Iterator[int]:
         name, short = self.name(episode.name), _short_ids(episode)
+        sequence = _RESOLUTION, name
         self.write_camera(episode, "Cameras", f"{name}.json")
         for frame in episode:
             stem, ids = f"{frame.index:05d}", short[frame.ids]
             ids[frame.unsure] = VOID
             blank = Blanking.of(frame.ids, frame.unsure).blank & frame.unsure
             paint_over(frame.color, frame.units, blank)
-            images.write_image(self.file("JPEGImages", name, f"{stem}.jpg"), frame.color)
+            images.write_image(self.file("JPEGImages", *sequence, f"{stem}.jpg"), frame.color)
             images.write_image(self.file("Depth", name, f"{stem}.png"), frame.units)
-            images.write_palette_label(self.file("Annotations", name, f"{stem}.png"), ids)
+            images.write_palette_label(self.file("Annotations", *sequence, f"{stem}.png"), ids)
             yield len(set(present(ids)) - {VOID})
 
     def finish(self, names: dict[Split, list[str]]) -> None:
