@@ -1,7 +1,6 @@
 """What a person should see to, each with the command that does it."""
 
 import shlex
-import shutil
 import statistics
 from collections import Counter
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from jostle.report.night import Night
 from jostle.storage import groups
 from jostle.storage.audits import audits
 from jostle.storage.exclusions import trained_on
+from jostle.storage.room import fullest_disk
 from jostle.storage.set_aside import set_aside_episodes
 from jostle.storage.store import Store
 
@@ -74,7 +74,7 @@ def _of_the_runs(store: Store, night: Night) -> Iterator[Need]:
     if stall := night.stall():
         start, wait = stall
         yield Need(f"No episode was collected for {duration(wait)}, from {clock(start)}.")
-    if night.runs and (free := shutil.disk_usage(store.path).free / 1e9) < _LITTLE_ROOM_GB:
+    if night.runs and (free := fullest_disk(store.path)[0]) < _LITTLE_ROOM_GB:
         yield Need(f"The store's disk has {free:.1f} GB free.", command("doctor", store))
     held = [a.success for row in night.rows for a in row.record.actions if a.kind == "grasp"]
     if len(held) >= 2 * _GRASPS_COMPARED:

@@ -1,23 +1,25 @@
 """Writes that either happen whole or leave nothing, wherever the process is killed."""
 
+import errno
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+
+_CLAIM_TRIES = 20
 
 
 @contextmanager
 def staged(area: Path) -> Iterator[Path]:
     """An empty folder in `area`, removed at the end unless it was published."""
-    area.mkdir(parents=True, exist_ok=True)
-    _remove_abandoned(area)
     folder = area / uuid.uuid4().hex
     try:
-        with FileLock(folder.with_suffix(".lock")):
+        with _claimed(folder):
+            _remove_abandoned(area)
             folder.mkdir()
             yield folder
     finally:
@@ -37,9 +39,17 @@ def staged_in(folder: Path) -> Iterator[Path]:
 
 
 def publish(folder: Path, target: Path) -> None:
-    """Sync a staged folder to disk, and rename it into place."""
+    """Sync a staged folder to disk, and rename it into place, by way of a copy on another disk."""
     sync_tree(folder)
-    folder.rename(target)
+    try:
+        folder.rename(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        with staged_in(target.parent) as near:
+            shutil.copytree(folder, near, dirs_exist_ok=True)
+            sync_tree(near)
+            near.rename(target)
     sync(target.parent)
 
 
@@ -50,15 +60,31 @@ def sync_tree(folder: Path) -> None:
         sync(Path(parent))
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file name that no other writer has. What is written there replaces `path` at the end."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
-        sync(partial)
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        sync(partial)
     sync(path.parent)
+
+
+def _claimed(folder: Path) -> AbstractContextManager[object]:
+    """Lock a new folder's name. Until then, a writer that is leaving may remove the area."""
+    lock = FileLock(folder.with_suffix(".lock"))
+    for _ in range(_CLAIM_TRIES):
+        with suppress(FileNotFoundError, FileExistsError):
+            return lock.acquire()
+    return lock.acquire()
 
 
 def _remove_abandoned(area: Path) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from jostle.core.errors import InputError
 from jostle.models.starters import CARD
 from jostle.storage import groups
-from jostle.storage.commit import publish, sync
+from jostle.storage.commit import publish, staged_in, sync
 from jostle.storage.records import ExclusionRecord
 from jostle.storage.store import Store, skipping_damage
 
@@ -39,7 +39,8 @@ def include(store: Store, names: Collection[str]) -> list[str]:
     with store.lock("exclusions"):
         undone = sorted(names & store.excluded())
         for name in undone:
-            with store.staged() as folder:
+            store.check_format()
+            with staged_in(store.path / "excluded") as folder:
                 (store.path / "excluded" / name).rename(folder / "undone")
                 sync(store.path / "excluded")
     return undone

@@ -7,6 +7,7 @@ from PIL import Image, UnidentifiedImageError
 from PIL.PngImagePlugin import PngInfo
 
 from jostle.core.errors import InputError
+from jostle.storage.commit import staged_in
 
 
 class OwnImages:
@@ -21,9 +22,9 @@ class OwnImages:
         """`save` takes a path, and Pillow's `pnginfo`."""
         mark = PngInfo()
         mark.add_text("Software", self._command)
-        self._folder.mkdir(parents=True, exist_ok=True)
-        save(partial := self._folder / ".partial.png", pnginfo=mark)
-        partial.replace(self._folder / f"{name}.png")
+        with staged_in(self._folder) as staging:
+            save(partial := staging / f"{name}.png", pnginfo=mark)
+            partial.replace(self._folder / partial.name)
 
     def _is_ours(self, path: Path) -> bool:
         try:

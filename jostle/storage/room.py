@@ -8,9 +8,20 @@ from pathlib import Path
 
 from jostle.core.errors import DiskFull
 
+PARTS = "episodes", "labels", "models", "work"
+"""The folders that every store has. Any of them may be a link to another disk."""
 
-def check_room(folder: Path, gigabytes: float) -> None:
-    if (free := shutil.disk_usage(folder).free / 1e9) < gigabytes:
+
+def fullest_disk(store: Path) -> tuple[float, Path]:
+    """The gigabytes free on the fullest disk that a store writes to, and its folder there."""
+    parts = (store / part for part in PARTS if (store / part).is_dir())
+    rooms = {folder.stat().st_dev: folder for folder in (*parts, store)}.values()
+    return min((shutil.disk_usage(folder).free / 1e9, folder) for folder in rooms)
+
+
+def check_room(store: Path, gigabytes: float) -> None:
+    free, folder = fullest_disk(store)
+    if free < gigabytes:
         raise DiskFull(
             f"{folder}: the disk has {free:.2f} GB free, under the {gigabytes:g} GB of "
             "run.keep_free_gb"

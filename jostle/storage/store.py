@@ -28,7 +28,7 @@ from jostle.storage.records import (
     Split,
 )
 from jostle.storage.registry import Registry
-from jostle.storage.room import keep_newest
+from jostle.storage.room import PARTS, keep_newest
 
 _EXCLUSIVE_WAIT_S = 5
 _CONFIGS_KEPT = 100
@@ -66,6 +66,9 @@ class Store:
         """Open a store that exists."""
         self.path = path.absolute()
         self.check_format()
+        for link in (self.path / part for part in PARTS):
+            if link.is_symlink() and not link.exists():
+                raise StoreRefused(f"{link}: its target {link.readlink()} is gone; is it mounted?")
         self.work = self.path / "work"
         """Locks, logs, saved configs and unfinished writes. Nothing in it is data."""
         self.models = Registry(self.path, self.work)
@@ -83,12 +86,13 @@ class Store:
         path.mkdir(parents=True, exist_ok=True)
         names = [child.name for child in path.iterdir() if not child.name.startswith(".")]
         if groups.METADATA not in names:
-            if set(names) - {"lost+found", "Thumbs.db", "desktop.ini"}:
+            prepared = {part for part in PARTS if _is_empty_folder(path / part)}
+            if set(names) - prepared - {"lost+found", "Thumbs.db", "desktop.ini"}:
                 raise InputError(f"{path}: not a store, and not empty; choose a new folder")
             groups.write_group(path, {"jostle_format": FORMAT_VERSION})
             sync(path.absolute().parent)
         store = cls(path)
-        for name in ("episodes", "labels", "models", "work"):
+        for name in PARTS:
             groups.ensure_group(path / name)
         store.models.current()
         return store
@@ -281,6 +285,10 @@ class Store:
             for key in ("ids", "unsure")
         )
         return EpisodeLabels(ids, unsure, record.instances)
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not any(path.iterdir())
 
 
 def episode_arrays(episode: Episode, truth: Array | None) -> dict[str, Array]:

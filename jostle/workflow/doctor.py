@@ -1,7 +1,6 @@
 """`jostle doctor`: is this machine, with its cell, ready for a night?"""
 
 import importlib
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from jostle.core.errors import InputError, JostleError
 from jostle.storage import groups
+from jostle.storage.room import fullest_disk
 from jostle.storage.store import Store
 from jostle.workflow.config import Config
 
@@ -122,7 +122,7 @@ def _disk(config: Config, store: Path, hours: float) -> str:
     pixels = getattr(camera, "width", 640) * getattr(camera, "height", 480) / (640 * 480)
     rate = _GB_AN_HOUR["real" if camera else "simulated"] * config.run.cells * pixels
     needed = hours * rate + _GB_OF_MODELS + config.run.keep_free_gb
-    free = shutil.disk_usage(folder).free / 1e9
+    free, folder = fullest_disk(folder)
     found = f"{free:.1f} GB free at {folder}, and {hours:g} hours need up to {needed:.1f}"
     if free < needed:
         raise InputError(f"{found}: free some, or put the store on another disk")

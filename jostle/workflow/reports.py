@@ -6,18 +6,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from jostle.core.progress import Progress
+from jostle.storage.commit import replacing
 
 
 def reporter(file: Path) -> Progress:
-    written, last, partial = 0.0, "", file.with_name(f".{file.name}.partial")
+    written, last = 0.0, ""
 
     def report(stage: str, done: float) -> None:
         nonlocal written, last
         if time.monotonic() - written > 0.5 or done == 1 or stage != last:
             written, last = time.monotonic(), stage
-            with suppress(FileNotFoundError):  # A writer that is being replaced got there first.
+            # The folder may have been cleared, for a writer that is being replaced.
+            with suppress(FileNotFoundError), replacing(file) as partial:
                 partial.write_text(json.dumps([stage, done]))
-                partial.replace(file)
 
     return report
 

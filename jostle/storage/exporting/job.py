@@ -44,6 +44,7 @@ def export(store: Store, out: Path, format: str, progress: Progress = silent) ->
         raise InputError(f"{store.path}: every labelled episode is excluded")
     if out.resolve().is_relative_to(store.path.resolve()):
         raise InputError(f"{out}: inside the store; export somewhere else")
+    store.check_apart(out, "work")
     if os.path.lexists(out) and not out.is_dir():
         raise InputError(f"{out}: already there, and not a folder")
     plan = LAYOUTS[format](out)
