@@ -9,6 +9,7 @@ from jostle.report.episodes import Row
 from jostle.report.models import Models
 from jostle.report.needs import Need
 from jostle.report.night import Night
+from jostle.report.runs import SHORT_S
 from jostle.storage.index import Summary
 from jostle.storage.inspection import totals
 
@@ -38,25 +39,34 @@ def did_it_run(night: Night) -> Answer:
         + f", in {len(night.runs)} runs" * (len(night.runs) > 1)
         + f", paused for {duration(paused)}" * bool(paused)
         + f". {counted(faults, 'fault') if faults else 'No faults'}."
+        + f" Not counted: {counted(len(night.later), 'short run')} since." * bool(night.later)
     )
     if breaks:
-        again = " It was started again." * (breaks[0] is not last)
-        headline = f"No: it stopped at {clock(breaks[0].ended)}"
-        return Answer(question, headline, f"Cause: {breaks[0].reason}.{again} {detail}", "bad")
-    if last.cause is None:
-        return Answer(question, f"It is still {last.reason}, after {duration(worked)}", detail)
-    detail = f"It ended because {last.reason}. {detail}"
+        first = next((run for run in breaks if run.failed), breaks[0])
+        again = " It was started again." * (first is not last)
+        headline = f"No: it {'stopped' if first.failed else 'was stopped'} at {clock(first.ended)}"
+        detail = f"Cause: {first.reason}.{again} {detail}"
+        return Answer(question, headline, detail, "bad" if first.failed else "plain")
+    if not last.is_going:
+        detail = f"It ended because {last.reason}. {detail}"
     if since > _DAY_S:
-        return Answer(
-            question, f"The last run ended {counted(int(since // _DAY_S), 'day')} ago", detail
-        )
+        days = counted(int(since // _DAY_S), "day")
+        return Answer(question, f"The last run ended {days} ago", detail)
+    if night.is_past:
+        return Answer(question, f"No: the last run ended {duration(since)} ago", detail)
     if stall := night.stall():
         return Answer(question, f"No: it collected nothing for {duration(stall[1])}", detail, "bad")
+    if last.is_going:
+        return Answer(question, f"It is still {last.reason}, after {duration(worked)}", detail)
     if paused > worked:
         return Answer(question, f"No: it was paused for {duration(paused)}", detail, "bad")
-    if last.cause == "user_stop":
-        return Answer(question, f"It was stopped after {duration(worked)}", detail)
+    if worked < SHORT_S:
+        return Answer(question, f"No: it ran for only {duration(worked)}", detail)
     mood: Mood = "good" if night.rows else "plain"
+    if night.was_stopped_in_the_morning(last):
+        return Answer(question, f"Yes, until it was stopped at {clock(last.ended)}", detail, mood)
+    if last.was_told_to_stop:
+        return Answer(question, f"It was stopped after {duration(worked)}", detail)
     return Answer(question, f"It ran its course, for {duration(worked)}", detail, mood)
 
 

@@ -49,10 +49,14 @@ def command(verb: str, store: Store, *more: str) -> str:
 
 
 def _of_the_runs(store: Store, night: Night) -> Iterator[Need]:
-    for run in night.breaks:
+    stops = [run for run in night.breaks if run.failed]
+    for newest in night.all_runs[-1:]:
+        if newest.failed and newest not in stops:
+            stops.append(newest)  # It spoiled no night, but it may spoil the next.
+    for run in stops:
         yield Need(f"The run stopped at {clock(run.ended)}: {run.reason}.")
     for last in night.runs[-1:]:
-        if last.cause is None and last.reason == "paused":
+        if (newest := night.all_runs[-1]).is_going and newest.reason == "paused":
             yield Need("The run is paused.", command("resume", store))
         elif last.paused_seconds > last.seconds / 2:
             yield Need(f"The run was paused for {duration(last.paused_seconds)}.")
@@ -98,7 +102,7 @@ def _of_the_episodes(
         text = f"The labeller keeps failing on {_some(names)}: {aside[names[0]]}."
         yield Need(text, command("label", store))
     waiting = {row.name for row in rows if row.version is None} - aside.keys() - excluded
-    if waiting and not (night.runs and night.runs[-1].cause is None):
+    if waiting and not any(run.is_going for run in night.all_runs):
         yield Need(f"{counted(len(waiting), 'episode')} to label.", command("label", store))
     doubted = [r for r in night.rows if (r.doubt or 0) > VERY_DOUBTFUL and r.excluded is None]
     if doubted:

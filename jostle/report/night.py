@@ -1,89 +1,87 @@
-"""The runs of a store, and which of them make up the last night."""
+"""Which of a store's runs make up the last night, by this machine's clock.
+
+Lengths of time cannot tell: a crash, twelve idle hours and another run are one lost night if the
+crash was in the evening, and two nights if it was in the morning.
+"""
 
 import math
 import statistics
 import time
-from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
 from itertools import pairwise
 from typing import Self
 
 from jostle.report.episodes import Row
-from jostle.storage.journal import Event, Journal
-from jostle.storage.steering import KILLED, Ending, Steering
+from jostle.report.runs import Run, read_runs
+from jostle.storage.journal import Event
 from jostle.storage.store import Store
 
-_HOUR = 3600
-_NIGHT_S = 20 * _HOUR
-"""Long enough for an evening's run that died and was started again in the morning, and too short
-for the night before."""
+_NOON, _EVENING, _MIDNIGHT, _MORNING = 12, 18, 24, 30
+"""In hours from the start of the day on which a night begins."""
 _SOON_S = 600
-_STALL_S = 20 * 60, _HOUR
+_LONG_IDLE_S = 3600
+_DAY_OFF_S = 8 * 3600
+_STALL_S = 20 * 60, 3600
 """Five usual gaps between episodes are a stall, within these bounds."""
-
-
-@dataclass
-class Run:
-    began: float
-    ended: float
-    """Or its last sign of life; now, if it is going."""
-    cause: Ending | None = "killed"
-    """None if it is going."""
-    reason: str = KILLED
-    pauses: list[tuple[float, float]] = field(default_factory=list)
-    faults: list[Event] = field(default_factory=list)
-    fault_count: int = 0
-
-    @property
-    def failed(self) -> bool:
-        hung_up = self.reason.endswith("SIGHUP")  # Its terminal was lost.
-        return hung_up or self.cause not in (None, "finished", "time_up", "user_stop")
-
-    @property
-    def paused_seconds(self) -> float:
-        return sum(end - start for start, end in self.pauses)
-
-    def goes_with(self, last: Run) -> bool:
-        """Whether they are of one night."""
-        close = self.began > last.began - _NIGHT_S or self.ended > last.began - _HOUR
-        return self.ended > last.ended - _NIGHT_S and (close or self.failed)
-
-    @property
-    def seconds(self) -> float:
-        return max(self.ended - self.began, 0)
 
 
 @dataclass(frozen=True)
 class Night:
     runs: list[Run]
-    earlier: list[Run]
+    all_runs: list[Run]
+    """With those of earlier nights, and trials."""
     rows: list[Row]
     """The episodes that it collected. With no run on record, all of the store's."""
 
     @classmethod
     def last_of(cls, store: Store, rows: list[Row]) -> Self:
-        if not (runs := _runs(store, [row for row in rows if row.record.model])):
+        collected = [row for row in rows if row.record.model]
+        if not (runs := read_runs(store, collected)):
             return cls([], [], rows)
-        first = next(at for at, run in enumerate(runs) if run.goes_with(runs[-1]))
-        ours = runs[first:]
-        collected = [r for r in rows if r.record.model and r.record.created >= ours[0].began]
-        return cls(ours, runs[:first], collected)
+        day = max(map(_night_of, [run for run in runs if _opens_a_night(run)] or runs))
+        ours = _without_trials([run for run in runs if _night_of(run) == day], day)
+        end = min((run.began for run in runs if run.began > ours[-1].began), default=math.inf)
+        return cls(ours, runs, [r for r in collected if ours[0].began <= r.record.created < end])
 
     @property
     def began(self) -> float:
         return self.runs[0].began if self.runs else -math.inf
 
     @property
+    def later(self) -> list[Run]:
+        """The trials since."""
+        return [run for run in self.all_runs if run.began > self.runs[-1].began]
+
+    @property
     def faults(self) -> list[Event]:
         return [fault for run in self.runs for fault in run.faults]
 
     @property
+    def is_past(self) -> bool:
+        """Whether another midnight has come since, with no run."""
+        return time.time() > _at(self._day + timedelta(days=1), _MIDNIGHT)
+
+    @property
     def breaks(self) -> list[Run]:
-        """The runs that failed, and were not soon started again."""
+        """The runs that cut the night short, and were not soon started again."""
         starts = [*(run.began for run in self.runs[1:]), math.inf]
         return [
-            r for r, s in zip(self.runs, starts, strict=False) if r.failed and s - r.ended > _SOON_S
+            run
+            for run, start in zip(self.runs, starts, strict=False)
+            if start - run.ended > _SOON_S
+            and not self.was_stopped_in_the_morning(run)
+            and (run.failed or (run.was_told_to_stop and _loses_night(run, start, self._day)))
         ]
+
+    def was_stopped_in_the_morning(self, run: Run) -> bool:
+        """After a whole night. That is how a run with no limit ends, by whatever means."""
+        whole = self.began <= _at(self._day, _MIDNIGHT) and run.ended >= _at(self._day, _MORNING)
+        return whole and run.cause == "user_stop"
+
+    @property
+    def _day(self) -> date:
+        return _night_of(self.runs[-1])
 
     def stall(self) -> tuple[float, float] | None:
         """The start and length of the longest time in a run with no episode, pauses aside.
@@ -106,38 +104,50 @@ class Night:
         return (start, longest) if longest > ordinary else None
 
 
-def _runs(store: Store, collected: list[Row]) -> list[Run]:
-    events = defaultdict(list)
-    for event in Journal(store).events():
-        events[event.run].append(event)
-    runs = {began: Run(began, own[-1].time) for began, own in events.items()}
-    for began, run in runs.items():
-        run.faults = [event for event in events[began] if event.kind in ("fault", "problem")]
-        run.fault_count = len(run.faults)
-        for event in events[began]:
-            if event.kind == "ended":
-                run.cause, run.reason = event.cause, event.text
-    if record := Steering(store).record():
-        if record.started not in runs:  # Its journal is lost, but episodes know their own faults.
-            runs[record.started] = Run(record.started, record.started)
-            runs[record.started].faults = [
-                Event(run=record.started, time=each.created, kind="fault", text=each.fault)
-                for row in collected
-                if (each := row.record).fault and each.created >= record.started
-            ]
-        run = runs[record.started]
-        run.cause, run.reason = record.cause, record.reason or record.state
-        run.ended = time.time() if record.cause is None else record.ended or run.ended
-        run.fault_count = max(record.faults, len(run.faults))
-    ordered = sorted(runs.values(), key=lambda run: run.began)
-    for run, following in zip(ordered, [*ordered[1:], None], strict=False):
-        if run.cause == "killed":
-            limit = following.began if following else math.inf
-            times = (row.record.created for row in collected if row.record.created < limit)
-            run.ended = max([run.ended, *times])
-        turns = [event for event in events[run.began] if event.kind in ("paused", "resumed")]
-        ends = [*(event.time for event in turns[1:]), run.ended]
-        run.pauses = [
-            (e.time, end) for e, end in zip(turns, ends, strict=False) if e.kind == "paused"
-        ]
-    return ordered
+def _at(day: date, hours: float) -> float:
+    return (datetime(day.year, day.month, day.day) + timedelta(hours=hours)).timestamp()
+
+
+def _night_of(run: Run) -> date:
+    """The day on which its night begins.
+
+    A run that begins before noon is a restart of the night before, unless it lasts into an evening.
+    """
+    began = datetime.fromtimestamp(run.began) - timedelta(hours=_NOON)
+    return max(began, datetime.fromtimestamp(run.ended) - timedelta(hours=_EVENING)).date()
+
+
+def _opens_a_night(run: Run) -> bool:
+    """A short run that is over does not, until it is clear that no longer one has followed."""
+    since = _at(_night_of(run), _EVENING if run.failed else _MIDNIGHT)
+    return run.is_going or not run.is_short or time.time() > since
+
+
+def _loses_night(run: Run, again: float, day: date) -> bool:
+    """Whether the robot stood for long between midnight and morning, from `run` until `again`."""
+    idle = min(again, time.time(), _at(day, _MORNING)) - max(run.ended, _at(day, _MIDNIGHT))
+    return idle > _LONG_IDLE_S
+
+
+def _without_trials(runs: list[Run], day: date) -> list[Run]:
+    """One night's runs, less the day's work before it and the short runs after it."""
+    long = [at for at, run in enumerate(runs) if not run.is_short]
+    starts = [*(run.began for run in runs[1:]), math.inf]
+    lost = [r.failed and _loses_night(r, s, day) for r, s in zip(runs, starts, strict=True)]
+    first, last = 0, len(runs) - 1
+    # The night is over at the first proper end after its last long run.
+    for at in range(long[-1], last) if long else ():
+        run = runs[at]
+        stopped = run.cause == "user_stop" and run.ended >= _at(day, _MORNING)
+        if (run.ran_its_course or stopped) and not any(lost[at + 1 :]):
+            last = at
+            break
+    # It began after the last break that followed nothing but trials and the day's work.
+    only_trials = True
+    for at, run in enumerate(runs[: long[-1] if long else last]):
+        idle = starts[at] - run.ended
+        only_trials &= (run.is_short or run.ended < _at(day, _EVENING)) and not lost[at]
+        day_off = run.ran_its_course and idle > _DAY_OFF_S and not any(lost[:at])
+        if day_off or (only_trials and idle > _SOON_S):
+            first = at + 1
+    return runs[first : last + 1]

@@ -2,12 +2,14 @@
 
 import time
 from contextlib import contextmanager
+from datetime import datetime
 from unittest import mock
 
 from jostle.storage.journal import Journal
 from jostle.storage.steering import Steering
 
-EVENING = time.time() - 10 * 3600
+EVENING = datetime(2026, 6, 9, 18).timestamp()
+"""Hour 0, in any time zone. Hour 6 is midnight, and hour 15 is nine in the morning."""
 
 
 def at(hour):

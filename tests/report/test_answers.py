@@ -15,6 +15,7 @@ from jostle.report.needs import find_needs
 from jostle.report.night import Night
 from jostle.storage import journal as journals
 from jostle.storage.set_aside import set_aside
+from jostle.workflow.messages import TOLD_TO_STOP
 from tests.helpers import tiny_episode, tiny_labels, untrained_model, verdict
 from tests.report.nights import EVENING, at, run
 
@@ -29,29 +30,88 @@ def collect(store, *hours, held=(), **fields):
             store.add_labels(name, tiny_labels(frames=1), "starter", {})
 
 
-def morning(store, free_gb=100):
+def morning(store, free_gb=100, hour=None):
+    """The report's answers and urgent needs: by default, an hour after the last sign of a run."""
     rows, damaged = read_rows(store)
-    night = Night.last_of(store, rows)
-    models = Models.since(store, night.began)
-    with mock.patch("shutil.disk_usage", return_value=mock.Mock(free=free_gb * 1e9)):
-        needs = [n.text for n in find_needs(store, night, rows, damaged, models) if n.urgent]
-    return (
-        answers.did_it_run(night),
-        answers.how_much(night, rows),
-        answers.is_it_better(models),
-        needs,
-    )
+    if hour is None:
+        times = [event.time for event in journals.Journal(store).events()]
+        hour = (max([EVENING, *times]) - EVENING) / 3600 + 1
+    with at(hour), mock.patch("shutil.disk_usage", return_value=mock.Mock(free=free_gb * 1e9)):
+        night = Night.last_of(store, rows)
+        models = Models.since(store, night.began)
+        return (
+            answers.did_it_run(night),
+            answers.how_much(night, rows),
+            answers.is_it_better(models),
+            [n.text for n in find_needs(store, night, rows, damaged, models) if n.urgent],
+        )
+
+
+DONE = "time_up", "the time is up"
+ENOUGH = "finished", "the store holds 2 episodes"
+CRASH = "arm_lost", "the arm is gone"
+BUTTON = "user_stop", "the arm's stop button was pressed"
+TOLD = TOLD_TO_STOP.cause, TOLD_TO_STOP.reason
+CTRL_C = "user_stop", "it was sent SIGINT"
+SHUTDOWN = "user_stop", "it was sent SIGTERM"
+WHOLE = "It ran its course, for 14 h", "good"
+NIGHTS = {
+    # Runs and the report's hour; the headline, its mood, the night's runs, and urgent needs.
+    "button": ([(0, 3, BUTTON)], 15, "No: it stopped at Tue 09 Jun 21:00", "bad", [0], 1),
+    "button, restart": ([(0, 3, BUTTON), (14, 16, DONE)], 17, "No: it stopped", "bad", [0, 1], 1),
+    "button, soon on": ([(0, 3, BUTTON), (3.1, 14, DONE)], 15, "It ran its", "good", [0, 1], 0),
+    "button at eight": ([(0, 14, BUTTON)], 15, "Yes, until it was stopped", "good", [0], 1),
+    "shutdown": ([(0, 9, SHUTDOWN)], 15, "No: it stopped", "bad", [0], 1),
+    "told at eight": ([(0, 14, CTRL_C)], 15, "Yes, until it was stopped", "good", [0], 0),
+    "told early": ([(0, 3, TOLD)], 15, "No: it was stopped", "plain", [0], 0),
+    "told, hours lost": ([(0, 3, TOLD), (11, 14, DONE)], 15, "No: it was", "plain", [0, 1], 0),
+    "told, evening": ([(0, 3, TOLD), (3.5, 14, DONE)], 15, "It ran its", "good", [0, 1], 0),
+    "only a trial": ([(0, 1, DONE)], 15, "No: it ran for only 1 h", "plain", [0], 0),
+    "trial first": ([(-2, -1.9, ENOUGH), (0, 14, DONE)], 15, *WHOLE, [1], 0),
+    "bad trial first": ([(-0.6, -0.5, CRASH), (0, 14, DONE)], 15, *WHOLE, [1], 0),
+    "late bad trial": ([(3, 3.1, BUTTON), (4, 18, DONE)], 19, *WHOLE, [1], 0),
+    "day's work first": ([(-5, -2, CRASH), (0, 14, DONE)], 15, *WHOLE, [1], 0),
+    "trial after": ([(0, 14, DONE), (15, 15.1, CTRL_C)], 16, *WHOLE, [0], 0),
+    "bad trial after": ([(0, 14, DONE), (15, 15.1, CRASH)], 16, *WHOLE, [0], 1),
+    "afternoon trial": ([(0, 14, DONE), (22, 22.1, ENOUGH)], 23, *WHOLE, [0], 0),
+    "trial, no night": ([(0, 14, DONE), (22, 22.1, ENOUGH)], 39, "No: it ran", "plain", [1], 0),
+    "second run lost": ([(0, 4, ENOUGH), (4.5, 5, CRASH)], 15, "No: it stop", "bad", [0, 1], 1),
+    "bad night before": ([(-20, -11, CRASH), (0, 8, DONE)], 15, "It ran its", "good", [1], 0),
+    "good night before": ([(-19, -10, DONE), (0, 0.5, CRASH)], 15, "No: it stop", "bad", [1], 1),
+    "two good nights": ([(-19, -10, DONE), (0, 5, ENOUGH)], 15, "It ran its", "good", [1], 0),
+    "up to the evening": ([(-20, -0.5, CRASH), (0, 14, DONE)], 15, *WHOLE, [1], 0),
+    "a night missed": ([(4, 19, DONE)], 38, "No: the last run ended 19 h", "plain", [0], 0),
+}
+
+
+@pytest.mark.parametrize("case", NIGHTS)
+def test_it_knows_whether_it_ran_all_night(store, case, monkeypatch):
+    runs, hour, headline, mood, ours, urgent = NIGHTS[case]
+    monkeypatch.setattr(Night, "stall", lambda _: None)  # So that one episode will do for a run.
+    for began, ended, ending in runs:
+        with run(store, began, ended, *ending):
+            collect(store, began + 0.05)
+    ran, collected, _, needs = morning(store, hour=hour)
+    assert (ran.headline[: len(headline)], ran.mood) == (headline, mood)
+    assert f"From {clock(EVENING + 3600 * runs[ours[0]][0])} to" in ran.detail
+    assert collected.headline.startswith(f"{len(ours)} episode") and len(needs) == urgent
+
+
+def test_a_run_that_is_going_and_collects_nothing_is_not_running_well(store):
+    with store.exclusive("run"), run(store, 0):
+        collect(store, 0.1, 0.2)
+        assert morning(store, hour=15)[0].headline == "No: it collected nothing for 14 h 48 min"
 
 
 def test_a_good_night_is_told_apart_from_the_bad_one_before_it(store):
     with run(store, 0, 3, "arm_lost", "the arm is gone"):
         collect(store, 1)
-    with run(store, 24, 25.5) as journal:
-        collect(store, 24.5, 25)
+    with run(store, 24, 26.5) as journal:
+        collect(store, 24.9, 25.7)
         with at(25):
             journal.add("fault", "no frame")
     ran, collected, _, needs = morning(store)
-    assert (ran.headline, ran.mood) == ("It ran its course, for 1 h 30 min", "good")
+    assert (ran.headline, ran.mood) == ("It ran its course, for 2 h 30 min", "good")
     assert "1 fault." in ran.detail and needs == []
     assert collected.headline == "2 episodes, 2 frames"
 
@@ -72,29 +132,30 @@ def test_a_restart_does_not_hide_that_the_machine_went_down(store, began, again,
 def test_a_false_start_spoils_no_night_but_a_lost_terminal_does(store):
     with run(store, 0, 0.01, "bad_input", "a typing mistake"):
         pass
-    with run(store, 0.05, 0.2):
-        collect(store, 0.1)
+    with run(store, 0.05, 2.1):
+        collect(store, 0.7, 1.4)
     assert (morning(store)[0].mood, morning(store)[3]) == ("good", [])
-    with run(store, 0.3, 0.4, "user_stop", "it was sent SIGHUP"):
+    with run(store, 2.2, 2.3, "user_stop", "it was sent SIGHUP"):
         assert morning(store)[3]
-    assert morning(store)[0].mood == "bad"
+    assert morning(store, hour=15)[0].mood == "bad"
 
 
 @pytest.mark.parametrize(
-    ("hour", "headline"), [(0, "It ran its"), (-50, "The last run ended 2 days")]
+    ("hour", "headline"), [(0, "No: it ran for only"), (-50, "The last run ended 2 days")]
 )
 def test_a_run_that_collects_nothing_or_is_long_past_is_not_good_news(store, hour, headline):
     with run(store, hour, hour + 0.01, "finished", "the store holds 0 episodes"):
         pass
-    ran, *_, needs = morning(store)
+    ran, *_, needs = morning(store, hour=10)
     assert ran.headline.startswith(headline) and ran.mood == "plain"
     assert needs == ["Nothing was collected. The run ended because the store holds 0 episodes."]
 
 
 def test_a_run_that_is_going_is_not_called_dead(store):
     with store.exclusive("run"), run(store, 9.95):
-        store.add_episode(tiny_episode(), model="starter")
-        ran, *_, needs = morning(store)
+        with at(9.98):
+            store.add_episode(tiny_episode(), model="starter")
+        ran, *_, needs = morning(store, hour=10)
     assert ran.headline.startswith("It is still running") and needs == []
     assert morning(store)[0].mood == "bad"
 
