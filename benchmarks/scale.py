@@ -32,7 +32,7 @@ EPISODE = tiny_episode(frames=11, actions=ACTIONS)
 def filled(folder: Path, count: int) -> Store:
     """Copies of one labelled episode. They have their own records, and share their arrays."""
     store = Store.create(folder)
-    first = store.add_episode(EPISODE)
+    first = store.add_episode(EPISODE, model="starter")
     store.add_labels(first, tiny_labels(frames=11), "starter", {})
     record = store.record(first)
     for number in range(1, count):
@@ -76,7 +76,8 @@ def costs(count: int) -> None:
         ]:
             print(f"{name}, at {count} episodes: {seconds(call):.2f} s")
         adds = [
-            [seconds(lambda s=s: s.add_episode(EPISODE)) for s in (small, large)] for _ in range(40)
+            [seconds(lambda s=s: s.add_episode(EPISODE, model="starter")) for s in (small, large)]
+            for _ in range(40)
         ]
         few, many = 1000 * np.median(adds, axis=0)
         print(f"adding: {few:.0f} ms at 100, {many:.0f} ms at {count}; ratio {many / few:.2f}")

@@ -26,7 +26,9 @@ def drawing(seed):
     unsure[40:70, :45] |= ids[40:70, :45] == RING
     unsure[120:122, 240:300] = True  # A thread that has no id.
     colors = np.array([(20, 30, 20), (250, 0, 0), (0, 250, 0), (0, 0, 250), (250, 250, 0)])
-    return colors.astype(np.uint8)[ids], ids, unsure
+    color = colors.astype(np.uint8)[ids]
+    color[-1, -8:, 0] += np.unpackbits(np.uint8(seed % 256))  # No two are the same frame.
+    return color, ids, unsure
 
 
 def add_drawings(store, name, seed, frames=3, confidence=0.9, **fields):

@@ -36,8 +36,8 @@ def import_(
     from jostle.storage.store import Store
 
     with Display() as display:
-        added, repeats = import_sources(store, sources, display)
-    opened, known = Store(store), len(repeats)
+        result = import_sources(store, sources, display)
+    opened, added, known = Store(store), result.added, len(result.repeats)
     frames = sum(len(opened.record(name).frame_names) for name in added)
     print(
         f"Imported {counted(len(added), 'episode')}"
@@ -45,6 +45,15 @@ def import_(
         + f". {counted(known, 'repeat')} added nothing" * bool(known)
         + "."
     )
+    for name, original in result.repeats.items():
+        if name != original:
+            print(f"{name} is a repeat of {original}.")
+    for name, other in result.shares.items():
+        print(f"{name} shares frames with {other}, and so its split.")
+    if own := result.self_labeled:
+        print(
+            f"Jostle made the labels of {counted(len(own), 'source')}: they are not kept as truth."
+        )
 
 
 def segment(

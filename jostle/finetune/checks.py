@@ -41,6 +41,8 @@ class OwnFrames:
     def __init__(self, path: Path) -> None:
         folder = FramesFolder(path)
         self._frames, truth = folder.episode().frames, folder.truth()
+        if folder.self_labeled:
+            raise InputError(f"finetune.gate.frames: Jostle made the labels of {path} itself")
         if truth is None:
             raise InputError(f"finetune.gate.frames: {path} has no images in label/")
         self._truth = truth

@@ -34,13 +34,15 @@ class Row:
 def read_rows(store: Store) -> tuple[list[Row], dict[str, str]]:
     """Oldest first; and the episodes whose records are damaged, with the error."""
     rows, damaged, excluded = [], {}, store.excluded()
+    splits = store.splits()
     for name in store.episodes():
         try:
             version = max(store.label_versions(name), default=None)
             labels = store.labels_record(name, version) if version else None
             reason = (exclusion(store, name).reason or "") if name in excluded else None
             made, instances = (labels.created, labels.instances) if labels else (None, ())
-            rows.append(Row(name, store.record(name), version, made, instances, reason))
+            record = store.record(name).in_split(splits.get(name))
+            rows.append(Row(name, record, version, made, instances, reason))
         except StoreError as error:
             damaged[name] = str(error)
     return sorted(rows, key=lambda row: row.record.number), damaged

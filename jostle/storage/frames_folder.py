@@ -33,7 +33,7 @@ class FramesFolder:
 
     def __init__(self, path: Path) -> None:
         self.path, self._layout = path, layout_of(path)
-        self.held_out = self._layout.held_out
+        self.held_out, self.self_labeled = self._layout.held_out, self._layout.self_labeled
         self._color = self._layout.files("color")
         if not self._color:
             raise InputError(f"{self._layout.place('color')}: holds no PNG or JPEG images")
@@ -73,8 +73,8 @@ class FramesFolder:
         return Episode(tuple(self.frame(name) for name in self.names), self.names, actions)
 
     def truth(self) -> Array | None:
-        """The (T, H, W) true ids, if it has any."""
-        if not self._layout.labels():
+        """The (T, H, W) true ids, if it has any. Labels that Jostle made are not."""
+        if self.self_labeled or not self._layout.labels():
             return None
         files = self._partners("label")
         labels = [self._layout.read_label(files[name]) for name in self.names]

@@ -2,36 +2,44 @@
 
 import os
 import unicodedata
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from jostle.core.arrays import Array
-from jostle.core.episode import Episode
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
 from jostle.drivers.realsense.files import SUFFIXES
 from jostle.storage import groups
 from jostle.storage.exporting.card import FILES as CARD_FILES
 from jostle.storage.frames_folder import FramesFolder
+from jostle.storage.import_plan import ImportPlan
 from jostle.storage.layouts.finding import joined, sequences_in
 from jostle.storage.recordings import Recording
-from jostle.storage.records import CameraRecord
-from jostle.storage.store import BY_EPISODE, Store, check_name, episode_arrays
+from jostle.storage.store import Store, check_name
 
 _STRAYS = {*CARD_FILES, "thumbs.db", "desktop.ini", ".ds_store"}
 """What `jostle import STORE FOLDER/*` may take along."""
 
 
-def import_sources(
-    path: Path, sources: list[Path], progress: Progress = silent
-) -> tuple[list[str], list[str]]:
-    """Add each source that the store lacks. Returns the names of those, and of the repeats.
+@dataclass(frozen=True)
+class Imported:
+    added: list[str]
+    repeats: dict[str, str]
+    """Each source that added nothing, and the episode that it repeats."""
+    shares: dict[str, str]
+    """Each new episode that has the split of another, because they share frames."""
+    self_labeled: list[str]
+    """The new episodes whose source has labels that Jostle made. Those are not kept as truth."""
+
+
+def import_sources(path: Path, sources: list[Path], progress: Progress = silent) -> Imported:
+    """Add each source that the store lacks.
 
     Every source is read through before anything is written, so a bad one changes nothing.
     """
-    store = Store(path) if groups.is_group(path) else None
+    plan = ImportPlan(Store(path) if groups.is_group(path) else None)
     named: dict[str, Path] = {}
     seen = set()
     for name, source in chain.from_iterable(map(_episodes_in, sources)):
@@ -46,16 +54,20 @@ def import_sources(
         new = {}
         for done, (name, source) in enumerate(named.items(), start=1):
             opened = _open(source, spool, progress)
-            if _is_new(opened.episode(), opened.truth(), store, name, source):
+            if plan.consider(name, source, opened):
                 new[name] = opened
             progress("checking", done / len(named))
+        for_testing, shares = plan.splits()
 
         store = Store.create(path)
         for done, (name, opened) in enumerate(new.items(), start=1):
-            held_out = isinstance(opened, FramesFolder) and opened.held_out
-            store.add_episode(opened.episode(), name, truth=opened.truth(), held_out=held_out)
+            forced = for_testing.get(name)
+            if forced is None and name in shares:
+                forced = store.record(shares[name]).split == "validation"
+            store.add_episode(opened.episode(), name, truth=opened.truth(), held_out=forced)
             progress("importing", done / len(new))
-    return list(new), [name for name in named if name not in new]
+    own = [name for name, each in new.items() if each.self_labeled]
+    return Imported(list(new), plan.repeats, shares, own)
 
 
 def _episodes_in(source: Path) -> list[tuple[str, Path]]:
@@ -76,36 +88,3 @@ def _is_recording(source: Path) -> bool:
 
 def _open(source: Path, spool: IO[bytes], progress: Progress) -> FramesFolder | Recording:
     return Recording(source, spool, progress) if _is_recording(source) else FramesFolder(source)
-
-
-def _is_new(
-    episode: Episode, truth: Array | None, store: Store | None, name: str, source: Path
-) -> bool:
-    if store is None:
-        return True
-    # Its name depends on which folder above it was given.
-    parts = Path(os.path.normpath(source.absolute())).parts
-    taken = store.names_taken()
-    for count in range(1, len(parts)):
-        alias = unicodedata.normalize("NFC", joined(Path(*parts[-count:])))
-        there = alias in taken and store.episode_folder(alias).exists()
-        if there and _is_stored(episode, truth, store, alias):
-            return False
-    if name not in taken:
-        return True
-    if not store.episode_folder(name).exists():
-        left = next(each for part in BY_EPISODE if (each := store.path / part / name).exists())
-        raise InputError(f"{left}: left from a deleted episode of this name; delete it too")
-    if not _is_stored(episode, truth, store, name):
-        raise InputError(f"{source}: the store has a different episode called {name!r}; rename it")
-    return False
-
-
-def _is_stored(episode: Episode, truth: Array | None, store: Store, name: str) -> bool:
-    record = store.record(name)
-    camera = CameraRecord.of(episode.frames[0].calibration)
-    given = camera, episode.actions, episode.frame_names
-    return (record.camera, record.actions, record.frame_names) == given and all(
-        record.checksums.get(key) == [groups.checksum(image) for image in images]
-        for key, images in episode_arrays(episode, truth).items()
-    )

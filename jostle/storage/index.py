@@ -10,10 +10,20 @@ from jostle.core.errors import StoreError
 from jostle.storage.records import EpisodeRecord, Split
 
 
+def fingerprints_of(checksums: dict[str, list[int]]) -> list[int]:
+    """For each frame, the checksums of its colour and its depth as one 64-bit number."""
+    return [a << 32 | b for a, b in zip(checksums["color"], checksums["depth"], strict=True)]
+
+
+def fingerprint_parts(fingerprint: int) -> dict[str, int]:
+    return {"color": fingerprint >> 32, "depth": fingerprint & 0xFFFFFFFF}
+
+
 class Summary(NamedTuple):
     number: int
     split: Split
     by_robot: bool
+    fingerprints: list[int]
     frames: int
     pushes: int
     grasps: int
@@ -23,7 +33,8 @@ class Summary(NamedTuple):
     def of(cls, record: EpisodeRecord) -> Self:
         held = [action.success for action in record.actions if action.kind == "grasp"]
         counts = len(record.frame_names), len(record.actions) - len(held), len(held), sum(held)
-        return cls(record.number, record.split, record.model is not None, *counts)
+        fingerprints = fingerprints_of(record.checksums)
+        return cls(record.number, record.split, record.model is not None, fingerprints, *counts)
 
 
 class Index:
@@ -62,10 +73,11 @@ class Index:
         self._count.write_text(f"{count} {self._episodes.stat().st_mtime_ns}")
 
     def _known(self) -> dict[str, Summary]:
-        known = {}
+        known: dict[str, Summary] = {}
         with suppress(OSError):
             for line in self._lines.read_bytes().splitlines():
                 with suppress(ValueError, TypeError):
                     name, *row = json.loads(line)
+                    known.pop(name, None)  # Even by a line of another release's.
                     known[name] = Summary(*row)
         return known

@@ -3,11 +3,27 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from jostle.core.errors import InputError
 from jostle.storage.commit import staged_in
+
+
+def mark_of(command: str) -> PngInfo:
+    """For Pillow's `pnginfo`: says in the file that this command wrote it."""
+    mark = PngInfo()
+    mark.add_text("Software", command)
+    return mark
+
+
+def writer_of(path: Path) -> str:
+    """The program that a PNG file names as its writer, if it can be read and names one."""
+    try:
+        with Image.open(path, formats=("PNG",)) as image:
+            return str(image.info.get("Software", ""))
+    except OSError, SyntaxError, ValueError, Image.DecompressionBombError:
+        return ""
 
 
 class OwnImages:
@@ -15,20 +31,11 @@ class OwnImages:
         """Refuses at once if any of the names is taken by another's file."""
         self._folder, self._command = folder, command
         for name in names:
-            if (target := folder / f"{name}.png").exists() and not self._is_ours(target):
+            if (target := folder / f"{name}.png").exists() and writer_of(target) != command:
                 raise InputError(f"{target}: already there, and not from `{command}`")
 
     def write(self, name: str, save: Callable[..., object]) -> None:
         """`save` takes a path, and Pillow's `pnginfo`."""
-        mark = PngInfo()
-        mark.add_text("Software", self._command)
         with staged_in(self._folder) as staging:
-            save(partial := staging / f"{name}.png", pnginfo=mark)
+            save(partial := staging / f"{name}.png", pnginfo=mark_of(self._command))
             partial.replace(self._folder / partial.name)
-
-    def _is_ours(self, path: Path) -> bool:
-        try:
-            with Image.open(path, formats=("PNG",)) as image:
-                return image.info.get("Software") == self._command
-        except UnidentifiedImageError:
-            return False

@@ -7,7 +7,7 @@ from typing import Self
 
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.storage import groups
-from jostle.storage.records import EpisodeRecord, LabelsRecord
+from jostle.storage.records import EpisodeRecord, LabelsRecord, Split
 from jostle.storage.store import Store
 
 
@@ -31,10 +31,13 @@ class LabeledEpisode:
     _labels_folder: Path
 
     @classmethod
-    def open(cls, store: Store, name: str) -> Self:
-        """With the labels that are newest now, whatever is added later."""
+    def open(cls, store: Store, name: str, split: Split | None = None) -> Self:
+        """With the labels that are newest now, whatever is added later.
+
+        `split`, from `Store.splits`, takes the place of the recorded one.
+        """
         version = max(store.label_versions(name), default=0)
-        records = store.record(name), store.labels_record(name, version)
+        records = store.record(name).in_split(split), store.labels_record(name, version)
         folders = store.episode_folder(name), store.labels_folder(name, version)
         return cls(name, *records, version, *folders)
 

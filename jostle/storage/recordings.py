@@ -25,6 +25,8 @@ _PLAUSIBLE_DEPTH_M = (0.05, 10.0)
 class Recording:
     """Reads it once. Its stills wait in `spool`, a temporary file, and not in memory."""
 
+    held_out = self_labeled = False
+
     def __init__(self, path: Path, spool: IO[bytes], progress: Progress) -> None:
         self._spool = spool
         places: list[int] = []

@@ -82,6 +82,10 @@ class EpisodeRecord(_Record):
     checksums: dict[str, list[int]]
     """For each array, the CRC-32 of each frame."""
 
+    def in_split(self, split: Split | None) -> Self:
+        """With the split that counts, from `Store.splits`, if that knows the episode."""
+        return self.model_copy(update={"split": split or self.split})
+
     @property
     def source(self) -> Literal["imported", "simulated", "real"]:
         """Of the episodes that a robot collects, only the simulator's have a truth."""

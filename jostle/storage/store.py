@@ -18,6 +18,7 @@ from jostle.core.errors import InputError, StoreError, StoreRefused
 from jostle.core.frame import Frame
 from jostle.storage import groups
 from jostle.storage.commit import publish, staged, sync
+from jostle.storage.duplicates import without_leaks
 from jostle.storage.index import Index, Summary
 from jostle.storage.records import (
     FORMAT_VERSION,
@@ -139,8 +140,15 @@ class Store:
         return self._index.count() or len(self.names_taken())
 
     def summaries(self) -> dict[str, Summary]:
-        """Of the episodes, oldest first. It is quick, and does not prove them intact."""
-        return self._index.summaries(groups.children(self.path / "episodes"), self.record)
+        """Of the episodes, oldest first. It is quick, and does not prove them intact.
+
+        Their `split` is the one that counts. A record's may put a copy of a frame in the other.
+        """
+        names = groups.children(self.path / "episodes")
+        return without_leaks(self._index.summaries(names, self.record))
+
+    def splits(self) -> dict[str, Split]:
+        return {name: summary.split for name, summary in self.summaries().items()}
 
     def episode_folder(self, name: str) -> Path:
         return self.path / "episodes" / name
@@ -164,12 +172,12 @@ class Store:
         truth: Array | None = None,
         fault: str | None = None,
         seconds: Seconds | None = None,
-        held_out: bool = False,
+        held_out: bool | None = None,
     ) -> str:
         """Commit an episode under `name`, or under the next free one. Returns its name.
 
         `truth` is (T, H, W) true ids. Only `jostle.storage.truth` reads them back.
-        `held_out` keeps it from training, whatever its number.
+        `held_out` decides its split, whatever its number.
         """
         if name is not None:
             check_name(name)
@@ -182,9 +190,10 @@ class Store:
                     raise InputError(f"the store already has an episode called {name!r}")
                 numbered = (f"episode-{each:06d}" for each in count(number))
                 name = name or next(free for free in numbered if not self._is_taken(free))
+                is_held_out = split_of(number) == "validation" if held_out is None else held_out
                 record = EpisodeRecord(
                     number=number,
-                    split="validation" if held_out else split_of(number),
+                    split="validation" if is_held_out else "train",
                     created=time.time(),
                     frame_names=episode.frame_names,
                     frame_times=tuple(frame.time for frame in episode.frames),

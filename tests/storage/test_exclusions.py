@@ -17,8 +17,8 @@ RELEASED = Path(__file__).parent / "released"
 
 @pytest.fixture
 def three(store):
-    for name in "abc":
-        store.add_labels(store.add_episode(tiny_episode(), name), tiny_labels(), "starter", {})
+    for seed, name in enumerate("abc"):
+        store.add_labels(store.add_episode(tiny_episode(seed), name), tiny_labels(), "starter", {})
     return store
 
 

@@ -51,7 +51,8 @@ def ocid(root, scene):
 def pushing(root, scene):
     color, depth, ids = scene
     files = "color-000007.jpg", "depth-000007.png", "label-final-000007.png", "label-000007.png"
-    for below in PUSHING:
+    for at, below in enumerate(PUSHING):
+        color = color ^ at  # Or the second would be a repeat.
         save(root / below, files, (color, depth * 10, ids.astype(np.uint8), 0 * ids))
         savemat(root / below / "meta-000007.mat", {"intrinsic_matrix": MATRIX, "factor_depth": 1e4})
     return [f"{below}/000007.png" for below in PUSHING]

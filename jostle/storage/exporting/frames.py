@@ -9,7 +9,7 @@ import numpy as np
 
 from jostle.core.errors import StoreError
 from jostle.storage import images
-from jostle.storage.exporting.layout import Layout
+from jostle.storage.exporting.layout import MARK, Layout
 from jostle.storage.reading import LabeledEpisode
 from jostle.vision.masks import present
 
@@ -40,6 +40,6 @@ class Frames(Layout):
                 raise StoreError(f"the frame name {file!r} would leave the export's folder")
             images.write_image(self.file(name, "color", file), frame.color)
             images.write_image(self.file(name, "depth", file), frame.units)
-            images.write_label(self.file(name, "label", file), frame.ids)
+            images.write_label(self.file(name, "label", file), frame.ids, pnginfo=MARK)
             images.write_image(self.file(name, "unsure", file), frame.unsure * np.uint8(255))
             yield len(present(frame.ids))

@@ -88,7 +88,8 @@ def _write_episodes(
 
     def write(name: str, step: Callable[[], None]) -> tuple[LabeledEpisode, list[int | None]]:
         try:
-            episode, objects = LabeledEpisode.open(store, name), []
+            split = summaries[name].split if name in summaries else None
+            episode, objects = LabeledEpisode.open(store, name, split), []
             for count in layout.write(episode):
                 objects.append(count)
                 step()

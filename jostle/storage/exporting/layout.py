@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from jostle.storage.own_images import mark_of
 from jostle.storage.reading import LabeledEpisode, LabeledFrame
 from jostle.storage.records import Split
 from jostle.vision.blanking import Blanking, paint_over
@@ -19,6 +20,8 @@ BLANKED = (
     "with no depth and no label. Thin unsure edges of sure objects keep the labeller's best "
     "guess. A frame whose objects are all unsure is left out."
 )
+MARK = mark_of("jostle export")
+"""In the label images of the layouts that `import` reads, so that it never takes them for truth."""
 _LONGEST_NAME = 80
 
 

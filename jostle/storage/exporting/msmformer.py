@@ -6,13 +6,13 @@ import numpy as np
 from scipy.io import savemat
 
 from jostle.storage import images
-from jostle.storage.exporting.layout import BLANKED, Layout, blanked, hashed
+from jostle.storage.exporting.layout import BLANKED, MARK, Layout, blanked, hashed
+from jostle.storage.layouts.pushing import EXPORT_GROUP
 from jostle.storage.reading import LabeledEpisode
 from jostle.storage.records import Split
 from jostle.vision.masks import present, renumbered
 
 _SETS: dict[Split, str] = {"train": "training_set", "validation": "test_set"}
-_GROUP = "jostle"
 
 
 class MsmFormer(Layout):
@@ -29,7 +29,7 @@ class MsmFormer(Layout):
 
     def write(self, episode: LabeledEpisode) -> Iterator[int | None]:
         camera = episode.record.camera
-        folder = _SETS[episode.record.split], _GROUP, self.name(episode.name)
+        folder = _SETS[episode.record.split], EXPORT_GROUP, self.name(episode.name)
         matrix = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
         meta = {"intrinsic_matrix": matrix, "factor_depth": 1 / camera.depth_scale}
         for frame in map(blanked, episode):
@@ -41,7 +41,7 @@ class MsmFormer(Layout):
             number = f"{frame.index:06d}"
             images.write_image(self.file(*folder, f"color-{number}.jpg"), frame.color)
             images.write_image(self.file(*folder, f"depth-{number}.png"), frame.units)
-            images.write_label(self.file(*folder, f"label-final-{number}.png"), ids)
+            images.write_label(self.file(*folder, f"label-final-{number}.png"), ids, pnginfo=MARK)
             savemat(self.file(*folder, f"meta-{number}.mat"), meta)
             yield count
 

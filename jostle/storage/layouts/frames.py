@@ -8,6 +8,7 @@ from jostle.core.arrays import LabelImage
 from jostle.core.errors import InputError
 from jostle.core.files import read_json, validate
 from jostle.storage import images
+from jostle.storage.own_images import writer_of
 from jostle.storage.records import CameraRecord
 
 Part = Literal["color", "depth", "label"]
@@ -26,6 +27,16 @@ class Layout:
     def held_out(self) -> bool:
         """Whether its makers meant it for testing only."""
         return False
+
+    @property
+    def self_labeled(self) -> bool:
+        """Whether its labels are an export's or `jostle segment`'s, and so no truth."""
+        files = self.labels().values()
+        marked = all(writer_of(file).startswith("jostle ") for file in files)
+        return bool(files) and (marked or self._is_export())
+
+    def _is_export(self) -> bool:
+        return images.find(self.path, "unsure").is_dir()
 
     def place(self, part: Part, name: str | None = None) -> Path:
         """Where such files are, or where the one of this frame would be."""

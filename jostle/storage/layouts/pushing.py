@@ -11,6 +11,8 @@ from jostle.storage import images
 from jostle.storage.layouts.frames import Layout, Part
 from jostle.storage.records import CameraRecord
 
+EXPORT_GROUP = "jostle"
+"""The folder in each set that holds the sequences of an export."""
 _PREFIXES: dict[Part, str] = {"color": "color", "depth": "depth", "label": "label-final"}
 
 
@@ -22,6 +24,10 @@ class Pushing(Layout):
     @property
     def held_out(self) -> bool:
         return "test_set" in (part.casefold() for part in self.path.absolute().parts[-3:])
+
+    def _is_export(self) -> bool:
+        path = self.path.resolve()
+        return path.parent.name == EXPORT_GROUP and path.name.startswith("T-")
 
     def place(self, part: Part, name: str | None = None) -> Path:
         suffix = "jpg" if part == "color" else "png"
