@@ -22,6 +22,8 @@ class Quality:
     trusted: int = 0
     """Instances with under half of their pixels unsure."""
     trusted_matches: int = 0
+    trusted_merges: int = 0
+    """Of those matches, the ones whose sure pixels also hold most of a second true object."""
     tracks: int = 0
     """True objects, each counted once an episode."""
     kept_tracks: int = 0
@@ -37,6 +39,8 @@ class Quality:
             result.objects += np.count_nonzero(np.unique(true))
             result.trusted += trusted.sum()
             result.trusted_matches += matches(ours, true)[trusted].sum()
+            merged = (matches(ours, true).any(axis=1) & merges(ours, true, mask))[trusted]
+            result.trusted_merges += merged.sum()
         result.tracks = np.count_nonzero(np.unique(truth))
         result.kept_tracks = matches(ids, truth).sum()
         return result
@@ -45,12 +49,17 @@ class Quality:
         return type(self)(*(value + vars(other)[name] for name, value in vars(self).items()))
 
     @property
+    def right(self) -> int:
+        """A large object that has swallowed a small one still matches, but is not right."""
+        return self.trusted_matches - self.trusted_merges
+
+    @property
     def precision(self) -> float:
-        return 100 * self.trusted_matches / max(self.trusted, 1)
+        return 100 * self.right / max(self.trusted, 1)
 
     @property
     def cover(self) -> float:
-        return 100 * self.trusted_matches / self.objects
+        return 100 * self.right / self.objects
 
     @property
     def scores(self) -> Scores:
@@ -73,3 +82,10 @@ def matches(ours: LabelImage, true: LabelImage) -> Array:
     counts = overlaps(ours, true)
     sizes = counts.sum(axis=1, keepdims=True) + counts.sum(axis=0)
     return (2 * counts > _MATCH * sizes)[1:, 1:]
+
+
+def merges(ours: LabelImage, true: LabelImage, unsure: Array) -> Array:
+    """`[i - 1]`: do the sure pixels of our i hold over half of each of two true objects?"""
+    sure = overlaps(ours, np.where(unsure, 0, true))[1:, 1:]
+    sizes = np.bincount(true.ravel())[1 : sure.shape[1] + 1]
+    return (2 * sure > sizes).sum(axis=1) > 1

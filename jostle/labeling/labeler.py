@@ -88,14 +88,15 @@ class Labeler:
         intruding = intruding_patches(grouping, intruders)
         ignored = intruders | find_noise(grouping)
         orphans = Bridger(grouping, usable, carrier, self.settings).bridge(taken, ignored)
-        claimed = claim(grouping, adopt(grouping, orphans, taken), usable, carrier)
-        guessed = absorb_scraps(grouping, intruding)
+        orphans, adopted = adopt(grouping, orphans, taken)
+        claimed = claim(grouping, orphans, usable, carrier)
+        merged = adopted | absorb_scraps(grouping, intruding)
 
         kept = set(grouping.groups[~intruding].tolist()) - find_noise(grouping)
         groups = grouping.seen.group[np.argsort(grouping.seen.frame, kind="stable")].tolist()
         objects = [group for group in dict.fromkeys(groups) if group in kept]
-        trust = judge(grouping, {group: i for i, group in enumerate(objects, 1)}, taken, claimed)
-        trust.parts.append(np.flatnonzero(guessed | claimed))
+        ids = {group: label for label, group in enumerate(objects, 1)}
+        trust = judge(grouping, ids, taken, claimed, merged)
         id_of = np.zeros(history.names, np.uint16)
         id_of[objects] = np.arange(1, len(objects) + 1)
         return id_of[grouping.groups] * ~intruding, trust

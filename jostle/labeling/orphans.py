@@ -28,9 +28,15 @@ def share_landed(grouping: Grouping, lost: Break, covered: Array) -> Array:
     return counts / max(counts.sum(), 0.5 * lost.area)
 
 
-def adopt(grouping: Grouping, orphans: Sequence[Orphan], taken: Collection[int]) -> list[Orphan]:
-    """It may be a part of a neighbour that moved in the same step. Returns those that are not."""
-    evidence, seen = grouping.evidence(), grouping.seen
+def adopt(
+    grouping: Grouping, orphans: Sequence[Orphan], taken: Collection[int]
+) -> tuple[list[Orphan], Mask]:
+    """It may be a part of a neighbour that moved in the same step.
+
+    That is a guess. Returns the orphans that are left, and the patches of the smaller side of each
+    merge, by name.
+    """
+    evidence, seen = grouping.evidence().of_wholes(), grouping.seen
     kinship, stays = evidence.kinship, seen.shares()[..., 0]
     pairs, rest = [], []
     for lost, covered in orphans:
@@ -52,8 +58,10 @@ def adopt(grouping: Grouping, orphans: Sequence[Orphan], taken: Collection[int])
             rest.append(Orphan(lost, covered))
         else:
             pairs.append((int(own), parent))
+    peaks = grouping.peaks()
+    guessed = np.isin(grouping.groups, [min(pair, key=peaks.item) for pair in pairs])
     grouping.unite_pairs(pairs)
-    return rest
+    return rest, guessed
 
 
 def claim(

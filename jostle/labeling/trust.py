@@ -47,16 +47,25 @@ class Trust:
             self.doubted.update((label, frame) for frame in frames.tolist())
 
 
-def judge(grouping: Grouping, ids: dict[int, int], taken: Collection[int], claimed: Mask) -> Trust:
-    """`ids` maps groups to them, and `claimed` patches were given to theirs by looks alone."""
+def judge(
+    grouping: Grouping, ids: dict[int, int], taken: Collection[int], claimed: Mask, merged: Mask
+) -> Trust:
+    """`ids` maps groups to them. Both masks are of patches, by name, that have their group on a
+    guess: `claimed` ones were split from another by looks alone, and `merged` ones were joined."""
     trust, seen, areas = Trust(), grouping.seen, _Areas(grouping)
+    trust.parts.append(np.flatnonzero(claimed | merged))
+    guesses = {
+        "only its looks tell it from another": claimed,
+        "a part of it was joined on a guess, and may be another object": merged,
+    }
     members, detected, peaks = grouping.members(), grouping.detected(), grouping.peaks()
     for group, label in ids.items():
         verdict = _on_its_own(grouping, group, detected[group], taken)
         trust.note(label, verdict, seen.frame[seen.rows(group)])
-        guessed = areas.of(members[group][claimed[members[group]]])
-        frames = np.flatnonzero(guessed > PART * areas.of(members[group]))
-        trust.note(label, Verdict(-0.5, "only its looks tell it from another"), frames)
+        names = members[group]
+        for reason, guessed in guesses.items():
+            frames = np.flatnonzero(areas.of(names[guessed[names]]) > PART * areas.of(names))
+            trust.note(label, Verdict(-0.5, reason), frames)
     for question in questions(grouping):
         if not set(question.groups) <= ids.keys():
             continue

@@ -13,3 +13,11 @@ def test_trust_and_lasting_ids_are_counted():
     assert (quality.tracks, quality.kept_tracks) == (3, 1)
     both = quality + quality
     assert (len(both.frames), both.precision, both.cover) == (4, 75, 50)
+
+
+def test_a_mask_that_swallows_a_small_object_is_wrong_unless_that_part_is_unsure():
+    truth = np.zeros((1, 20, 20), np.uint16)
+    truth[0, :10], truth[0, 10:12] = 1, 2
+    merged = truth.clip(0, 1)
+    assert Quality.of(merged, truth).precision == 0
+    assert Quality.of(merged, truth, unsure=truth == 2).precision == 100

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.quality import Quality
 from jostle.storage.frames_folder import FramesFolder
 from jostle.storage.store import Store
 from jostle.vision.points import camera_points
@@ -26,6 +27,15 @@ def test_labels_reach_their_targets_and_never_use_the_truth(jostle, shared, tmp_
     seeing, unseeing = (Store(store).read_labels(name) for name in (sources[0].name, "blind"))
     np.testing.assert_array_equal(seeing.ids, unseeing.ids)
     np.testing.assert_array_equal(seeing.unsure, unseeing.unsure)
+
+
+def test_a_real_box_that_is_added_is_not_vouched_for_as_its_neighbour(jostle, shared, tmp_path):
+    source = shared / "data/real/sequences/osd-9"
+    assert jostle("import", tmp_path / "store", source)[0] == 0
+    assert jostle("label", tmp_path / "store")[0] == 0
+    labels = Store(tmp_path / "store").read_labels("osd-9")
+    quality = Quality.of(labels.ids, FramesFolder(source).truth(), labels.unsure)
+    assert quality.precision == 100 and quality.cover >= 85
 
 
 @pytest.mark.parametrize("model", ["msmformer", "depth"])

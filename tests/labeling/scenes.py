@@ -326,6 +326,31 @@ def unstack():
     return replace(scene, mistaken=np.stack([_merged(scene.truth)[0], *scene.truth[1:]]))
 
 
+def put_down():
+    """A carton (1) is pushed. In the same step somebody stands a block (2) against it."""
+    with Stage(26) as stage:
+        carton = stage.put(stage.printed(box((0.05, 0.16, 0.1)), 51), 0.52, 0)
+        stage.shoot()
+        stage.move(carton, (-0.06, 0.01), (0, 0, 0.15))
+        stage.put(plain(box((0.05, 0.06, 0.08)), 0.15, 0.35, 0.8), 0.515, 0.01, (0, 0, 0.3))
+        stage.shoot()
+        scene = stage.scene()
+    return replace(scene, mistaken=scene.truth)
+
+
+def put_down_unfollowed():
+    """As `put_down`, but the carton (1) topples, so that no motion of its own tells them apart."""
+    with Stage(27) as stage:
+        carton = stage.put(stage.printed(box((0.05, 0.16, 0.1)), 51), 0.52, 0)
+        stage.shoot()
+        stage.shoot()
+        stage.move(carton, (-0.08, 0.01), (0, -np.pi / 2, 0))
+        stage.put(plain(box((0.05, 0.08, 0.08)), 0.15, 0.35, 0.8), 0.52, 0.01)
+        stage.shoot()
+        scene = stage.scene()
+    return replace(scene, mistaken=scene.truth)
+
+
 def dish():
     """A dish (1) whose floor is too low for depth never moves, and only its wall is detected."""
     with Stage(22) as stage:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from jostle.labeling.labeler import Labeler
 from jostle.labeling.parts import load_labeler
 from jostle.labeling.settings import LabelingSettings
 from jostle.storage.model_choice import load_segmenter
@@ -223,6 +224,26 @@ def test_an_object_that_falls_out_of_a_merged_mask_is_traced_back_into_it(label)
     labels = label(scene := scenes.unstack())
     assert_tracked(labels, scene)
     assert_trusted(labels, scene, [1, 2], frames=[1, 2])
+
+
+def test_what_is_put_down_against_a_moved_object_is_no_part_of_it(label):
+    labels = label(scene := scenes.put_down())
+    assert_tracked(labels, scene)
+    assert_trusted(labels, scene, [1])
+
+
+def test_a_merge_that_rests_on_a_guess_is_unsure_and_says_so():
+    def no_flow(before, after):
+        """It carries the newcomer onto the place where the carton was."""
+        return np.zeros((*before.shape[:2], 2), np.float32)
+
+    scene = scenes.put_down_unfollowed()
+    segmenter = scenes.Scripted(scene.episode.frames, scene.mistaken)
+    labels = Labeler(segmenter, None, no_flow, LabelingSettings()).label(scene.episode)
+    (merged,) = labels.instances
+    assert "joined on a guess" in merged.reason
+    assert labels.unsure[2][scene.truth[2] > 0].mean() > 0.99
+    assert_trusted(labels, scene, [1], frames=[0, 1])
 
 
 def test_the_low_floor_of_a_dish_is_part_of_it(label):

@@ -39,7 +39,7 @@ class Question:
 
 def questions(grouping: Grouping) -> list[Question]:
     """Of every two groups that meet, and of every join that made a group what it is."""
-    peaks, evidence = grouping.peaks(), grouping.evidence()
+    peaks, evidence = grouping.peaks(), grouping.evidence().of_wholes()
     members = grouping.members()
     # Two things that only touch the same third are seldom one.
     margins = _SURELY_TWO - evidence.kinship + 1.5 * (evidence.seam < 2)

@@ -1,6 +1,6 @@
 """What the whole episode says about whether two groups of patches are one object."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -110,6 +110,9 @@ class Evidence:
     """Steps in which one rigid motion moved both. A turn counts more than a straight shove."""
     apart: Array
     """Steps that no one motion explains."""
+    ruled_out: Array
+    """Whether in some step a rigid motion moved one, and would put the other, which no motion fits,
+    where it is seen not to be. So it is with a thing that is put down beside another."""
     parted: Array
     """The share of frames in which the table shows all the way between them."""
     crease: Array
@@ -120,6 +123,10 @@ class Evidence:
 
     def __getitem__(self, which: Array | int) -> Self:
         return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    def of_wholes(self) -> Self:
+        """With `ruled_out` as a step apart. Not for patches, which may fit a motion by chance."""
+        return replace(self, apart=np.maximum(self.apart, self.ruled_out))
 
     @property
     def slips(self) -> Array:
@@ -167,13 +174,14 @@ def weigh(seen: Sightings, pairs: Array, seam_sums: Array, motions: Array) -> Ev
     named = np.minimum(*(seen.area[each] - seen.detections[each, 0] for each in (a, b)))
     as_one = np.minimum(seen.detections[a, 1:], seen.detections[b, 1:]).sum(axis=1)
     connected = np.minimum(seen.islands[a], seen.islands[b]).sum(axis=1)
-    together, apart = _compare_motions(seen, a, b, motions)
+    together, apart, refuted = _compare_motions(seen, a, b, motions)
     length = np.maximum(seam_sums[:, 0], 1e-6)
     return Evidence(
         pairs,
         total(weight * (2 * as_one - named) / smaller) / mass,
         total(together.sum(axis=1)) / 2,
         total(apart.sum(axis=1)) / 1.5,
+        total(refuted.round().sum(axis=1)) > 0,
         total(weight * (connected < 0.2 * smaller)) / mass,
         np.where(length > 1e-3, seam_sums[:, 1] / length, 1),
         np.where(length > 1e-3, seam_sums[:, 2] / length, 1),
@@ -181,8 +189,9 @@ def weigh(seen: Sightings, pairs: Array, seam_sums: Array, motions: Array) -> Ev
     )
 
 
-def _compare_motions(seen: Sightings, a: Array, b: Array, motions: Array) -> tuple[Array, Array]:
-    """(N, 2) each, from 0 to 1: did rows `a` and `b` move together, and apart, in either step?"""
+def _compare_motions(seen: Sightings, a: Array, b: Array, motions: Array) -> tuple[Array, ...]:
+    """(N, 2) each, from 0 to 1: in either step, did rows `a` and `b` move together, did they move
+    apart, and does the motion of one rule out the other?"""
     shares = seen.shares()
     best, cost, stirred = shares.argmin(axis=2), shares.min(axis=2), seen.stirred()
     # A few pixels can mislead, and a small share of many cannot.
@@ -196,16 +205,24 @@ def _compare_motions(seen: Sightings, a: Array, b: Array, motions: Array) -> tup
 
     fitted = 1 - ramp(cost, 0.18, 0.35)
     stayed = (1 - ramp(shares[..., 0], 0.06, 0.16)) * np.minimum(size, 1)
-    lost = ramp(shares[..., 0], 0.45, 0.7) * (1 - fitted) * np.minimum(size, 1)
+    absent = ramp(shares, 0.45, 0.7) * ((1 - fitted) * np.minimum(size, 1))[..., None]
+    lost = absent[..., 0]
     apart = ramp(misfit, 0.15, 0.35) * slipped * np.minimum(fitted[a], fitted[b])
     apart = np.maximum(apart, np.maximum(stayed[a] * lost[b], stayed[b] * lost[a]))
+    followed = fitted * stirred * np.minimum(size, 1)
+    refuted = np.maximum(
+        *(
+            followed[one] * absent[other[:, None], sides, best[one]]
+            for one, other in ((a, b), (b, a))
+        )
+    )
 
     alike = np.maximum(1 - ramp(misfit, 0.05, 0.15), 1 - ramp(slip.max(axis=-1), 0.004, 0.009))
     found = 1 - ramp(np.maximum(cost[a], cost[b]), 0.3, 0.45)
     cosine = (np.trace(motions[..., :3, :3], axis1=-2, axis2=-1) - 1) / 2
     turn = np.arccos(cosine.clip(-1, 1))[frames, sides, joint]
     together = alike * found * np.minimum(stirred[a], stirred[b]) * (joint > 0)
-    return together * (0.5 + 0.7 * ramp(turn, 0.03, 0.2)), apart
+    return together * (0.5 + 0.7 * ramp(turn, 0.03, 0.2)), apart, refuted
 
 
 def _slip(difference: Array, seen: Sightings, a: Array, b: Array) -> Array:
