@@ -19,10 +19,10 @@ from scipy import stats
 from benchmarks.common import SHARED, in_parallel, triple
 from benchmarks.episodes import own_episodes
 from benchmarks.segmenters import mosd_scores
-from jostle import load_segmenter
 from jostle.core.episode import EpisodeLabels
 from jostle.labeling.job import label_stored
 from jostle.labeling.settings import LabelingSettings
+from jostle.storage.model_choice import load_segmenter
 from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
 from jostle.vision.measures import Scores, mean_scores, score

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.common import SHARED
-from jostle import load_segmenter
 from jostle.collector.grasping.planner import GraspPlanner
 from jostle.collector.scene import Eyes
 from jostle.collector.settings import CollectorSettings
@@ -21,6 +20,7 @@ from jostle.sim.cell import simulated_cell
 from jostle.sim.noise import SensorNoise
 from jostle.sim.procedural.primitive_scenes import class_image
 from jostle.sim.settings import SimSettings
+from jostle.storage.model_choice import load_segmenter
 from jostle.vision.depth_alignment import denoised
 from jostle.vision.weighted_f import class_means, frame_scores
 

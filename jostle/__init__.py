@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from jostle.api.grasping import load_grasp_planner
     from jostle.api.labeling import load_labeler
     from jostle.api.reading import open_store, read_frames
+    from jostle.api.segmenting import load_segmenter
     from jostle.core.errors import JostleError
     from jostle.core.frame import Calibration, Frame
-    from jostle.storage.model_choice import load_segmenter
 
 __all__ = [
     "Calibration",
@@ -34,7 +34,7 @@ _HOMES = {
     "JostleError": "core.errors",
     "load_grasp_planner": "api.grasping",
     "load_labeler": "api.labeling",
-    "load_segmenter": "storage.model_choice",
+    "load_segmenter": "api.segmenting",
     "open_store": "api.reading",
     "read_frames": "api.reading",
 }

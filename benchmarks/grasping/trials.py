@@ -12,7 +12,6 @@ from scipy.spatial.transform import Rotation
 from benchmarks.grasping import objects
 from benchmarks.grasping.graspable import admits_a_grasp
 from benchmarks.grasping.objects import Model
-from jostle import load_segmenter
 from jostle.collector.episode import EpisodeRunner
 from jostle.collector.settings import CollectorSettings
 from jostle.core.errors import MotionError
@@ -23,6 +22,7 @@ from jostle.sim.object_files import add_object, object_files
 from jostle.sim.panda import FINGERS
 from jostle.sim.piles import arrange
 from jostle.sim.world import World
+from jostle.storage.model_choice import load_segmenter
 
 TESTS = ("primitive", "novel", "part", "clutter")
 _MIDDLE = np.array([0.5, 0.0])

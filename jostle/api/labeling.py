@@ -12,6 +12,7 @@ from jostle.labeling import parts
 from jostle.labeling.labeler import Labeler
 from jostle.storage.frames_folder import check_extent
 from jostle.storage.model_choice import load_segmenter
+from jostle.vision.checks.frames import check_frames
 from jostle.workflow.config import load_config
 
 
@@ -29,6 +30,7 @@ class FrameLabeler:
         if len({frame.depth.shape for frame in checked}) != 1:
             raise InputError("give one or more frames, all of one size")
         check_extent(len(checked), checked[0].depth.shape)
+        check_frames(checked, frames.frame_names)
         return self._labeler.label(replace(frames, frames=checked))
 
 

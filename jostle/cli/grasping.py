@@ -31,6 +31,7 @@ def grasp(
 
     kind = None if part is None else shape_class(part)
     settings, folder = load_config(config, overrides or ()).collector, FramesFolder(frames)
+    folder.check()
     pictures = out and OwnImages(out, "jostle grasp", folder.names)
 
     from PIL import Image

@@ -18,6 +18,7 @@ from jostle.robot.deadlines import within
 from jostle.robot.motion import from_above, plan_all, posture_of, to_park
 from jostle.robot.obstacles import ClearTable
 from jostle.robot.settings import RobotSettings
+from jostle.vision.checks.frames import check_frames, shows_alignment
 
 _LEAST_REACHED, _LEAST_SEEN = 0.85, 0.9
 _PUSHING_HEIGHT, _CARRYING_HEIGHT = 0.03, 0.35
@@ -35,8 +36,14 @@ def camera(settings: CollectorSettings) -> str:
         raise InputError(
             f"only {share:.0%} of its pixels have depth: aim it at the table, 0.6 to 1 m away"
         )
+    check_frames([frame], skippable=False)
     height, width = frame.depth.shape
-    return f"{driver.type} {driver.name}, {width}x{height}, with depth at {share:.0%} of its pixels"
+    found = (
+        f"{driver.type} {driver.name}, {width}x{height}, with depth at {share:.0%} of its pixels"
+    )
+    if shows_alignment(frame):
+        return f"{found}, aligned to colour"
+    return f"{found}; to check that it is aligned to colour, put a few objects in view"
 
 
 def arm(settings: CollectorSettings) -> str:

@@ -1,6 +1,7 @@
 """An RGB-D frame and the camera that took it."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from jostle.core.arrays import Array
 from jostle.core.errors import InputError
 
 _FARTHER_THAN_ANY_SENSOR_M = 100
+
+Check = Literal["intrinsics", "depth_scale", "alignment", "timing", "support"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,8 @@ class Calibration:
     depth_scale: float = 0.001
     """Metres in one unit of the sensor's 16-bit depth."""
     T_world_camera: Array | None = None
+    skip_checks: tuple[Check, ...] = ()
+    """The checks of input that this camera's frames fail although they are right."""
 
     def scaled(self, x: float, y: float) -> Calibration:
         """The same camera after its image is resized by these factors."""

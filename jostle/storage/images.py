@@ -1,12 +1,13 @@
 """Folders of colour, depth and label images, as people really make them."""
 
+import struct
 import unicodedata
 from pathlib import Path
 
 import cv2
 import numpy as np
 from natsort import natsorted
-from PIL import Image
+from PIL import ExifTags, Image
 
 from jostle.core.arrays import Array, LabelImage
 from jostle.core.errors import InputError
@@ -17,6 +18,15 @@ _FINE_JPEG = (
     *(cv2.IMWRITE_JPEG_QUALITY, 95),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
 )
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 PALETTE = np.array(
     [
         [sum((i >> 3 * bit + channel & 1) << 7 - bit for bit in range(3)) for channel in range(3)]
@@ -59,10 +69,25 @@ def list_images(folder: Path) -> dict[str, Path]:
 
 
 def read_color(path: Path) -> Array:
+    """The pixels as they are stored."""
+    return read_oriented(path)[0]
+
+
+def read_oriented(path: Path) -> tuple[Array, int]:
+    """The stored colour, and its EXIF orientation: 1 if a viewer shows it as it is."""
     image = open_image(path)
     if image.mode.startswith("I"):
         raise InputError(f"{path}: 16-bit grey, not a colour image")
-    return np.array(image.convert("RGB"))
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+    except OSError, SyntaxError, ValueError, struct.error:  # Viewers ignore a damaged tag too.
+        orientation = 1
+    return np.array(image.convert("RGB")), orientation if orientation in _TURNS else 1
+
+
+def turned(color: Array, orientation: int) -> Array:
+    """As a viewer shows it, by an EXIF orientation from 2 to 8."""
+    return np.array(Image.fromarray(color).transpose(_TURNS[orientation]))
 
 
 def read_depth(path: Path) -> Array:

@@ -27,12 +27,16 @@ def segment_folder(
     Only this command's own earlier files are replaced. The model is loaded after the checks.
     """
     folders = {below: FramesFolder(frames / below) for below in sequences_in(frames)}
+    for done, folder in enumerate(folders.values(), start=1):
+        folder.check()
+        progress("checking", done / len(folders))
     own = {
         below: OwnImages(out / below, "jostle segment", folders[below].names) for below in folders
     }
     work, segmenter = [(below, name) for below in folders for name in folders[below].names], load()
     for done, (below, name) in enumerate(work, start=1):
         labels = segmenter.segment(folders[below].frame(name)).labels
+        labels = folders[below].lens.distorted(labels)
         own[below].write(name, partial(images.write_label, labels=labels))
         progress("segmenting", done / len(work))
     return len(work)

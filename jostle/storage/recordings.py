@@ -2,18 +2,20 @@
 
 import os
 import pickle
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from jostle.core.episode import Episode
-from jostle.core.errors import InputError
+from jostle.core.errors import InputError, blaming
 from jostle.core.frame import Frame
 from jostle.core.progress import Progress
 from jostle.drivers.realsense.files import blamed, checked_link
 from jostle.drivers.realsense.worker import Worker
 from jostle.storage.frames_folder import check_extent
+from jostle.vision.checks.frames import check_frames, sampled
 from jostle.vision.hands import choose_stills
 from jostle.vision.stills import STILL_S
 
@@ -47,16 +49,25 @@ class Recording:
         self._places = [places[index] for index in choose_stills(glimpses, lengths)]
         if not self._places:
             raise InputError(f"{path}: whenever it is still, it has no depth or a hand is in view")
+        some = sampled(range(len(self._places)))
+        frames = [self._frame(index) for index in some]
+        # The camera wrote its own depth unit into the file.
+        camera = replace(frames[0].calibration, skip_checks=("depth_scale",))
+        frames = [replace(frame, calibration=camera) for frame in frames]
+        with blaming(path):
+            check_frames(frames, [f"{index:03d}" for index in some], skippable=False)
 
     def episode(self) -> Episode:
-        frames = []
-        for place in self._places:
-            self._spool.seek(place)
-            frames.append(pickle.load(self._spool))
+        frames = [self._frame(index) for index in range(len(self._places))]
         return Episode(tuple(frames), tuple(f"{index:03d}" for index in range(len(frames))))
 
     def truth(self) -> None:
         """A recording has none."""
+
+    def _frame(self, index: int) -> Frame:
+        self._spool.seek(self._places[index])
+        frame: Frame = pickle.load(self._spool)
+        return frame
 
 
 def _check(frame: Frame, count: int) -> None:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from jostle.core.actions import Action
 from jostle.core.box import Box
 from jostle.core.episode import Instance
-from jostle.core.frame import Calibration
+from jostle.core.frame import Calibration, Check
 
 FORMAT_VERSION = 3
 
@@ -30,6 +30,7 @@ class CameraRecord(_Record):
     cy: float
     depth_scale: _Positive
     T_world_camera: tuple[_Row, _Row, _Row, _Row] | None = None
+    skip_checks: tuple[Check, ...] = Field((), exclude_if=lambda checks: not checks)
 
     @field_validator("T_world_camera")
     @classmethod
@@ -52,7 +53,7 @@ class CameraRecord(_Record):
 
     def calibration(self) -> Calibration:
         pose = None if self.T_world_camera is None else np.array(self.T_world_camera)
-        return Calibration(self.fx, self.fy, self.cx, self.cy, self.depth_scale, pose)
+        return Calibration(**dict(self) | {"T_world_camera": pose})
 
 
 class Seconds(_Record):

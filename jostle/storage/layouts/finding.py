@@ -13,7 +13,7 @@ from jostle.storage.layouts.benchmarks import Ocid, Osd
 from jostle.storage.layouts.frames import LabelImages, Layout
 from jostle.storage.layouts.pushing import Pushing
 
-MOST_LEVELS, MOST_FOLDERS = 6, 20_000
+MOST_FOLDERS = 20_000
 
 
 def layout_of(path: Path) -> Layout:
@@ -32,7 +32,7 @@ def sequences_in(root: Path, or_itself: bool = False) -> list[Path]:
         seen.add(real)
         if _recognised(root / below):
             found.append(below)
-        elif len(below.parts) < MOST_LEVELS and not groups.is_group(root / below):
+        elif not groups.is_group(root / below):
             names = set(groups.children(root / below)) - {"lost+found"}
             waiting.extend(below / name for name in sorted(names))
         if len(seen) + len(waiting) > MOST_FOLDERS:

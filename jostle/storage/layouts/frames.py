@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Literal
 
 from jostle.core.actions import Action
 from jostle.core.arrays import LabelImage
-from jostle.core.errors import InputError
+from jostle.core.errors import InputError, blaming
 from jostle.core.files import read_json, validate
 from jostle.storage import images
+from jostle.storage.lens import stated_distortion
 from jostle.storage.own_images import writer_of
 from jostle.storage.records import CameraRecord
 
@@ -55,12 +56,27 @@ class Layout:
 
     def camera(self, width: int, height: int) -> tuple[CameraRecord, Path]:
         """For images of this size, with the file or folder that it was taken from."""
-        file = images.find(self.path, "camera.json")
-        keys = {key.casefold(): key for key in CameraRecord.model_fields}
-        given = _spelled(read_json(file, dict[str, Any]), keys, file)
+        given, file = self._camera_json()
+        stated = given.get("width", width), given.get("height", height)
+        if tuple(map(str, stated)) not in (
+            (f"{width}", f"{height}"),
+            (f"{width}.0", f"{height}.0"),
+        ):
+            raise InputError(
+                f"{file}: it is for images of {stated[0]}x{stated[1]}, but these are "
+                f"{width}x{height}; give fx, fy, cx, cy, width and height for this size"
+            )
         if poses := [key for key in given if key.startswith("t_")]:
             raise InputError(f"{file}: {poses[0]}: the pose's key is T_world_camera")
         return validate(given, CameraRecord, str(file)), file
+
+    def distortion(self) -> tuple[float, ...]:
+        """OpenCV's coefficients of the lens. There are none for a pinhole."""
+        if not images.find(self.path, "camera.json").exists():
+            return ()
+        given, file = self._camera_json()
+        with blaming(file):
+            return stated_distortion(given)
 
     def actions(self, frames: int) -> tuple[Action, ...]:
         file = images.find(self.path, "actions.json")
@@ -79,6 +95,11 @@ class Layout:
                     f"but the frames count from 0 to {frames - 1}"
                 )
         return tuple(sorted(actions, key=lambda action: action.before))
+
+    def _camera_json(self) -> tuple[dict[str, Any], Path]:
+        file = images.find(self.path, "camera.json")
+        keys = {key.casefold(): key for key in CameraRecord.model_fields}
+        return _spelled(read_json(file, dict[str, Any]), keys, file), file
 
 
 class LabelImages(Layout):

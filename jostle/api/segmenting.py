@@ -1,0 +1,29 @@
+"""Segment frames that a user's program made."""
+
+import os
+from dataclasses import dataclass
+
+from jostle.core.frame import Frame
+from jostle.core.segmenter import Segmentation, Segmenter
+from jostle.storage import model_choice
+from jostle.vision.checks.frames import check_frames
+
+
+@dataclass(frozen=True)
+class FrameSegmenter:
+    _segmenter: Segmenter
+
+    def segment(self, frame: Frame) -> Segmentation:
+        """A frame that is plausible but wrong, as with unaligned depth, raises its cause."""
+        check_frames([frame := frame.checked()])
+        return self._segmenter.segment(frame)
+
+
+def load_segmenter(
+    model: str | os.PathLike[str] = "msmformer", zoom: bool = False
+) -> FrameSegmenter:
+    """A model folder, a store (its current model), `msmformer`, `maskrcnn` or `depth`.
+
+    `zoom` adds MSMFormer's zoom-in stage. Neither Ray nor PyBullet is imported.
+    """
+    return FrameSegmenter(model_choice.load_segmenter(model, zoom))

@@ -1,0 +1,116 @@
+"""Does each depth image lie on its colour image, and show the same moment?
+
+Either is denied only on positive evidence: the steps in depth fit the colour's edges clearly better
+somewhere else. A scene with few edges, or with faint ones, passes.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jostle.core.arrays import Array
+from jostle.vision.checks.edges import Edges
+
+CLEAR_FIT, _CHANCE_FIT = 0.08, 0.05
+_MIN_POINTS, _MAX_POINTS = 60, 300
+_SCALES = np.geomspace(0.55, 1.8, 61)
+"""Of depth's field of view over colour's. A D435 has 1.6, and a Kinect 0.9."""
+_CHANGED = 20
+"""Grey levels."""
+
+
+def _shifts(across: int, down: int, step: int = 1) -> Array:
+    grid = np.mgrid[-across : across + 1 : step, -down : down + 1 : step]
+    return grid.reshape(2, -1).T.astype(np.float32)
+
+
+_TOLERATED = _shifts(2, 2)[np.hypot(*_shifts(2, 2).T) < 2.5]
+"""Up to 4.5 pixels at 640x480, which a factory calibration may be out by."""
+
+
+@dataclass(frozen=True)
+class Warp:
+    """A way to lay depth on colour, and how well it fits."""
+
+    fit: float
+    text: str
+
+
+def fit(edges: Edges) -> float:
+    """The colour's mean contrast at the steps in depth: 0 by chance, and 0.1 to 0.3 if aligned."""
+    if len(edges.points) < _MIN_POINTS:
+        return 0.0
+    return _best(edges, *_thinned(edges.points, edges.directions), _TOLERATED)[0]
+
+
+def misalignment(edges: Edges) -> str | None:
+    """How the depth lies beside the colour, if it clearly does."""
+    if len(edges.points) < _MIN_POINTS:
+        return None
+    as_given = fit(edges)
+    needed = max(as_given + _margin(len(edges.points)), 2 * as_given)
+    best = max(_warps(edges, widely=as_given < _CHANCE_FIT), key=lambda warp: warp.fit)
+    return best.text if best.fit > needed else None
+
+
+def partner(edges: Sequence[Edges], index: int) -> int | None:
+    """The frame whose colour this frame's depth shows. None if nothing that changed tells."""
+    own, lead, found = edges[index], 0.0, None
+    columns, rows = own.points.astype(int).T
+    colors = [each.smooth_color[rows, columns].astype(np.int16) for each in edges]
+    for other in sorted(range(len(edges)), key=lambda each: abs(each - index))[1:]:
+        changed = np.abs(colors[other] - colors[index]).max(axis=1) > _CHANGED
+        if (count := int(changed.sum())) < _MIN_POINTS:
+            continue
+        steps = _thinned(own.points[changed], own.directions[changed])
+        ours, theirs = (_best(each, *steps, _TOLERATED)[0] for each in (own, edges[other]))
+        # A dark or blurred image has fewer edges than its neighbour, and is no later for that.
+        as_sharp = own.sharpness > 0.7 * edges[other].sharpness
+        if as_sharp and theirs > 2 * ours and theirs - ours - _margin(count) > lead:
+            lead, found = theirs - ours - _margin(count), other
+        elif found is None and ours - theirs > _margin(count):
+            found = index
+    return found
+
+
+def _margin(points: int) -> float:
+    """What chance does not add to a fit. Few points fit somewhere by luck."""
+    return 0.05 + 0.8 / points**0.5
+
+
+def _warps(edges: Edges, widely: bool) -> Iterator[Warp]:
+    points, directions = _thinned(edges.points, edges.directions)
+    best, shift = _best(edges, points, directions, _shifts(16, 16))
+    pixels = np.hypot(*shift) * edges.reduction
+    yield Warp(best, f"its edges lie {pixels:.0f} pixels beside the colour's")
+    if not widely:
+        return
+    last = np.array(edges.contrast.shape[:0:-1], np.float32) - 1
+    for flip, text in (((1, 0), "mirrored"), ((0, 1), "flipped"), ((1, 1), "upside down")):
+        turned = directions if all(flip) else -directions % 4
+        best, _ = _best(edges, np.where(flip, last - points, points), turned, _TOLERATED)
+        yield Warp(best, f"it is {text}")
+    camera = edges.frame.calibration
+    centre = np.array([camera.cx, camera.cy], np.float32)
+
+    def scaled(scale: float, shifts: Array, step: int = 1) -> tuple[float, Array]:
+        moved = (points[::step] - centre) * np.float32(scale) + centre
+        return _best(edges, moved, directions[::step], shifts)
+
+    coarse = [(*scaled(scale, _shifts(14, 4, 2), 2), scale) for scale in _SCALES]
+    for _, shift, near in sorted(coarse, key=lambda each: -each[0])[:3]:
+        for scale in near * np.array([0.99, 1, 1.01]):
+            best, _ = scaled(scale, shift + _shifts(1, 1))
+            yield Warp(best, f"its field of view is {scale:.2f} times the colour's")
+
+
+def _thinned(points: Array, directions: Array) -> tuple[Array, Array]:
+    chosen = np.random.default_rng(0).permutation(len(points))[:_MAX_POINTS]
+    return points[chosen], directions[chosen]
+
+
+def _best(edges: Edges, points: Array, directions: Array, shifts: Array) -> tuple[float, Array]:
+    """The best fit of the points after any of the (K, 2) shifts, and that shift."""
+    fits = edges.contrast_at(points + shifts[:, None], directions).mean(axis=1)
+    return float(fits.max()), shifts[fits.argmax()]
