@@ -2,6 +2,10 @@
 
 import os
 import socket
+import struct
+import subprocess
+import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -146,6 +150,35 @@ def test_a_fault_in_mid_motion_ends_with_no_further_motion(box, fault, error):
     assert np.abs(seen["joints"] - planned.joints[-1]).max() > 0.1
 
 
+@pytest.mark.parametrize(
+    ("errors", "is_collision"),
+    [
+        (("joint_motion_generator_acceleration_discontinuity",), False),
+        (
+            ("joint_motion_generator_velocity_discontinuity", "controller_torque_discontinuity"),
+            False,
+        ),
+        (("communication_constraints_violation",), False),
+        (("joint_reflex", "joint_motion_generator_velocity_discontinuity"), True),
+        (("tau_J_range_violation",), True),
+    ],
+)
+def test_lost_packets_are_no_collision_unless_another_error_comes_with_them(
+    box, errors, is_collision
+):
+    with opened(box) as (arm, gripper):
+        arm.recover()
+        planned = way(arm, ASIDE)
+        box("inject", errors, 20)
+        for call in (lambda: arm.follow(planned), gripper.grasp):
+            with pytest.raises(MotionError, match=errors[0]) as caught:
+                call()
+            assert isinstance(caught.value, Collision) == is_collision
+            assert ("packets were late or lost" in str(caught.value)) != is_collision
+        arm.recover()
+    assert motions(box) == 1 and box("seen")["commands"]["AutomaticErrorRecovery"] == 1
+
+
 def test_a_stop_that_is_pressed_and_released_between_two_moves_is_final_too(box):
     with opened(box) as (arm, _):
         planned = way(arm, ASIDE)
@@ -181,12 +214,73 @@ def test_the_arm_stops_when_its_program_fails(box):
         pool.submit(arm.follow, replace(planned, times=10 * planned.times))
         while len(box("seen")["sent"]) < 100:
             time.sleep(0.01)
-        policies = {t.id: os.sched_getscheduler(t.id) for t in psutil.Process().threads()}
         raise KeyError
-    assert policies[os.getpid()] == os.SCHED_OTHER
-    assert list(policies.values()).count(os.SCHED_FIFO) <= 1, "only the control loop is real-time"
     assert not box("seen")["is_moving"] and motions(box) == 1
     assert np.abs(box("seen")["joints"] - planned.joints[-1]).max() > 0.1
+
+
+def threads_that_run(count, box):
+    """Each thread's policy, and how often it woke in about so many cycles of the control loop."""
+
+    def wakes():
+        threads = (psutil.Process(each.id) for each in psutil.Process().threads())
+        return {each.pid: each.num_ctx_switches().voluntary for each in threads}
+
+    def wait_for(cycles):
+        while len(box("seen")["sent"]) < cycles:
+            time.sleep(0.01)
+
+    wait_for(20)
+    before = wakes()
+    wait_for(len(box("seen")["sent"]) + count)
+    return {id: (os.sched_getscheduler(id), now - before[id]) for id, now in wakes().items()}
+
+
+@pytest.mark.parametrize("policy", ["SCHED_FIFO", "SCHED_BATCH"])
+def test_the_control_loop_and_nothing_of_ours_runs_at_real_time_priority(box, monkeypatch, policy):
+    """`SCHED_BATCH` stands in where there are no rights: it needs none, and is inherited alike."""
+    if policy == "SCHED_FIFO" and subprocess.run(["chrt", "--fifo", "99", "true"]).returncode:
+        pytest.skip("no right to real-time priority")
+    monkeypatch.setattr(os, "SCHED_FIFO", wanted := getattr(os, policy))
+    with ThreadPoolExecutor(1) as pool, opened(box) as (arm, _):
+        planned = way(arm, replace(ASIDE, slow=True))
+        pool.submit(arm.follow, replace(planned, times=10 * planned.times))
+        threads = threads_that_run(200, box)
+        ours = {each.native_id for each in threading.enumerate()}
+        loop = max(threads.keys() - ours, key=lambda id: threads[id][1])
+        priority = os.sched_getparam(loop).sched_priority
+    assert threads[loop][0] == wanted and priority == os.sched_get_priority_max(wanted)
+    assert {threads[id][0] for id in ours} == {os.SCHED_OTHER}
+
+
+def test_a_lack_of_real_time_rights_is_named_on_connecting(box, monkeypatch):
+    allowed = os.sched_setscheduler
+
+    def without_rights(thread, policy, parameter):
+        if policy == os.SCHED_FIFO:
+            raise PermissionError
+        allowed(thread, policy, parameter)
+
+    monkeypatch.setattr(os, "sched_setscheduler", without_rights)
+    with pytest.raises(InputError, match=r"priority is refused.*rtprio"):
+        SETTINGS.arm.model_copy(update={"realtime": True}).open(ROBOT).__enter__()
+    with opened(box) as (arm, _):
+        assert arm.follow(way(arm, from_above(PARK.position + 0.001, 0.0, 0.0)))
+
+
+def test_a_panda_is_answered_with_the_command_that_installs_its_build():
+    def refuse(server):
+        with server.accept()[0] as client:
+            command, number = struct.unpack_from("<II", client.recv(64))
+            client.sendall(struct.pack("<IIIBH", command, number, 15, 1, 5))
+            client.recv(1)
+
+    with socket.create_server(("127.0.0.3", 1337)) as server:
+        threading.Thread(target=refuse, args=(server,), daemon=True).start()
+        with pytest.raises(InputError) as caught:
+            SETTINGS.arm.model_copy(update={"address": "127.0.0.3"}).open(ROBOT).__enter__()
+    assert f"`{sys.executable} -m pip install --force-reinstall --no-deps" in str(caught.value)
+    assert "/by-robot-server-version/5/ franky-control==2." in str(caught.value)
 
 
 def test_what_keeps_it_from_starting_is_named(box):

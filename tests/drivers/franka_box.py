@@ -9,8 +9,16 @@ from multiprocessing import get_context
 import numpy as np
 
 ADDRESS = "127.0.0.1"
-_CARTESIAN_REFLEX = 7
-"""Its place among libfranka's errors."""
+_ERRORS = {
+    "joint_reflex": 6,
+    "cartesian_reflex": 7,
+    "joint_motion_generator_velocity_discontinuity": 14,
+    "joint_motion_generator_acceleration_discontinuity": 15,
+    "communication_constraints_violation": 25,
+    "controller_torque_discontinuity": 32,
+    "tau_J_range_violation": 34,
+}
+"""Their places among libfranka's errors."""
 
 
 @contextmanager
@@ -81,7 +89,7 @@ class _Box:
         self._commands, self._sent, self._thresholds = Counter(), [], None
 
     def inject(self, fault, after=None):
-        """At once, or after so many milliseconds of motion."""
+        """At once, or after so many milliseconds of motion. A tuple names a reflex's errors."""
         self._due = None if after is None else (fault, len(self._sent) + after)
         if after is None:
             self._strike(fault)
@@ -121,6 +129,9 @@ class _Box:
         if isinstance(fault, float):
             self._force = fault
             return
+        self._errors = ("cartesian_reflex",)
+        if isinstance(fault, tuple):
+            self._errors, fault = fault, "reflex"
         self._is_cut = fault == "cut"
         self._mode, ending = {
             "reflex": (modes.kReflex, endings.kReflexAborted),
@@ -148,7 +159,8 @@ class _Box:
     def _state_bytes(self):
         state = self._server.robot_state
         reflex = self._mode == self._wire.RobotMode.kReflex
-        errors = tuple(reflex and index == _CARTESIAN_REFLEX for index in range(41))
+        raised = [_ERRORS[name] for name in self._errors] if reflex else []
+        errors = tuple(index in raised for index in range(41))
         return state.replace(
             robot_mode=state.robot_mode if self._mode is None else self._mode,
             errors=errors,

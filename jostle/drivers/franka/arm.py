@@ -96,8 +96,8 @@ class FrankaArm:
         """Nothing, not even Ctrl-C, lets this return while the motion goes on."""
         link = self._link  # Not its robot: a traceback that kept that would keep the connection.
         try:
+            link.start(motion)
             with link.translating():
-                link.robot.move(motion, asynchronous=True)
                 while not self._must_stop.is_set():
                     if link.robot.join_motion(_POLL_S):
                         return

@@ -1,9 +1,13 @@
 """The connection to a Franka, and what its errors mean."""
 
 import os
+import re
+import shlex
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.metadata import version
 
 import franky
 from franky import RobotMode
@@ -22,6 +26,11 @@ _WATCH_S = 0.05
 _STOPPED = "the arm was stopped or guided by a person, which Jostle never clears: release it"
 _WORDS_OF_A_STOP = "user stop", "userstop", "safety function", "guiding"
 """In libfranka's messages. By the time that its mode is read, the button may be up again."""
+_LOST_PACKETS = "communication_constraints_violation", "_discontinuity"
+"""How the names of such errors end. The first takes 20 packets in a row. The arm extrapolates over
+fewer, and then finds that the next command does not fit."""
+_NEEDS_REALTIME = "use a real-time kernel with rtprio rights, or set collector.arm.realtime=false"
+_BUILDS = "https://timschneider42.github.io/franky/whl/by-robot-server-version"
 
 
 class Link:
@@ -29,12 +38,14 @@ class Link:
 
     def __init__(self, address: str, realtime: bool, model: str) -> None:
         self._address, self._halt = address, list[Halt]()
-        self._closed = threading.Event()
+        self._closed, self._realtime = threading.Event(), realtime
         self.may_recover = True
         """Until the first recovery, and after any reflex that a caller has been told of."""
         config = franky.RealtimeConfig.Enforce if realtime else franky.RealtimeConfig.Ignore
         try:
-            with self.translating(), _keeping_priority():
+            # libfranka raises the thread that connects from 0.18 on. Doing so here makes a lack of
+            # rights show now with the Panda's older builds too, and not at the first motion.
+            with self.translating(), self._at_realtime_priority():
                 self.robot = franky.Robot(address, realtime_config=config)
                 self.hand = franky.Gripper(address)
         except MotionError as error:
@@ -65,8 +76,13 @@ class Link:
         """Raises unless the arm and its hand may move."""
         if (state := self.unlocked_state()).robot_mode == RobotMode.Reflex:
             self.may_recover = True
-            raise Collision(f"the arm has had a reflex: {state.current_errors}")
+            raise _reflex(f"the arm has had a reflex: {state.current_errors}")
         return state
+
+    def start(self, motion: franky.JointWaypointMotion) -> None:
+        """Start franky's control loop, whose thread inherits the priority of the caller's."""
+        with self.translating(), self._at_realtime_priority():
+            self.robot.move(motion, asynchronous=True)
 
     @contextmanager
     def translating(self) -> Iterator[None]:
@@ -87,7 +103,7 @@ class Link:
         ) as caught:
             if isinstance(error := self._meaning(caught), Halt):
                 self._halt.append(error)
-            self.may_recover |= "reflex" in str(caught).lower()
+            self.may_recover |= _is_reflex(str(caught))
             raise error from caught
 
     def close(self) -> None:
@@ -100,19 +116,30 @@ class Link:
     def _meaning(self, error: Exception) -> JostleError:
         text = " ".join(str(error).removeprefix("libfranka: ").split())
         if isinstance(error, franky.IncompatibleVersionException):
-            return InputError(f"install franky-control's build for this arm's firmware: {text}")
+            return InputError(f"{text.rstrip('.')}: {_how_to_install(text)}")
         if isinstance(error, franky.RealtimeException):
-            mend = "use a real-time kernel with rtprio rights, or set collector.arm.realtime=false"
-            return InputError(f"{text.rstrip('.')}: {mend}")
+            return InputError(f"{text.rstrip('.')}: {_NEEDS_REALTIME}")
         if isinstance(error, franky.NetworkException | franky.ProtocolException):
             return ArmLost(f"no connection to the arm at {self._address}: {text}")
         if any(words in text.lower() for words in _WORDS_OF_A_STOP):
             return UserStop(_STOPPED)
-        # A late packet is the one reflex that does not mean that the arm met something.
-        is_late = '["communication_constraints_violation"]' in text
-        return (Collision if "reflex" in text.lower() and not is_late else MotionError)(
-            f"the arm reports: {text}"
-        )
+        return (_reflex if _is_reflex(text) else MotionError)(f"the arm reports: {text}")
+
+    @contextmanager
+    def _at_realtime_priority(self) -> Iterator[None]:
+        """Raise the calling thread for a moment. If it stayed so, every thread that it starts would
+        be a real-time one, and the networks would starve the control loop."""
+        before = os.sched_getscheduler(0), os.sched_getparam(0)
+        highest = os.sched_param(os.sched_get_priority_max(os.SCHED_FIFO))
+        try:
+            os.sched_setscheduler(0, os.SCHED_FIFO, highest)
+        except PermissionError as error:
+            if self._realtime:
+                raise InputError(f"real-time priority is refused: {_NEEDS_REALTIME}") from error
+        try:
+            yield
+        finally:
+            os.sched_setscheduler(0, *before)
 
     def _watch(self) -> None:
         while not self._closed.wait(_WATCH_S) and not self._halt:
@@ -120,12 +147,32 @@ class Link:
                 self.state()
 
 
-@contextmanager
-def _keeping_priority() -> Iterator[None]:
-    """libfranka makes the thread that connects a real-time one, and so all that it starts. The
-    networks would then starve the control loop, which franky raises by itself."""
-    policy, priority = os.sched_getscheduler(0), os.sched_getparam(0)
-    try:
-        yield
-    finally:
-        os.sched_setscheduler(0, policy, priority)
+def _error_names(text: str) -> list[str]:
+    """libfranka lists a reflex's errors as `["one", "another"]`."""
+    listed = re.search(r'\[("\w+"(?:, "\w+")*)\]', text)
+    return re.findall(r"\w+", listed[1]) if listed else []
+
+
+def _is_reflex(text: str) -> bool:
+    """The message of a reflex in a motion's last cycle has its errors, but not the word."""
+    return "reflex" in text.lower() or bool(_error_names(text))
+
+
+def _reflex(text: str) -> MotionError:
+    """A reflex counts as a collision, unless lost packets explain every one of its errors."""
+    names = _error_names(text)
+    if names and all(name.endswith(_LOST_PACKETS) for name in names):
+        mend = "check the cable to the control box, the real-time kernel and the host's load"
+        return MotionError(f"{text}; packets were late or lost: {mend}")
+    return Collision(text)
+
+
+def _how_to_install(text: str) -> str:
+    """The builds for all firmwares share a name and a release, so pip must be forced."""
+    server = re.search(r"server version: (\d+)", text)
+    index = f"{_BUILDS}/{server[1] if server else 'SERVER_VERSION'}/"
+    release = version("franky-control").partition("+")[0]
+    return (
+        f"to get franky's build for this arm, run `{shlex.quote(sys.executable)} -m pip install "
+        f"--force-reinstall --no-deps --index-url {index} franky-control=={release}`"
+    )
