@@ -167,6 +167,12 @@ def test_frames_are_fresh_and_exposure_is_locked_until_the_light_changes(room):
         assert camera.capture().color == pytest.approx(GREY, rel=0.08)
 
 
+def test_a_camera_that_stays_automatic_gives_no_frame(room):
+    room(stuck_on=["enable_auto_exposure"])
+    with RealSense(**LIVE).open() as camera, pytest.raises(CameraError, match="with its exposure"):
+        camera.capture()
+
+
 def test_a_reconnect_ends_a_hung_call_and_keeps_the_intrinsics(room, tmp_path):
     with RealSense(**LIVE).open() as camera, ThreadPoolExecutor(1) as threads:
         *_, first = (camera.capture() for _ in range(4))

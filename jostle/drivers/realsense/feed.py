@@ -1,6 +1,8 @@
 """Images as they arrive. Those that nobody waits for are dropped, so none grows old in a queue."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 
 from jostle.core.errors import CameraError, JostleError
@@ -23,13 +25,23 @@ class Feed:
 
     def fresh(self, **counts: int) -> dict[str, list[Image]]:
         """So many of each kind, all exposed after this call began."""
+        with self._listening(*counts):
+            return {kind: [self._next(kind) for _ in range(n)] for kind, n in counts.items()}
+
+    def stream(self, kind: str) -> Iterator[Image]:
+        """Every image that is exposed after the first is asked for, until this is dropped."""
+        with self._listening(kind):
+            while True:
+                yield self._next(kind)
+
+    @contextmanager
+    def _listening(self, *kinds: str) -> Iterator[None]:
         time.sleep(_TRANSFER_S)
-        self._waiting = {kind: SimpleQueue() for kind in counts}
+        self._waiting = {kind: SimpleQueue() for kind in kinds}
         try:
-            return {
-                kind: [self._next(kind) for _ in range(_ON_THE_WAY + count)][_ON_THE_WAY:]
-                for kind, count in counts.items()
-            }
+            for kind in kinds * _ON_THE_WAY:
+                self._next(kind)
+            yield
         finally:
             self._waiting = {}
 

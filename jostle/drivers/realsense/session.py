@@ -28,7 +28,7 @@ def serve(settings: RealSense, pinhole: Calibration | None, reset: bool) -> Gene
             profiles, sensor = stack.enter_context(live.streaming(device, size, settings.fps, feed))
             exposure = Exposure(
                 sensor,
-                lambda: feed.fresh(color=1)["color"][0].pixels,
+                lambda: (image.pixels for image in feed.stream("color")),
                 settings.fps,
                 settings.warm_up,
             )
