@@ -1,6 +1,7 @@
 """`jostle calibrate` in simulation, with the camera placed all round the table."""
 
 import argparse
+from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
@@ -9,6 +10,8 @@ import numpy as np
 from benchmarks.common import in_parallel
 from jostle.collector.calibration.command import calibrate
 from jostle.core.errors import JostleError
+from jostle.core.frame import Frame
+from jostle.sim.cell import SimCamera
 from jostle.sim.panda import SimArm
 from jostle.workflow.config import load_config
 from tests.robot.sweeps import LAB
@@ -31,7 +34,8 @@ def placement(seed: int) -> list[str]:
     ]
 
 
-def trial(tag: bool, seed: int) -> dict[str, float] | str:
+def trial(tag: bool, depth_error: float, seed: int) -> dict[str, float] | str:
+    """Depth is too long by the share `depth_error` with even seeds, and too short with odd."""
     real = load_config(LAB[0], [*LAB[1], *(f"collector.{each}" for each in placement(seed))])
     settings = real.collector.model_copy(update={"arm": None, "camera": None})
     if tag:
@@ -45,11 +49,19 @@ def trial(tag: bool, seed: int) -> dict[str, float] | str:
         pose = (true := joints(arm)).round(2).tobytes()
         return true + errors.setdefault(pose, rng.normal(0, ENCODER_ERROR, 7))
 
+    gain, capture = 1 + depth_error * (-1) ** seed, SimCamera.capture
+
+    def misjudged(camera: SimCamera) -> Frame:
+        frame = capture(camera)
+        return replace(frame, depth=gain * frame.depth)
+
     try:
-        with patch.object(SimArm, "joints", misread):
-            return calibrate(settings, tag).figures
+        with patch.object(SimArm, "joints", misread), patch.object(SimCamera, "capture", misjudged):
+            record = calibrate(settings, tag)
     except JostleError as error:
         return str(error)
+    left = abs(gain * (record.depth_correction or 1) - 1)
+    return record.figures | {"depth_error_left_percent": 100 * left}
 
 
 def main() -> None:
@@ -57,9 +69,10 @@ def main() -> None:
     parser.add_argument("--placements", type=int, default=20)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--tag", action="store_true")
+    parser.add_argument("--depth-error", type=float, default=0, help="of scale, such as 0.02")
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.placements)
-    results = in_parallel(partial(trial, options.tag), seeds)
+    results = in_parallel(partial(trial, options.tag, options.depth_error), seeds)
     for seed, result in zip(seeds, results, strict=True):
         if isinstance(result, str):
             print(f"{seed} was refused: {result}")

@@ -1,5 +1,5 @@
 """From the shipped config to a stored episode, through the commands, with drivers that are a lab's
-own. Behind them is the simulator, on a plate 2 cm over its table."""
+own. Behind them is the simulator, on a plate 2 cm over its table, with depth 2% short."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import pty
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,6 +16,8 @@ import pytest
 from PIL import Image
 
 from jostle.cli.app import main
+from jostle.collector.calibration.saved import Calibrated, Saved
+from jostle.collector.cells import real_devices
 from jostle.collector.collect import Collector
 from jostle.core.errors import CameraMoved, InputError
 from jostle.storage.store import Store
@@ -38,7 +41,11 @@ def calibrated(tmp_path_factory):
         install(patch, folder, ENTRY_POINTS, Path(__file__).parents[2])
         devices = (
             *("arm=null", f"arm={{type: twin, log: {folder}/log}}"),
-            *("camera=null", "camera={type: twin}", f"calibration.folder={folder}/calibration"),
+            *(
+                "camera=null",
+                "camera={type: twin, depth_error: -0.02}",
+                f"calibration.folder={folder}/calibration",
+            ),
         )
         config = load_config(LAB[0], [*LAB[1], *(f"collector.{each}" for each in devices + QUICK)])
         (folder / "lab.yaml").write_text(config.as_yaml())
@@ -91,6 +98,24 @@ def test_the_calibration_is_in_the_frame_of_the_robots_base(lab):
     np.testing.assert_allclose(place, np.add(SIM.camera_position, (0, 0, -0.02)), atol=0.002)
     assert record["table_point"][2] == pytest.approx(-0.02, abs=0.002)
     assert 0 < record["figures"]["held_out_mm"] < 1.5
+
+
+def test_the_scale_of_depth_is_found_and_corrected_unless_the_calibration_is_older(lab):
+    file, settings = lab.calibration / "calibration.json", lab.settings()
+    record = json.loads(file.read_text())
+    assert record.pop("depth_correction") == pytest.approx(1 / 0.98, abs=0.002)
+    with real_devices(settings) as devices:
+        camera = Calibrated(devices.camera, Saved.load(settings))
+        frame, (exposure,) = camera.capture(), camera.exposures(1)
+        file.write_text(json.dumps(record))
+        as_read = Calibrated(devices.camera, Saved.load(settings)).capture()
+    for depth in frame.depth, exposure:
+        heights = world_points(replace(frame, depth=depth))[depth > 0, 2]
+        assert np.median(heights) == pytest.approx(0, abs=0.001)
+        stored = frame.calibration.depth_from_units(frame.calibration.depth_to_units(depth))
+        np.testing.assert_allclose(stored, depth, atol=1e-6)
+    assert np.median(world_points(as_read)[as_read.depth > 0, 2]) > 0.012
+    assert as_read.calibration.depth_scale == 0.001
 
 
 def test_doctor_and_a_dry_run_look_and_move_nothing(jostle, lab):

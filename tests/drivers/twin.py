@@ -2,6 +2,7 @@
 
 import os
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -89,14 +90,25 @@ class TwinArm(ArmDriver):
 class _Lens:
     """It looks into whichever cell the arm has opened, or else into an empty one."""
 
+    def __init__(self, depth_error):
+        self._gain = 1 + depth_error
+
     def capture(self):
+        frame = self._true_frame()
+        self._camera = frame.calibration
+        return replace(frame, depth=self._misread(frame.depth))
+
+    def _misread(self, depth):
+        return self._camera.depth_from_units(self._camera.depth_to_units(self._gain * depth))
+
+    def _true_frame(self):
         if _cells:
             return prints.Unplaced(_cells[-1].camera).capture()
         with simulated_cell(SIM, RobotSettings(), np.random.default_rng(), lambda *_: []) as cell:
             return prints.Unplaced(cell.camera).capture()
 
     def exposures(self, count):
-        return _cells[-1].camera.exposures(count)
+        return [self._misread(depth) for depth in _cells[-1].camera.exposures(count)]
 
     def reconnect(self):
         pass
@@ -104,6 +116,8 @@ class _Lens:
 
 class TwinCamera(CameraDriver):
     serial: str = "1"
+    depth_error: float = 0
+    """The share by which its depth is too long."""
 
     @property
     def name(self):
@@ -111,4 +125,4 @@ class TwinCamera(CameraDriver):
 
     @contextmanager
     def open(self):
-        yield _Lens()
+        yield _Lens(self.depth_error)

@@ -85,6 +85,12 @@ def lines_about(record: saved.CalibrationRecord, settings: CollectorSettings) ->
         ]
     else:
         lines.append("It is as good as the tag's measured place: one tag has nothing to hold out.")
+    if record.depth_correction is None:
+        why = "the board had too little depth" if record.method == "board" else "a tag cannot tell"
+        lines.append(f"The scale of the camera's depth is not corrected: {why}.")
+    else:
+        off = 1 / record.depth_correction - 1
+        lines.append(f"The camera's depth is {off:+.2%} off in scale, which is corrected.")
     if settings.arm is None:
         error = "{true_error_mm:.2f} mm and {true_error_degrees:.3f} degrees".format(**figures)
         return [*lines, f"This was a rehearsal, and nothing is saved. The truth is {error} away."]

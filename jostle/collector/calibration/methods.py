@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from jostle.collector.calibration.depth_scale import corrected, depth_correction, depth_ratios
 from jostle.collector.calibration.saved import CalibrationRecord, devices_of
 from jostle.collector.calibration.tour import Tour
 from jostle.collector.cell_picture import CellPicture
@@ -74,7 +75,10 @@ def by_board(
     if unseen:
         raise unseen
     found, figures = solve(tour.sightings, frames[0].calibration)
-    return _result("board", found.T_world_camera, figures, frames, devices, settings)
+    # The fit rests on colour and the arm's travel alone, so it can judge the depth.
+    distances = [found.in_camera(seen)[:, 2] for seen in tour.sightings]
+    factor = depth_correction(depth_ratios(distances, tour.depths))
+    return _result("board", found.T_world_camera, figures, frames, devices, settings, factor)
 
 
 def by_tag(devices: Devices, settings: CollectorSettings) -> Result:
@@ -142,8 +146,10 @@ def _result(
     frames: list[Frame],
     devices: Devices,
     settings: CollectorSettings,
+    depth_factor: float | None = None,
 ) -> Result:
     """With the table's plane, which must be where the settings say."""
+    frames = [corrected(frame, depth_factor or 1.0) for frame in frames]
     height, over_table = settings.robot.table_height, settings.over_table()
     workspace = over_table.robot.workspace
     camera = replace(frames[0].calibration, T_world_camera=T_world_camera)
@@ -171,6 +177,7 @@ def _result(
         table_height=height,
         table_point=(x, y, height + plane @ (x, y, 1)),
         table_slope=tuple(plane[:2]),
+        depth_correction=depth_factor,
         figures=figures,
     )
     picture = CellPicture(replace(frames[0], calibration=record.over_table()), over_table)

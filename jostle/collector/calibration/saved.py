@@ -8,8 +8,9 @@ from typing import Literal, Self
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
+from jostle.collector.calibration.depth_scale import corrected
 from jostle.collector.settings import CollectorSettings
 from jostle.core.arrays import Array
 from jostle.core.errors import InputError
@@ -43,6 +44,8 @@ class CalibrationRecord(BaseModel):
     """As the camera sees the table, in the middle of the workspace."""
     table_slope: tuple[float, float]
     """Its rise along x, and along y."""
+    depth_correction: float | None = Field(None, gt=0.9, lt=1.1)
+    """The factor that makes the camera's depth true. None if it was not measured."""
     figures: dict[str, float]
 
     def over_table(self) -> Calibration:
@@ -107,13 +110,13 @@ class Saved:
 
 @dataclass(frozen=True)
 class Calibrated:
-    """A `Camera` whose frames have its pose."""
+    """A `Camera` whose frames have its pose, and whose depth has the true scale."""
 
     camera: Camera
     saved: Saved
 
     def capture(self) -> Frame:
-        frame, record = self.camera.capture().cleaned(), self.saved.record
+        frame, record = corrected(self.camera.capture().cleaned(), self._factor), self.saved.record
         now, then = frame.calibration, record.over_table()
         change = np.subtract([now.fx, now.fy, now.cx, now.cy], [then.fx, then.fy, then.cx, then.cy])
         if frame.depth.shape[::-1] != record.size or np.abs(change).max() > _DRIFT * then.fx:
@@ -121,7 +124,11 @@ class Calibrated:
         return replace(frame, calibration=replace(then, depth_scale=now.depth_scale))
 
     def exposures(self, count: int) -> list[Array]:
-        return self.camera.exposures(count)
+        return [self._factor * depth for depth in self.camera.exposures(count)]
 
     def reconnect(self) -> None:
         self.camera.reconnect()
+
+    @property
+    def _factor(self) -> float:
+        return self.saved.record.depth_correction or 1.0

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from jostle.collector.calibration.depth_scale import depth_at
 from jostle.core.arrays import Array
 from jostle.core.box import Box
 from jostle.core.errors import Collision, InputError, MotionError
@@ -42,6 +43,8 @@ class Tour:
         self._around = ClearTable(robot.keep_out)
         self._visited: list[Array] = []
         self.sightings: list[Sighting] = []
+        self.depths: list[Array] = []
+        """What the camera measured at the corners of each sighting."""
 
     def run(self, count: int, progress: Progress) -> None:
         """Find a pose in which the board is seen; vary it, to place the camera roughly; and then
@@ -87,6 +90,7 @@ class Tour:
         if found := markers.find_board(self._frame.color):
             reached = self._robot.body.pose(self._devices.arm.joints())
             self.sightings.append(Sighting(reached, *found))
+            self.depths.append(depth_at(self._frame, found[1]))
         return True
 
     def _go(self, T_world_grasp: Array) -> bool:
