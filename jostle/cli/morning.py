@@ -73,7 +73,7 @@ def audit(
 ) -> None:
     """Write held-out frames for a person to correct. Run again, it scores against those."""
     from jostle.cli.display import Display
-    from jostle.report.audit import sample, scoring
+    from jostle.report.audit import sample, scoring, wording
     from jostle.storage.store import Store
     from jostle.vision.measures import Scores
 
@@ -96,9 +96,11 @@ def audit(
         print(f"{len(chosen)} held-out frames {state} {folder}\n\n{sample.INSTRUCTIONS}", end="")
     else:
         print(f"True accuracy, on the {len(record.frames)} of {len(chosen)} frames that are done:")
-        rows = {"labels, best guess": record.labels, "labels, where sure": record.sure_labels}
-        for name, scores in (rows | record.models).items():
-            if scores:
-                print(f"    {name:<18}  {Scores(**scores)}")
+        for name, scores, interval in wording.rows(record):
+            print(
+                f"    {name:<18}  {Scores(**scores)}"
+                + f"; their mean is {interval}" * bool(interval)
+            )
+        print(wording.caution(record) or "The ranges are 95% intervals, over episodes.")
         if record.unchanged:
             print(f"{record.unchanged} came back as the robot drew them, and count as right.")

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from jostle.core.wording import clock, counted, duration
+from jostle.report.audit import wording
 from jostle.report.episodes import Row
+from jostle.report.intervals import NEGLIGIBLE
 from jostle.report.models import Models
 from jostle.report.needs import Need
 from jostle.report.night import Night
@@ -15,7 +17,7 @@ from jostle.storage.inspection import totals
 
 Mood = Literal["good", "plain", "bad"]
 _DAY_S = 86400
-_NOT_TRUE = "Points are against the robot's own labels, not true accuracy."
+_NOT_TRUE = "The gate's points are not true accuracy, which takes an audit."
 
 
 @dataclass(frozen=True)
@@ -94,29 +96,37 @@ def is_it_better(models: Models) -> Answer:
         undone = "".join(f" {m.name} was undone by hand." for m in models.candidates if m.promoted)
         detail += f" {models.candidates[-1].outcome}.{undone} {_NOT_TRUE}"
         return Answer(question, "No: it is unchanged", detail)
-    change = f"{current.name} has replaced {before.name}."
-    if (found := models.true_gain(before.name)) and (audit := models.audit):
-        gain, noise = found
-        unchanged = f"; {audit.unchanged} came back unchanged" if audit.unchanged else ""
-        detail = (
-            f"{change} That is true accuracy, with a noise of {noise:.1f}, on "
-            f"{counted(len(audit.frames), 'frame')} that a person checked{unchanged}"
-        )
-        if abs(gain) <= noise:
-            return Answer(question, f"Not clearly: {gain:+.1f} points in an audit", f"{detail}.")
-        headline = f"{'Yes' if gain > 0 else 'No'}: {gain:+.1f} points in an audit"
-        return Answer(question, headline, f"{detail}.", "good" if gain > 0 else "bad")
-    # Only a chain of promotions says anything of the two ends.
-    gains, name = [], current.name
+    change, gated = f"{current.name} has replaced {before.name}.", _promotions(models)
+    if (gain := models.true_gain(before.name)) and (audit := models.audit):
+        checked = f"{wording.extent(audit)} that a person checked"
+        checked += f"; {audit.unchanged} came back unchanged" * bool(audit.unchanged)
+        if gain.verdict is None:
+            found = f"The audit shows {gain.value:+.1f} points, on only {checked}."
+            detail = f"{change} {found} {wording.more_needed(gain)} {gated}".strip()
+            return Answer(question, "Too little evidence to say", detail)
+        low, high = gain.value - gain.margin, gain.value + gain.margin
+        detail = f"{change} The true gain is {low:+.1f} to {high:+.1f} (95%), on {checked}."
+        if gain.verdict == "alike":
+            return Answer(question, f"No: within {NEGLIGIBLE:g} point in an audit", detail)
+        better = gain.verdict == "better"
+        headline = f"{'Yes' if better else 'No'}: {gain.value:+.1f} points in an audit"
+        return Answer(question, headline, detail, "good" if better else "bad")
+    if not gated:
+        return Answer(question, "Not known", f"{change} A model was chosen by hand.")
+    return Answer(question, "Yes, by the gate's test", f"{change} {gated}", "good")
+
+
+def _promotions(models: Models) -> str:
+    """What the gate found. Empty unless a chain of promotions joins the old model and the new."""
+    gains, name = [], models.current.name
     verdicts = {model.name: model.verdict for model in models.candidates if model.promoted}
-    while name != before.name and (verdict := verdicts.pop(name, None)):
+    while name != models.before.name and (verdict := verdicts.pop(name, None)):
         gains.append(verdict.gain)
         name = verdict.against
-    if name != before.name:
-        return Answer(question, "Not known", f"{change} A model was chosen by hand.")
+    if name != models.before.name:
+        return ""
     steps = " and ".join(f"{gain:+.1f}" for gain in reversed(gains))
-    detail = f"{change} It gained {steps} points on held-out episodes. {_NOT_TRUE}"
-    return Answer(question, "Yes, by the robot's own labels", detail, "good")
+    return f"The gate found {steps} points, from held-out episodes. {_NOT_TRUE}"
 
 
 def what_needs_me(needs: list[Need]) -> Answer:

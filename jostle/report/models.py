@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Self
 
+from jostle.report.intervals import Mean
 from jostle.storage.audits import newest_audit
 from jostle.storage.records import AuditRecord, ModelRecord
 from jostle.storage.standing import Standing
 from jostle.storage.store import Store
-from jostle.vision.measures import gain_and_noise
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,13 @@ class Models:
     def current(self) -> ModelRecord:
         return self.standing.current
 
-    def true_gain(self, other: str) -> tuple[float, float] | None:
-        """The current model's over another, and its noise, if the audit has scored both."""
+    def true_gain(self, other: str, comparisons: int = 1) -> Mean | None:
+        """The current model's over another, if the audit has scored both."""
         scores = self.audit.by_episode if self.audit else {}
         if not {other, self.current.name} <= scores.keys():
             return None
         pairs = zip(scores[self.current.name], scores[other], strict=True)
-        return gain_and_noise([new - old for new, old in pairs])
+        return Mean.of([new - old for new, old in pairs], comparisons)
 
     def pair(self, store: Store) -> tuple[str, str] | None:
         """The old and the new model that are most worth seeing side by side."""

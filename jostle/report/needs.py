@@ -1,15 +1,18 @@
 """What a person should see to, each with the command that does it."""
 
+import itertools
 import shlex
-import statistics
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from jostle.core.errors import StoreError
 from jostle.core.wording import clock, counted, duration
+from jostle.report.audit import wording
 from jostle.report.audit.sample import MANIFEST, usual_folder
 from jostle.report.episodes import VERY_DOUBTFUL, Row
+from jostle.report.intervals import MIN_EPISODES, Share
 from jostle.report.models import Models
 from jostle.report.night import Night
 from jostle.storage import groups
@@ -80,13 +83,23 @@ def _of_the_runs(store: Store, night: Night) -> Iterator[Need]:
         yield Need(f"No episode was collected for {duration(wait)}, from {clock(start)}.")
     if night.runs and (free := fullest_disk(store.path)[0]) < _LITTLE_ROOM_GB:
         yield Need(f"The store's disk has {free:.1f} GB free.", command("doctor", store))
-    held = [a.success for row in night.rows for a in row.record.actions if a.kind == "grasp"]
-    if len(held) >= 2 * _GRASPS_COMPARED:
-        early, late = map(statistics.fmean, (held[:-_GRASPS_COMPARED], held[-_GRASPS_COMPARED:]))
-        if early - late > _GRASP_DROP:
+    yield from _of_the_grasps(night)
+
+
+def _of_the_grasps(night: Night) -> Iterator[Need]:
+    """The last episodes' against those before. One stubborn pile is no decline."""
+    before = [[a.success for a in row.record.actions if a.kind == "grasp"] for row in night.rows]
+    last: list[list[bool]] = []
+    while before and (
+        sum(map(len, last)) < _GRASPS_COMPARED or sum(map(bool, last)) < MIN_EPISODES
+    ):
+        last.append(before.pop())
+    if sum(map(len, before)) >= _GRASPS_COMPARED:
+        early, late = Share.of(before), Share.of(last)
+        if early.value - late.value > _GRASP_DROP and late.is_clearly_below(early):
             yield Need(
-                f"Only {late:.0%} of the last {_GRASPS_COMPARED} grasps held, against "
-                f"{early:.0%} before. Look at the fingers, the objects and the calibration."
+                f"Only {late.value:.0%} of the last {sum(map(len, last))} grasps held, against "
+                f"{early.value:.0%} before. Look at the fingers, the objects and the calibration."
             )
 
 
@@ -119,11 +132,7 @@ def _of_the_models(store: Store, models: Models) -> Iterator[Need]:
         audits(store)
     except StoreError as error:
         yield Need(f"{error}.", command("verify", store))
-    for name in models.standing.line:
-        if (found := models.true_gain(name)) and -found[0] > found[1]:
-            text = f"In the audit, {current} is {-found[0]:.1f} points worse than {name}."
-            yield Need(text, command("use", store, name))
-            break
+    yield from _of_the_audit(store, models)
     if seen := sorted(trained_on(store, current) & store.excluded()):
         text = f"{current} learnt from {_some(seen)}, now excluded. This trains without."
         yield Need(text, command("finetune", store, "--model", "starter"), urgent=False)
@@ -132,11 +141,42 @@ def _of_the_models(store: Store, models: Models) -> Iterator[Need]:
     elif not models.audit and (usual_folder(store) / MANIFEST).exists():
         text = f"An audit's frames wait to be corrected in {usual_folder(store)}."
     elif not models.audit and store.usable("validation"):
-        text = "True accuracy is not known until a person corrects a few frames."
+        text = "True accuracy is not known until a person corrects some frames."
     else:
         return
     where = ["--folder", models.audit.folder] if models.audit and models.audit.folder else []
     yield Need(text, command("audit", store, *where), urgent=False)
+
+
+def _of_the_audit(store: Store, models: Models) -> Iterator[Need]:
+    """Whether an earlier model is truly better, or else what it would take to know."""
+    current = models.current.name
+    earlier = [
+        n for n in dict.fromkeys(models.standing.line) if n != current and models.true_gain(n)
+    ]
+    for name in earlier:
+        # The old model of the page's answer is judged as it is there, and the others together.
+        gain = models.true_gain(name, 1 if name == models.before.name else len(earlier))
+        if gain and gain.verdict == "worse":
+            text = f"In the audit, {current} is {-gain.value:.1f} points worse than {name}."
+            yield Need(text, command("use", store, name))
+            return
+    rival = models.before.name if models.before.name in earlier else next(iter(earlier), None)
+    if rival and (gain := models.true_gain(rival)) and gain.verdict is None:
+        held_out, needed = len(store.usable("validation")), gain.episodes_needed
+        text = (
+            f"The audit cannot tell {current} from {rival} ({gain.value:+.1f} points). "
+            f"{wording.more_needed(gain)}"
+        )
+        if needed is None:
+            yield Need(text, urgent=False)
+        elif held_out < needed:
+            yield Need(f"{text} The store has {held_out}, so collect more first.", urgent=False)
+        else:
+            folders = (Path(f"{usual_folder(store)}-{number}") for number in itertools.count(2))
+            folder = next(each for each in folders if not each.exists())
+            again = command("audit", store, "--folder", str(folder), "--frames", str(needed))
+            yield Need(text, again, urgent=False)
 
 
 def _some(names: list[str]) -> str:

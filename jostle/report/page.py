@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,12 +12,13 @@ from jostle.core import wording
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
 from jostle.report import answers, charts, viewer
+from jostle.report.audit import wording as audit_wording
 from jostle.report.comparison import compare
 from jostle.report.episodes import Row, most_doubtful_first, read_rows
+from jostle.report.intervals import Share
 from jostle.report.models import Models
 from jostle.report.needs import command, find_needs
 from jostle.report.night import Night
-from jostle.report.pictures import data_url
 from jostle.storage.commit import write_whole
 from jostle.storage.store import Store, skipping_damage
 
@@ -50,9 +52,9 @@ def write_report(
             answers.what_needs_me(needs),
         ]
         drawn = {
-            "timeline": charts.timeline(night, models),
-            "scores": charts.scores(models),
-            "grasps": charts.grasps(rows),
+            "timeline": charts.at_each_size(partial(charts.timeline, night, models)),
+            "scores": charts.at_each_size(partial(charts.scores, models)),
+            "grasps": charts.at_each_size(partial(charts.grasps, rows)),
         }
         page = (
             _environment()
@@ -66,7 +68,7 @@ def write_report(
                 needs=needs,
                 night=night,
                 models=models,
-                charts={key: svg and data_url("svg+xml", svg) for key, svg in drawn.items()},
+                charts=drawn,
                 grasps=_grasps_by_model(rows),
                 pair=pair,
                 compared=compared,
@@ -99,15 +101,17 @@ def _shown(rows: list[Row], night: Night, most: int) -> list[Row]:
     return most_doubtful_first(chosen)
 
 
-def _grasps_by_model(rows: list[Row]) -> dict[str, Counter[str]]:
-    """How each model's grasps ended."""
+def _grasps_by_model(rows: list[Row]) -> dict[str, tuple[Counter[str], Share]]:
+    """How each model's grasps ended, and the share that held."""
     outcomes = defaultdict[str, Counter[str]](Counter)
+    held = defaultdict[str, defaultdict[str, list[bool]]](lambda: defaultdict(list))
     for row in rows:
         for action in row.record.actions:
             if action.kind == "grasp" and row.record.model:
-                ended = "taken" if action.success else action.outcome or "failed"
-                outcomes[action.model or row.record.model][ended] += 1
-    return outcomes
+                model = action.model or row.record.model
+                outcomes[model]["taken" if action.success else action.outcome or "failed"] += 1
+                held[model][row.name].append(action.success)
+    return {model: (outcomes[model], Share.of([*held[model].values()])) for model in outcomes}
 
 
 def _environment() -> Environment:
@@ -122,5 +126,7 @@ def _environment() -> Environment:
         "clock": wording.clock,
         "duration": wording.duration,
         "counted": wording.counted,
+        "audit_rows": audit_wording.rows,
+        "audit_caution": audit_wording.caution,
     }
     return environment

@@ -51,6 +51,7 @@ def listing(row: Row) -> dict[str, Any]:
     return {
         "key": key_of(row),
         "name": row.name,
+        "created": record.created,
         "quoted": shlex.quote(row.name),
         "doubt": row.doubt,
         "split": "held out" if record.split == "validation" else "training",

@@ -192,3 +192,9 @@ class AuditRecord(_Record):
     models: dict[str, dict[str, float]]
     by_episode: dict[str, tuple[float, ...]]
     """Each model's mean of Overlap F, Boundary F and %75, for the noise of a difference."""
+    labels_by_episode: dict[str, tuple[float, ...]] = Field(default_factory=dict)
+    """The same for `labels` and `sure_labels`."""
+
+    @property
+    def episodes(self) -> int:
+        return len({episode for episode, _ in self.frames})

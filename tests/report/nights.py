@@ -6,7 +6,9 @@ from datetime import datetime
 from unittest import mock
 
 from jostle.storage.journal import Journal
+from jostle.storage.records import AuditRecord
 from jostle.storage.steering import Steering
+from jostle.vision.measures import Scores
 
 EVENING = datetime(2026, 6, 9, 18).timestamp()
 """Hour 0, in any time zone. Hour 6 is midnight, and hour 15 is nine in the morning."""
@@ -30,3 +32,19 @@ def run(store, began, ended=None, cause="time_up", reason="the time is up"):
             record.reason = reason
             Steering(store).write(record)
             journal.add("ended", reason, cause)
+
+
+def audit_of(gains, frames=1):
+    """In which model-0001 has these gains over the starter, an episode each."""
+    by_episode = {"starter": [80] * len(gains), "model-0001": [80 + gain for gain in gains]}
+    scores = {name: Scores(*[sum(v) / len(v)] * 7).as_dict() for name, v in by_episode.items()}
+    return AuditRecord(
+        created=EVENING,
+        folder=None,
+        frames=[(str(episode), index) for episode in range(len(gains)) for index in range(frames)],
+        unchanged=0,
+        labels=scores["starter"],
+        sure_labels={},
+        models=scores,
+        by_episode=by_episode,
+    )

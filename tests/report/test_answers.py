@@ -1,5 +1,6 @@
 """What the report leads with."""
 
+import shlex
 import shutil
 import time
 from unittest import mock
@@ -14,10 +15,11 @@ from jostle.report.models import Models
 from jostle.report.needs import find_needs
 from jostle.report.night import Night
 from jostle.storage import journal as journals
+from jostle.storage.audits import add_audit
 from jostle.storage.set_aside import set_aside
 from jostle.workflow.messages import TOLD_TO_STOP
 from tests.helpers import tiny_episode, tiny_labels, untrained_model, verdict
-from tests.report.nights import EVENING, at, run
+from tests.report.nights import EVENING, at, audit_of, run
 
 
 def collect(store, *hours, held=(), **fields):
@@ -191,16 +193,61 @@ def test_a_fault_that_keeps_coming_is_pointed_out(store):
 
 def test_what_else_needs_a_person(store):
     with run(store, 0, 0.3):
-        collect(store, 0.1, held=[True] * 30)
-        collect(store, 0.2, held=[True, False] * 15)
+        collect(store, *[0.1] * 6, held=[True] * 5)
+        collect(store, *[0.2] * 6, held=[True, False, False, False, False])
     for name in ("damaged", "stubborn", "waiting"):
         store.add_episode(tiny_episode(), name)
     (store.episode_folder("damaged") / "zarr.json").write_text("{")
     set_aside(store, "stubborn", "it crashed")
     (store.path / "models/starter/model.safetensors").unlink()
-    causes = ("2.0 GB free", "50% of the last 30 grasps", "cannot be read: damaged")
+    causes = ("2.0 GB free", "20% of the last 30 grasps", "cannot be read: damaged")
     causes += ("stubborn: it", "1 episode to", "model.safetensors: missing")
     assert all(cause in text for cause, text in zip(causes, morning(store, 2)[3], strict=True))
+
+
+def test_one_stubborn_pile_is_no_decline_in_grasping(store):
+    with run(store, 0, 0.3):
+        collect(store, *[0.1] * 12, held=[True] * 5)
+        collect(store, 0.2, held=[False] * 15)
+    assert morning(store)[3] == []
+
+
+@pytest.mark.parametrize(
+    ("gains", "frames", "headline", "detail"),
+    [
+        ([6, 1, 2], 1, "Too little evidence", "at least 10 held-out episodes, which is 7 more"),
+        ([-9, -8], 50, "Too little evidence", "100 frames of 2 episodes"),
+        ([9, -5, 8, -3, 7, 2, 6, -1], 1, "Too little evidence", "about 30 held-out episodes"),
+        ([9, 5, 8, 3, 7, 4], 1, "Yes: +6.0 points", "+2.9 to +9.1 (95%)"),
+        ([-9, -5, -8, -3, -7, -4], 1, "No: -6.0 points", "-9.1 to -2.9"),
+        ([1, -1] * 25, 1, "No: within 1 point", "-0.9 to +0.9"),
+    ],
+)
+def test_an_audit_gives_a_verdict_only_on_enough_episodes(
+    store, tmp_path, gains, frames, headline, detail
+):
+    with run(store, 0, 0.2), at(0.1):
+        collect(store, 0.1)
+        store.models.add(untrained_model(tmp_path / "model"), verdict(True), 2)
+    add_audit(store, audit_of(gains, frames))
+    *_, better, needs = morning(store)
+    assert better.headline.startswith(headline) and detail in better.detail
+    assert needs == ["In the audit, model-0001 is 6.0 points worse than starter."] * (
+        headline == "No: -6.0 points"
+    )
+
+
+def test_an_audit_that_is_too_small_gives_the_command_for_one_that_is_not(store, tmp_path, jostle):
+    store.models.add(untrained_model(tmp_path / "model"), verdict(True), 2)
+    add_audit(store, audit_of([-9, -8]))
+
+    def advice():
+        night = Night.last_of(store, [])
+        return find_needs(store, night, [], {}, Models.since(store, night.began))[-1]
+
+    assert advice().text.endswith("4 more. The store has 0, so collect more first.")
+    collect(store, *range(22))
+    assert "6 held-out frames were written" in jostle(*shlex.split(advice().command)[1:])[1]
 
 
 def test_only_a_promotion_makes_the_model_better_and_never_truly(store, tmp_path):
@@ -210,7 +257,7 @@ def test_only_a_promotion_makes_the_model_better_and_never_truly(store, tmp_path
         assert morning(store)[2].headline == "No: it is unchanged"
         store.models.add(model, verdict(True).model_copy(update={"gain": 2.5}), 2)
     better = morning(store)[2]
-    assert better.headline == "Yes, by the robot's own labels"
+    assert better.headline == "Yes, by the gate's test"
     assert "+2.5" in better.detail and "not true accuracy" in better.detail
     with run(store, 48, 49):
         assert morning(store)[2].headline == "No new model was trained"

@@ -141,8 +141,9 @@ def test_a_later_model_and_later_labels_are_scored_too(jostle, path, sample, tru
     found = scores(jostle, path)
     assert (found["labels"]["pct75"], found["sure_labels"]["pct75"]) == (50, 100)
     assert found["models"]["model-0001"]["overlap_f"] < 50 < found["models"]["starter"]["overlap_f"]
-    assert "Is the model better? No: -" in jostle("report", path, "--episodes", 0)[1]
-    assert f"jostle use {path} starter" in (path / "work/report/index.html").read_text()
+    assert found["labels_by_episode"]["sure_labels"] == [pytest.approx(100)]
+    assert "better? Too little evidence" in jostle("report", path, "--episodes", 0)[1]
+    assert "takes 5 more held-out episodes" in (path / "work/report/index.html").read_text()
     assert verify(store) == []
 
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,13 +12,14 @@ from selenium.webdriver import ActionChains, Keys
 from jostle.core.actions import Grasp, Push
 from jostle.core.transforms import apply
 from jostle.report.page import write_report
+from jostle.storage.audits import add_audit
 from jostle.storage.exclusions import exclude
 from jostle.storage.store import Store
 from jostle.vision.measures import Scores
 from tests import shapes
 from tests.helpers import CAMERA, contents, tiny_episode, tiny_labels, untrained_model, verdict
 from tests.report.browser import chromium, programs, text, wait_for_frame
-from tests.report.nights import at, run
+from tests.report.nights import at, audit_of, run
 
 SCRIPT = "</script><img src=x onerror=alert(1)>"
 NAMES = shapes.ODD_NAME, "it's $(ls)", "-plain", "excluded"
@@ -40,6 +42,7 @@ def night(tmp_path_factory):
         with at(5):
             store.models.add(untrained_model(tmp_path_factory.mktemp("model")), judged, 4)
     exclude(store, ["excluded"], SCRIPT)
+    add_audit(store, audit_of([9, 5, 8, 3, 7, 4]))
     return store
 
 
@@ -59,6 +62,9 @@ def page(opened):
     browser.get("about:blank"), browser.get(address)
     wait_for_frame(browser)
     yield browser
+    browser.execute_script("localStorage.clear()")
+    for override in ("clearDeviceMetricsOverride", "setEmulatedMedia"):
+        browser.execute_cdp_cmd(f"Emulation.{override}", {})
     assert browser.get_log("browser") == []  # No error, and nothing refused or missing.
 
 
@@ -74,10 +80,11 @@ def all_of(page, selector):
 def test_it_leads_with_the_four_answers_and_draws_every_picture(page):
     headlines = [each.text for each in all_of(page, ".headline")]
     assert headlines[0].startswith("No: it stopped") and headlines[1] == "4 episodes, 12 frames"
-    assert headlines[2] == "Yes, by the robot's own labels" and headlines[3][0].isdigit()
+    assert headlines[2] == "Yes: +6.0 points in an audit" and headlines[3][0].isdigit()
     assert [len(all_of(page, each)) for each in (".chart", ".three img", "#faults tr")] == [3, 3, 4]
     assert all(each.get_property("naturalWidth") for each in all_of(page, "img"))
     assert "not true accuracy" in text(page, "models") and "91.5" in text(page, "models")
+    assert "82.9 to 89.1" in text(page, "audit") and "0% to 49%" in text(page, "grasps")
 
 
 def test_users_text_shows_as_text(page):
@@ -136,6 +143,55 @@ def test_marks_make_a_command_that_works(page, night, jostle, tmp_path):
     copy = Store(shutil.copytree(path, tmp_path / "copy"))
     assert jostle(verb, copy.path, *rest)[0] == 0
     assert copy.excluded() == set(NAMES) - {NAMES[1]}
+
+
+def test_marks_outlive_a_reload_and_a_new_report_until_they_are_done(page, jostle, store):
+    def marked():
+        page.refresh()
+        wait_for_frame(page)
+        return [each.text for each in all_of(page, ".marked span:first-child")]
+
+    press(page, "xjx")
+    line = text(page, "command")
+    assert marked() == list(NAMES[:2]) and text(page, "command") == line
+    assert page.find_element("id", "mark").is_selected()
+    for name in NAMES[:2]:
+        store.add_episode(tiny_episode(), name)
+    page.get(write_report(store)[0].as_uri())
+    assert marked() == []  # The same names, in another store.
+    press(page, "xjx")
+    exclude(store, [NAMES[1]])
+    write_report(store)
+    assert marked() == [NAMES[0]] and not page.find_element("id", "undo").is_displayed()
+    press(page, "j")
+    assert jostle(*shlex.split(page.find_element("id", "undo-command").text)[1:])[0] == 0
+    write_report(store)
+    assert store.excluded() == set() and marked() == [NAMES[0]]
+    page.find_element("id", "unmark").click()
+    assert marked() == []
+
+
+def test_a_browser_that_keeps_nothing_still_marks_and_says_so(page):
+    page.execute_script("Storage.prototype.setItem = () => { throw new Error('full') }")
+    press(page, "x")
+    assert page.find_element("id", "unsaved").is_displayed() and len(all_of(page, ".marked")) == 1
+
+
+@pytest.mark.parametrize(
+    ("width", "scheme"),
+    [(320, "light"), (320, "dark"), (630, "light"), (910, "dark"), (1090, "dark")],
+)
+def test_all_text_can_be_read(page, width, scheme):
+    screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    features = [{"name": "prefers-color-scheme", "value": scheme}]
+    page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+    page.refresh()
+    wait_for_frame(page)
+    press(page, "xjjj")
+    found = page.execute_script(Path(__file__).with_name("legibility.js").read_text())
+    assert found["faults"] == [] and found["inCharts"] > 30
+    assert (found["paper"] < 0.1) == (scheme == "dark")
 
 
 def test_it_replaces_only_its_own_files_and_draws_only_what_is_new(jostle, store, tmp_path):

@@ -3,7 +3,6 @@
 
 const byId = (id) => document.getElementById(id);
 const { episodes, exclude } = JSON.parse(byId("data").textContent);
-const marked = new Set();
 let chosen = null; // An entry of `episodes`.
 let loaded = null; // Its file's contents, once they have come.
 let frameIndex = 0;
@@ -26,8 +25,10 @@ function choose(episode) {
   const lowest = row.offsetTop + row.offsetHeight - list.clientHeight;
   list.scrollTop = Math.min(Math.max(list.scrollTop, lowest), row.offsetTop);
   byId("title").textContent = episode.name;
-  byId("mark").checked = marked.has(episode);
+  byId("mark").checked = episode.marked;
   byId("mark").disabled = episode.excluded !== null;
+  byId("undo").hidden = episode.excluded === null;
+  byId("undo-command").textContent = `${exclude} --undo -- ${episode.quoted}`;
   byId("about").textContent = [
     episode.time,
     episode.split,
@@ -53,8 +54,14 @@ function showEpisode(key, contents) {
   loaded = contents;
   byId("stage").style.aspectRatio = `${loaded.width} / ${loaded.height}`;
   for (const id of ["tags", "actions"]) byId(id).setAttribute("viewBox", `0 0 ${loaded.width} ${loaded.height}`);
+  scaleTags();
   byId("frame").max = loaded.frames.length - 1;
   showFrame(frameIndex);
+}
+
+// The ids keep their size on the screen, however small the picture is drawn.
+function scaleTags() {
+  if (loaded) byId("tags").style.setProperty("--pixel", `${loaded.width / byId("stage").clientWidth}px`);
 }
 
 function showNothing(why) {
@@ -108,6 +115,38 @@ function listObjects(inFrame) {
   }
 }
 
+// All pages on disk may share one storage. The name and the time tell one store's episode from another's, in any report of it.
+const markKey = ({ name, created }) => `jostle mark ${created} ${name}`;
+
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    byId("unsaved").hidden = false;
+  }
+}
+
+function setMark(episode, marked) {
+  episode.marked = marked;
+  withStorage((storage) => marked ? storage.setItem(markKey(episode), "x") : storage.removeItem(markKey(episode)));
+}
+
+function loadMarks() {
+  for (const episode of episodes) {
+    episode.marked = Boolean(withStorage((storage) => storage.getItem(markKey(episode))));
+    if (episode.marked && episode.excluded !== null) setMark(episode, false); // It has been done.
+  }
+  showMarks();
+}
+
+function showMarks() {
+  for (const { row, marked } of episodes) row.classList.toggle("marked", marked);
+  const names = episodes.filter((episode) => episode.marked).map((episode) => episode.quoted);
+  byId("mark").checked = Boolean(chosen?.marked);
+  byId("marked").hidden = !names.length;
+  byId("command").textContent = [exclude, "--", ...names].join(" ");
+}
+
 function stepEpisode(step) {
   const listed = episodes.filter((episode) => !episode.row.hidden);
   const next = listed[listed.indexOf(chosen) + step];
@@ -128,11 +167,15 @@ byId("find").oninput = ({ target }) => {
 };
 byId("frame").oninput = ({ target }) => showFrame(Number(target.value));
 byId("mark").onchange = ({ target }) => {
-  marked[target.checked ? "add" : "delete"](chosen);
-  chosen.row.classList.toggle("marked", target.checked);
-  byId("marked").hidden = !marked.size;
-  byId("command").textContent = [exclude, "--", ...[...marked].map((each) => each.quoted)].join(" ");
+  setMark(chosen, target.checked);
+  showMarks();
 };
+byId("unmark").onclick = () => {
+  for (const episode of episodes) setMark(episode, false);
+  showMarks();
+};
+addEventListener("resize", scaleTags);
+addEventListener("storage", loadMarks); // Another tab has changed them.
 for (const box of document.querySelectorAll("[data-layers]")) {
   box.onchange = () => {
     for (const id of box.dataset.layers.split(" ")) byId(id).toggleAttribute("hidden", !box.checked);
@@ -159,4 +202,5 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
+loadMarks();
 choose(episodes[0]);

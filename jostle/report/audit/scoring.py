@@ -36,7 +36,7 @@ def audit(
             f"{unseen[0].file}: {len(unseen)} of its frames are as the robot drew them; once you "
             "have looked at every one, add --all-checked"
         )
-    guesses, sure = list[Scores](), list[Scores]()
+    guesses, sure, sure_episodes = list[Scores](), list[Scores](), list[str]()
     for frame, truth in done:
         labels = store.read_labels(frame.episode, frames=[frame.index])
         ids = labels.ids[0]
@@ -46,8 +46,8 @@ def audit(
         ours, theirs = ids * ~unsure, truth * ~with_mostly_covered(unsure, truth)
         if ours.any() or theirs.any():
             sure.append(score(ours, theirs))
-    scores, episodes = _model_scores(store, done, progress), np.array([name for name, _ in frames])
-    summaries = {name: np.array([each.summary for each in scores[name]]) for name in scores}
+            sure_episodes.append(frame.episode)
+    scores, episodes = _model_scores(store, done, progress), [name for name, _ in frames]
     record = AuditRecord(
         created=time.time(),
         folder=None if folder == usual_folder(store) else str(folder.absolute()),
@@ -56,13 +56,20 @@ def audit(
         labels=mean_scores(guesses).as_dict(),
         sure_labels=mean_scores(sure).as_dict() if sure else {},
         models={name: mean_scores(scores[name]).as_dict() for name in scores},
-        by_episode={
-            name: tuple(float(values[episodes == each].mean()) for each in np.unique(episodes))
-            for name, values in summaries.items()
+        by_episode={name: _by_episode(scores[name], episodes) for name in scores},
+        labels_by_episode={
+            "labels": _by_episode(guesses, episodes),
+            "sure_labels": _by_episode(sure, sure_episodes),
         },
     )
     add_audit(store, record)
     return record
+
+
+def _by_episode(scores: list[Scores], episodes: list[str]) -> tuple[float, ...]:
+    """The mean summary of each episode's frames. `episodes` names each frame's."""
+    values, names = np.array([each.summary for each in scores]), np.array(episodes)
+    return tuple(float(values[names == name].mean()) for name in np.unique(names))
 
 
 def _drafts(store: Store, folder: Path, sample: dict[str, Sampled]) -> dict[str, LabelImage]:
