@@ -5,9 +5,12 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from jostle.core.frame import Frame
 from jostle.storage.images import write_image, write_label
 from jostle.storage.records import CameraRecord
+from jostle.vision.points import pixel_rays
 
 
 def from_aside(frame, metres=0.015):
@@ -31,6 +34,16 @@ def delayed(frames, by=1):
     """Each with the depth of so many frames before."""
     sources = np.clip(np.arange(len(frames)) - by, 0, len(frames) - 1)
     return [replace(f, depth=frames[i].depth) for f, i in zip(frames, sources, strict=True)]
+
+
+def turned(frame, degrees):
+    """As the camera would see it after turning about its own x, y and z axes. Its pose is lost."""
+    camera = frame.calibration
+    rays = pixel_rays(camera, frame.depth.shape) @ Rotation.from_rotvec(degrees, True).as_matrix().T
+    sources = camera.project(rays).astype(np.float32)
+    color = cv2.remap(frame.color, sources, None, cv2.INTER_LINEAR)
+    depth = cv2.remap(frame.depth, sources, None, cv2.INTER_NEAREST) / rays[..., 2]
+    return Frame(color, depth.astype(np.float32), replace(camera, T_world_camera=None))
 
 
 def with_camera(frame, **fields):

@@ -17,8 +17,10 @@ from jostle.storage.frames_folder import FramesFolder
 from jostle.storage.store import Store
 from jostle.vision.checks.frames import check_frames
 from jostle.vision.points import crop_frame, resize_frame
-from tests.helpers import render_boxes
-from tests.spoiling import delayed, from_aside, wider, with_camera, write_folder
+from tests.helpers import CAMERA, render_boxes
+from tests.labeling import scenes
+from tests.labeling.staging import Stage
+from tests.spoiling import delayed, from_aside, turned, wider, with_camera, write_folder
 
 SIDES = (0.07, 0.1, 0.12), (0.09, 0.06, 0.05), (0.05, 0.05, 0.09), (0.06, 0.12, 0.07)
 FAULTS = {
@@ -210,9 +212,9 @@ def test_the_shared_faults_are_named(jostle, shared, tmp_path, name):
 
 
 def test_the_shared_turned_jpegs_are_as_the_clean_folder(shared):
-    turned = api.read_frames(shared / "data/faults/exif-rotation")
+    read = api.read_frames(shared / "data/faults/exif-rotation")
     clean = FramesFolder(shared / "data/episodes/episode-0")
-    for frame, name in zip(turned.frames, clean.names, strict=False):
+    for frame, name in zip(read.frames, clean.names, strict=False):
         assert np.abs(frame.color - clean.frame(name).color.astype(int)).mean() < 2
 
 
@@ -222,3 +224,25 @@ def test_no_ordinary_shared_folder_is_refused(shared):
     assert len(files) > 10
     for folder in (FramesFolder(file.parent) for file in files):
         check_frames([folder.frame(name) for name in folder.names[:3]])
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [((6, -4, 20), (-5, 6, -22)), np.outer((0, -20), CAMERA.T_world_camera[2, :3])],
+    ids=["any way", "about the vertical"],
+)
+def test_a_camera_that_turns_far_confirms_nothing(turns):
+    with Stage(24) as stage:
+        stage.put(stage.printed(scenes.CARTON, 51), 0.48, -0.08)
+        stage.put(scenes.BLOCK, 0.49, -0.005)
+        stage.put(scenes.CUP, 0.42, 0.06)
+        stage.shoot()
+        (frame,) = stage.scene().episode.frames
+    labels = api.load_labeler("depth").label([turned(frame, each) for each in turns])
+    assert labels.instances
+    assert not any(each.confirmed for each in labels.instances)
+
+
+def test_the_shared_turning_camera_confirms_nothing(shared):
+    labels = api.load_labeler().label(api.read_frames(shared / "data/faults/turning-camera"))
+    assert len(labels.instances) >= 4 and not any(each.confirmed for each in labels.instances)

@@ -11,6 +11,7 @@ from jostle.core.transforms import apply
 from jostle.vision.flow import optical_flow
 from jostle.vision.masks import area_scale, grown, shrunk
 from jostle.vision.motion.fitting import consensus
+from jostle.vision.motion.relocating import has_panned, relocated
 from jostle.vision.points import resize_frame
 from jostle.vision.table import Table, find_table
 
@@ -87,7 +88,8 @@ def _followed(table: Table, before: Frame, after: Frame) -> Table | None:
     starts, ends, gains = _matches(first, second, flow, bare)
     # A pushed object takes its corners along. Only the camera moves those of the table too.
     moved = gains > _BETTER_FIT
-    if not tilted and moved.sum() <= max(0.4 * len(moved), 15):
+    flowed = moved.sum() > max(0.4 * len(moved), 15)
+    if not (tilted or flowed or has_panned(first, second, table)):
         return table
     if (found := find_table(after)) is None:
         return None
@@ -99,6 +101,7 @@ def _followed(table: Table, before: Frame, after: Frame) -> Table | None:
         T_old_new = consensus(end, points[*starts[seen].T], planar=True)
     else:
         T_old_new = np.eye(4)
+    T_old_new = relocated(first, table, second, found, T_old_new)
     outline = apply(T_old_new, np.pad(found.outline, ((0, 0), (0, 1))))[:, :2]
     return Table(T_old_new @ found.T_table_camera, outline.astype(np.float32))
 
