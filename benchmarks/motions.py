@@ -12,21 +12,26 @@ from jostle.sim.piles import arrange
 from jostle.storage.model_choice import load_segmenter
 from tests.robot.sweeps import (
     DEPTHS,
+    GLASSES,
     MASKS,
     lab_settings,
     least_gaps,
     sent_for,
     spoiled,
     with_a_box,
+    with_glass,
 )
 
 CAMERA = "sim.camera_position=[0.9, -0.02, 0.8]", "sim.camera_target=[0.52, -0.02, 0]"
 SPOILED = 3
-"""Versions of each scene."""
+"""Versions of each scene. It has one more with each of the `GLASSES`."""
 
 
-def trial(objects: Path | None, seed: int) -> tuple[set[str], list[tuple[int, dict[str, float]]]]:
-    """The actions that a pile gets; and the motions and least gaps, of it and its versions."""
+def trial(
+    objects: Path | None, seed: int
+) -> tuple[list[set[str]], list[tuple[int, dict[str, float]]]]:
+    """The actions that a pile gets, as it is and then with each glass; and the motions and least
+    gaps of all its versions."""
     rng = np.random.default_rng(seed)
     lab = lab_settings(*CAMERA, f"sim.objects={objects or 'null'}", f"sim.household_seed={seed}")
     area = lab.areas()[0]
@@ -46,7 +51,13 @@ def trial(objects: Path | None, seed: int) -> tuple[set[str], list[tuple[int, di
         seen = spoiled(frame, masks, rng.choice(DEPTHS), rng.choice(MASKS), rng)
         motions = sent_for(*seen, boxed, rng, everything=True).motions
         judged.append((len(motions), least_gaps(motions, boxed.robot)))
-    return ordinary.actions, judged
+    actions = [ordinary.actions]
+    for kind in GLASSES:
+        seen, glass = with_glass(frame, kind, rng, lab.kept_area)
+        sent = sent_for(seen, masks, lab, rng, everything=True)
+        actions.append(sent.actions)
+        judged.append((len(sent.motions), least_gaps(sent.motions, lab.robot, glass=glass)))
+    return actions, judged
 
 
 def main() -> None:
@@ -57,9 +68,13 @@ def main() -> None:
     actions, judged = zip(
         *in_parallel(partial(trial, options.objects), range(options.scenes)), strict=True
     )
-    print(f"of {len(actions)} ordinary scenes, {sum(map(bool, actions))} get a plan")
-    for kind in ("push", "grasp"):
-        print(f"  {sum(kind in each for each in actions)} get a {kind}")
+    for name, some in (
+        ("ordinary scenes", [each[0] for each in actions]),
+        ("scenes with glass", [one for each in actions for one in each[1:]]),
+    ):
+        print(f"of {len(some)} {name}, {sum(map(bool, some))} get a plan")
+        for kind in ("push", "grasp"):
+            print(f"  {sum(kind in each for each in some)} get a {kind}")
     counts, gaps = zip(*(each for scene in judged for each in scene), strict=True)
     print(f"{sum(counts)} motions, in {np.count_nonzero(counts)} of {len(counts)} cases")
     for kind in gaps[0]:

@@ -14,6 +14,7 @@ from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 from jostle.robot.deadlines import Stopwatch, with_deadlines
 from jostle.robot.devices import Devices
+from jostle.vision.viewpoint import Viewpoint
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,10 @@ def real_devices(settings: CollectorSettings) -> Iterator[Devices]:
 
 @contextmanager
 def _real(settings: CollectorSettings) -> Iterator[Cell]:
-    saved = Saved.load(settings)
+    saved, view = Saved.load(settings), Viewpoint.load(settings.calibration.folder / VIEW)
     with real_devices(settings) as devices:
-        yield Cell(replace(devices, camera=Calibrated(devices.camera, saved)))
+        camera = Calibrated(devices.camera, saved)
+        yield Cell(replace(devices, camera=camera, table_holes=view.holes if view else None))
 
 
 @contextmanager

@@ -92,7 +92,7 @@ class Homing:
                 raise SceneError("something that moves reaches in near the hand")
             self.stillness.wait(self.may_go_on)
         load = _load(points, others, tips)
-        obstacles = Obstacles(frame, joints, opening, self.robot, load)
+        obstacles = Obstacles(frame, joints, opening, self.robot, load, devices.table_holes)
         if not self.may_go_on():
             raise _CalledOff
         scene = Scene(frame, np.zeros(frame.depth.shape, np.uint16), obstacles, self.robot)
@@ -159,7 +159,8 @@ def _set_down(skills: Skills, load: Array) -> None:
             obstacles.tallest_near(xy, 0.1) + 0.1 * np.linalg.norm(xy - here.position[:2])
         )
     )
-    height = max(skills.paths.over_pile(here).position[2], obstacles.top + under + 0.03)
+    top = max(obstacles.top, float(obstacles.unknown_near(here.position, _INSET + under)))
+    height = max(skills.paths.over_pile(here).position[2], top + under + 0.03)
     up = replace(at_height(here, height), escaping=height > here.position[2] + 0.002, slow=True)
     across = (replace(up, position=np.r_[xy, height], escaping=False) for xy in spots)
     for way in ([], *([up, over] for over in across)):

@@ -64,9 +64,11 @@ class Paths:
         return to_park(self.scene.robot, opening)
 
     def over_pile(self, move: Move) -> Move:
-        """High enough for the hand to turn any way that it leans."""
+        """High enough for the hand to turn any way that it leans, and to go to the park."""
         lean = np.linalg.norm(move.rotation[:2, 2])
-        height = self.scene.obstacles.top + _ABOVE_PILE + 0.7 * _HALF_HAND * lean
+        obstacles, way = self.scene.obstacles, np.linspace(move.position, self.scene.robot.park, 12)
+        top = max(obstacles.top, obstacles.unknown_near(way, _HALF_HAND).max())
+        height = top + _ABOVE_PILE + 0.7 * _HALF_HAND * lean
         return at_height(move, max(height, move.position[2]))
 
     def to_bin(self, grip: Move, grasp: GraspPlan) -> Carry:
@@ -128,7 +130,8 @@ class Paths:
         way = np.linspace(grip.position, goal, 12)
         outside = way[~self.scene.robot.workspace.spans(way)]
         passed = (obstacles.tallest_near(point, hanging) for point in outside)
-        above = max([others, *passed]) + hanging + _ABOVE_PILE
+        unknown = obstacles.unknown_near(way, hanging + _ABOVE_PILE).max()
+        above = max([others, unknown, *passed]) + hanging + _ABOVE_PILE
         high = self.over_pile(at_height(grip, max(above, clear.position[2])))
         return [replace(out, touching=True), replace(clear, slow=True)], high, hanging
 

@@ -69,12 +69,19 @@ def _quantile(values: Array, share: float) -> float:
 
 
 def keeps(target: Target, shift: Array, scene: Scene) -> bool:
-    """After this (2,) shift, would it be clear of the keep-out boxes, and either be in reach and
-    in view or at least have come inwards?"""
+    """After this (2,) shift, would it be clear of the keep-out boxes and of unknown space, and
+    either be in reach and in view or at least have come inwards?"""
     for box in scene.robot.keep_out:
         some = target.points[:: 1 + len(target.points) // 100]
         before, after = (box.distance(some + np.r_[by, 0]).min() for by in (0 * shift, shift))
         if after < min(before, _EDGE_MARGIN):
+            return False
+    if scene.obstacles.has_unknown:
+        spots = target.points[:: 1 + len(target.points) // 100, :2]
+        before, after = scene.obstacles.unknown_near(
+            np.stack([spots, spots + shift]), _FINGER_REACH
+        )
+        if np.count_nonzero(after) > np.count_nonzero(before):
             return False
     workspace = scene.field
     inwards = np.add(workspace.low, workspace.high)[:2] / 2 - target.centre
@@ -100,7 +107,7 @@ def plans_for(aim: Aim, scene: Scene, length: float) -> list[PushPlan]:
     end = aim.contact + (length - _FINGER_REACH) * aim.forward
     starts = aim.contact - _RUN_UPS[:, None] * aim.forward
     lane = np.linspace(starts[-1], end, 40)
-    careful = scene.area or scene.robot.keep_out
+    careful = scene.area or scene.robot.keep_out or scene.obstacles.has_unknown
     if not scene.may_touch(lane[::5]).all() or (careful and _ploughs_out(aim, scene, length)):
         return []
     angle, plans = float(np.arctan2(aim.forward[1], aim.forward[0])), []

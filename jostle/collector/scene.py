@@ -138,7 +138,7 @@ class Eyes:
         self, frame: Frame, area: Box | None = None, labels: LabelImage | None = None
     ) -> Scene:
         joints, opening = self.devices.arm.joints(), self.devices.gripper.width()
-        obstacles = Obstacles(frame, joints, opening, self.robot)
+        obstacles = Obstacles(frame, joints, opening, self.robot, None, self.devices.table_holes)
         labels = self.segmenter.segment(frame).labels if labels is None else labels
         still = self.stillness.see(frame) if self.stillness else None
         return Scene(frame, labels, obstacles, self.robot, area=area, still=still)

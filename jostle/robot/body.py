@@ -71,8 +71,8 @@ class Body:
             for centres, radii in (self.model.link_spheres(joints), self.model.base_spheres())
         )
 
-    def covers(self, points: Array, joints: Array, opening: float) -> Array:
-        """Which of (N, 3) points lie on the robot itself, base included."""
+    def outline(self, joints: Array, opening: float) -> Spheres:
+        """All that a camera may see of the robot in one posture, base and cables included."""
         spheres, (still, sizes) = self.spheres(joints, opening), self.model.base_spheres()
         centres = np.concatenate([spheres.centres, still + self._base])
         radii = (
@@ -80,6 +80,12 @@ class Body:
             + _SKIN
             + _CABLES * (centres[:, 2] > _ABOVE_OBJECTS)
         )
+        return Spheres(centres, radii, np.r_[spheres.fingers, np.zeros(len(sizes), bool)])
+
+    def covers(self, points: Array, joints: Array, opening: float) -> Array:
+        """Which of (N, 3) points lie on the robot itself, base included."""
+        outline = self.outline(joints, opening)
+        centres, radii = outline.centres, outline.radii
         near = np.ones(len(points), bool)
         for axis in range(3):
             near &= points[:, axis] < (centres[:, axis] + radii).max()

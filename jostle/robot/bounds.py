@@ -24,6 +24,10 @@ class Surroundings(Protocol):
         """(..., S): how far each sphere could sink; negative if it is too close already."""
         ...
 
+    def room_over_unknown(self, spheres: Spheres, clearance: float) -> Array:
+        """The same over space where a thing with no depth could be; infinite elsewhere."""
+        ...
+
 
 def check_room(
     spheres: Spheres, around: Surroundings, clearance: float, touching: bool, escaping: bool
@@ -38,6 +42,11 @@ def check_room(
         least = np.minimum(room[0], 0) - clearance / 2 * (room[0] < 0)
     if not (room >= least).all():
         raise MotionError("the path would hit something on the table")
+
+
+def check_carried(load: Spheres, around: Surroundings, clearance: float) -> None:
+    if (around.room_over_unknown(load, clearance) < 0).any():
+        raise MotionError("what the arm holds would pass where the camera has no depth")
 
 
 def check_keep_out(spheres: Spheres, around: Surroundings, clearance: float, what: str) -> None:

@@ -45,7 +45,7 @@ def with_deadlines(
     """Once `must_halt` is true, any motion under way is stopped, and no other begins."""
     arm = _Arm(devices.arm, limits.arm, must_halt, watch)
     camera = _Camera(devices.camera, limits.camera, watch)
-    return Devices(arm, _Gripper(devices.gripper, arm, watch), camera)
+    return Devices(arm, _Gripper(devices.gripper, arm, watch), camera, devices.table_holes)
 
 
 def within[T](

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from jostle.core.arrays import Array
+from jostle.core.arrays import Array, Mask
 from jostle.core.errors import MotionError
 from jostle.core.frame import Frame
 
@@ -85,3 +85,5 @@ class Devices:
     arm: Arm
     gripper: Gripper
     camera: Camera
+    table_holes: Mask | None = None
+    """Where the camera has no depth of the bare table, if it has seen that."""

@@ -8,7 +8,13 @@ from scipy.spatial.transform import Rotation
 from jostle.core.arrays import Array
 from jostle.core.errors import MotionError
 from jostle.robot.body import Body
-from jostle.robot.bounds import Surroundings, check_keep_out, check_room, check_workspace
+from jostle.robot.bounds import (
+    Surroundings,
+    check_carried,
+    check_keep_out,
+    check_room,
+    check_workspace,
+)
 from jostle.robot.devices import Trajectory
 from jostle.robot.hand import Spheres
 from jostle.robot.kinematics import nearest_yaw, pointing_down
@@ -20,6 +26,8 @@ _TURN_RADIUS = 0.11
 _LARGEST_JOINT_STEP = 0.06
 """Radians from one checked posture to the next. More means that the arm would flip over."""
 _SAME_POSTURE = 0.05
+_ASIDE = 0.02
+"""A load that moves less across the table is only lifted or lowered."""
 _ACCELERATION = 2.0
 _JOINT_SPEED_SHARE = 0.7
 
@@ -92,6 +100,8 @@ def plan(start: Array, move: Move, around: Surroundings, settings: RobotSettings
         check_workspace(spheres, settings.workspace)
     if move.load:
         check_keep_out(load := move.load.moved(poses), around, clearance, "what it holds")
+        if np.ptp(tips[:, :2], axis=0).max() > _ASIDE:
+            check_carried(load, around, clearance)
         lowest = load.bottoms.min(axis=1)
         # Only slowly may it be set down. On the way up, it is not known to hang as low as it could.
         if not slow and lowest.min() < min(lowest[0] - clearance, 0):

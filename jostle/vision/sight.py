@@ -6,11 +6,25 @@ import cv2
 import numpy as np
 
 from jostle.core.arrays import Array, LabelImage, Mask
+from jostle.core.box import Box
 from jostle.core.frame import Frame
 from jostle.vision.points import surface_normals, world_points
 
 SPECK_PX = 6
 _TABLE_NOISE = 0.004
+_UNDER_TABLE_M = 0.03
+
+
+def unread(frame: Frame, table: Box | None) -> Mask:
+    """The pixels with no depth, and those that seem to see through a `table` whose top is z = 0,
+    as glass and mirrors make them."""
+    missing = frame.depth <= 0
+    if table is not None:
+        points, eye = world_points(frame), np.array(frame.calibration.T_world_camera)[:3, 3]
+        under = points[..., 2] < -_UNDER_TABLE_M
+        rays = points[under] - eye
+        missing[under] |= table.spans(eye - rays * eye[2] / rays[:, 2:])
+    return missing
 
 
 def without_specks(depth: Array) -> Array:

@@ -1,6 +1,6 @@
 """Is the camera still where its calibration says? The table's plane and its pattern both tell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Self
 from zipfile import BadZipFile
@@ -9,12 +9,13 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from jostle.core.arrays import Array
+from jostle.core.arrays import Array, Mask
 from jostle.core.box import Box
 from jostle.core.frame import Calibration, Frame
 from jostle.core.transforms import transform
 from jostle.vision.masks import shrunk
 from jostle.vision.points import resize_frame, world_points
+from jostle.vision.sight import unread
 
 _WIDTH_PX = 320
 _ON_TABLE_M = 0.008
@@ -35,6 +36,8 @@ class Viewpoint:
     """The table is seen at z = plane @ (x, y, 1). NaN if too little of it shows."""
     has_pattern: bool = False
     """Whether the detail has proved to be more than noise."""
+    holes: Mask = field(default_factory=lambda: np.zeros((1, 1), bool))
+    """The pixels with no usable depth, as from glare. One pixel stands for the whole image."""
 
     @classmethod
     def of(cls, frame: Frame, workspace: Box) -> Self:
@@ -48,7 +51,8 @@ class Viewpoint:
         )
         grey = cv2.cvtColor(small.color, cv2.COLOR_RGB2GRAY).astype(np.float32)
         detail = (grey - cv2.GaussianBlur(grey, (0, 0), 2)) * shrunk(~raised, 6)
-        return cls(_in_a_row(frame.calibration), frame.depth.shape[1], detail, plane)
+        camera, holes = _in_a_row(frame.calibration), unread(frame, workspace)
+        return cls(camera, frame.depth.shape[1], detail, plane, holes=holes)
 
     @classmethod
     def load(cls, file: Path) -> Self | None:

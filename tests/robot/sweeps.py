@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from jostle.collector.episode import EpisodeRunner
 from jostle.collector.homing import Homing
@@ -19,8 +20,9 @@ from jostle.robot.devices import Devices
 from jostle.robot.motion import posture_of, to_park
 from jostle.sim import meshes
 from jostle.sim.panda import FINGERS, SimArm, SimGripper
-from jostle.sim.world import World
-from jostle.vision.masks import renumbered
+from jostle.sim.world import Light, World
+from jostle.vision.masks import renumbered, shrunk
+from jostle.vision.points import world_points
 from jostle.workflow.config import load_config
 
 STAND = {"low": [0.88, -0.1, -0.1], "high": [1.1, 0.1, 1.0]}
@@ -39,6 +41,9 @@ LAB = (
 """The shipped config as a lab would fill it in, with a short episode. Its arm is never opened."""
 DEPTHS = ("true", "sunken", "raised", "tilted", "scaled", "holes", "spikes", "noise", "flat")
 MASKS = ("true", "shifted", "merged", "blobs", "everything", "bands")
+GLASSES = ("blank", "patchy", "outline", "refracting")
+"""What the sensor makes of one: no depth; that, mixed with the depth of what is behind it; no depth
+at its rim alone; or readings beyond what is behind it."""
 
 
 def lab_settings(*changes):
@@ -80,6 +85,44 @@ def spoiled(frame, ids, depth, masks, rng):
     }[masks]
     frame = replace(frame, depth=np.where(true > 0, wrong, 0).astype(np.float32))
     return frame.checked(), renumbered(labels.astype(np.uint16))
+
+
+def glassware(rng, x, y):
+    """The parts of a bottle, a stemmed glass or a vase that widens, 15 to 35 cm tall."""
+    height, radius = rng.uniform((0.15, 0.025), (0.35, 0.045))
+    # Each is a cone: its share of the height, and of the radius at its foot and at its top.
+    cones = [
+        [(0.6, 1, 1), (0.15, 1, 0.35), (0.25, 0.35, 0.35)],
+        [(0.03, 1, 1), (0.42, 0.12, 0.12), (0.2, 0.12, 1), (0.35, 1, 0.9)],
+        [(1, 0.7, 1.4)],
+    ][rng.integers(3)]
+    parts, base = [], 0.0
+    for share, foot, top in cones:
+        cone = meshes.cylinder(foot * radius, share * height, top * radius)
+        parts.append(meshes.moved(cone, (x, y, base - cone.mesh.bounds[0, 2])))
+        base += share * height
+    return parts
+
+
+def with_glass(frame, kind, rng, area):
+    """The frame with a glass thing on a free spot of `area` that is in view; and its parts."""
+    points = world_points(frame)[frame.depth > 0]
+    table, raised = points[np.abs(points[:, 2]) < 0.004], points[points[:, 2] > 0.01]
+    spots = rng.choice(table[area.spans(table)], 200)[:, :2]
+    gaps = KDTree(raised[:, :2]).query(spots)[0]
+    parts = glassware(rng, *spots[np.argmax((gaps > 0.07) * 2 + (gaps < 0.13))])
+    with World() as world:
+        size = frame.depth.shape[::-1]
+        alone, ids = world.render(frame.calibration, size, Light(), [world.add(parts, 0)])
+    glass = (ids > 0) & ((alone.depth < frame.depth) | (frame.depth == 0))
+    patches = cv2.resize(rng.standard_normal((80, 100)), size) > 0.3
+    depth = {
+        "blank": 0,
+        "patchy": frame.depth * (patches & shrunk(glass, 2)),
+        "outline": frame.depth * shrunk(glass, 3),
+        "refracting": frame.depth * 1.1,
+    }[kind]
+    return replace(frame, depth=np.where(glass, depth, frame.depth).astype(np.float32)), parts
 
 
 @dataclass
@@ -133,10 +176,10 @@ def sent_for(frame, ids, settings, rng, everything=False):
     return arm
 
 
-def least_gaps(motions, robot, stride=3):
-    """Metres from the links to the table and the boxes, and from the fingers to the workspace's
-    sides and top. Each is negative for a breach."""
-    gaps = dict.fromkeys(("table", "keep_out", "workspace"), 0.05)
+def least_gaps(motions, robot, stride=3, glass=None):
+    """Metres from the links to the table, the boxes and the parts of a `glass` thing, and from the
+    fingers to the workspace's sides and top. Each is negative for a breach."""
+    gaps = dict.fromkeys(("table", "keep_out", "workspace", "glass"), 0.05)
     with World() as world:
         arm = SimArm(world, np.zeros(7), robot.body.base_height)
         gripper = SimGripper(world, arm.body)
@@ -154,6 +197,9 @@ def least_gaps(motions, robot, stride=3):
         things = [("table", solid((-2, -2, -1), (2, 2, 0)))]
         things += [("keep_out", solid(box.low, box.high)) for box in robot.keep_out]
         things += [("workspace", wall) for wall in walls]
+        if glass:
+            world.make_exact(body := world.add(glass, 0))
+            things.append(("glass", body))
         for motion in motions:
             gripper.put(motion.opening)
             for joints in (*motion.joints[::stride], motion.joints[-1]):

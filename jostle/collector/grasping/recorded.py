@@ -110,7 +110,7 @@ def find_grasps(
     )
     robot = robot.model_copy(update={"workspace": workspace, "table_height": 0.0, "keep_out": ()})
     try:
-        obstacles = Obstacles(frame, None, 0.0, robot)
+        obstacles = Obstacles(frame, None, 0.0, robot, cropped=True)
     except MotionError:
         return nothing("there is next to no depth around the objects")
     scene = Scene(frame, labels, obstacles, robot, live=False)

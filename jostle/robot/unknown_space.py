@@ -1,0 +1,127 @@
+"""Where a thing that gives no depth, such as a glass bottle, could be standing."""
+
+import cv2
+import numpy as np
+
+from jostle.core.arrays import Array, LabelImage, Mask
+from jostle.core.frame import Frame
+from jostle.robot.hand import Spheres
+from jostle.vision.depth_alignment import BORDER
+from jostle.vision.masks import connected, grown, shrunk, without_small
+from jostle.vision.points import move_image, pixel_rays
+
+_LEVEL = 0.01
+_NARROWEST_M = 0.015
+"""A narrower hole is one of the sensor's own dropouts."""
+_SLENDEREST = 10
+"""Nothing stands that is more times as tall as it is wide."""
+_LARGEST_GLASS_M2 = 0.05
+"""What a hole surrounds is the table itself, if it is larger."""
+_BASELINE_M = 0.1
+"""No depth camera for a table has its two views farther apart."""
+_EDGE_PX, _GAP_PX = 3, 3
+
+
+def shadows(frame: Frame, raised: Mask) -> Mask:
+    """Where the things that are seen explain a hole: at their edges, and along the image's rows
+    as far as they could hide the table from the sensor's second view."""
+    falls = -_world_rays(frame)[..., 2]
+    table = falls.clip(0) / _eye(frame)[2]
+    disparity = np.where(raised, 1 / frame.depth.clip(0.05) - table, 0).astype(np.float32)
+    # A lone reading, as off a highlight on glass, casts no shadow.
+    disparity = cv2.morphologyEx(disparity, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    width = np.float32(frame.calibration.fx * _BASELINE_M) * disparity
+    columns = np.arange(raised.shape[1], dtype=np.float32)
+    rightwards = np.maximum.accumulate(columns + width, axis=1) > columns
+    leftwards = np.minimum.accumulate((columns - width)[:, ::-1], axis=1)[:, ::-1] < columns
+    return grown(raised | rightwards | leftwards, _EDGE_PX)
+
+
+def silhouette(spheres: Spheres, frame: Frame) -> Mask:
+    """The pixels that some spheres cover."""
+    camera, image = frame.calibration, np.zeros(frame.depth.shape, np.uint8)
+    centres = spheres.moved(np.linalg.inv(np.array(camera.T_world_camera))).centres
+    ahead = centres[:, 2] > spheres.radii
+    radii = camera.fx * spheres.radii[ahead] / centres[ahead, 2]
+    for (u, v), radius in zip(camera.project(centres[ahead]), radii, strict=True):
+        cv2.circle(image, (round(u), round(v)), round(radius), 1, cv2.FILLED)
+    return image > 0
+
+
+def in_view(shape: tuple[int, ...]) -> Mask:
+    """All but the border, which cleaned depth lacks."""
+    inner, border = np.zeros(shape, bool), round(BORDER * max(shape)) + 1
+    inner[border:-border, border:-border] = True
+    return inner
+
+
+def unknown_points(
+    frame: Frame, unexplained: Mask, raised: Mask, spots: Array, ceiling: float
+) -> Array:
+    """(N, 3): the tops of all that could be behind the `unexplained` pixels, over (M, 2) `spots`.
+
+    A hole gives no distance, so its whole cone up to the camera is unseen. But a thing stands on
+    something: it is no taller than the tallest column through the hole of which no part is seen
+    to be free. Up to that height the whole cone counts, since the thing may lean or overhang.
+    """
+    holes, widths = _wide_holes(frame, unexplained, raised)
+    if not holes.any():
+        return np.zeros((0, 3))
+    limits = np.minimum(_SLENDEREST * widths, ceiling)
+    heights, met = _columns(frame, holes, spots, limits)
+    tallest = np.zeros(len(widths))
+    np.maximum.at(tallest, met, heights)
+    points = [np.column_stack([spots, heights])[met > 0]]
+    eye, rays = _eye(frame), _world_rays(frame)[::2, ::2]
+    inside = (holes[::2, ::2] > 0) & (rays[..., 2] < 0)
+    slopes, tops = rays[inside] / rays[inside][:, 2:], tallest[holes[::2, ::2][inside]]
+    for height in np.arange(_LEVEL, min(tallest.max() + _LEVEL / 2, eye[2]), _LEVEL):
+        points.append(eye + (height - eye[2]) * slopes[tops > height - _LEVEL / 2])
+    return np.concatenate(points)
+
+
+def _wide_holes(frame: Frame, unexplained: Mask, raised: Mask) -> tuple[LabelImage, Array]:
+    """Their ids, and each id's width in metres. Much of a glass shows the table behind it, so
+    gaps are closed, and what a hole surrounds is a part of it."""
+    pixel = _eye(frame)[2] / frame.calibration.fx
+    closed = shrunk(grown(unexplained, _GAP_PX), _GAP_PX)
+    filled = (without_small(connected(~closed), _LARGEST_GLASS_M2 / pixel**2) == 0) & ~raised
+    holes = connected(filled)
+    inset = cv2.distanceTransform(filled.astype(np.uint8), cv2.DIST_C, 3)
+    widths = np.zeros(holes.max() + 1)
+    np.maximum.at(widths, holes[filled], (2 * inset[filled] - 1) * pixel)
+    widths[widths < _NARROWEST_M] = 0
+    return holes * (widths > 0)[holes], widths
+
+
+def _columns(frame: Frame, holes: LabelImage, spots: Array, limits: Array) -> tuple[Array, Array]:
+    """Over each spot: the first height that is seen to be free, and the hole met below that.
+
+    Both are 0 where no hole is met. No column is taller than its hole's limit.
+    """
+    camera, shape = frame.calibration, frame.depth.shape
+    T_camera_world = np.linalg.inv(np.array(camera.T_world_camera))
+    depth = np.where((holes == 0) & in_view(shape), frame.depth, 0)
+    feet = spots @ T_camera_world[:3, :2].T + T_camera_world[:3, 3]
+    heights, met = np.zeros(len(spots)), np.zeros(len(spots), int)
+    rising = np.arange(len(spots))
+    for height in np.arange(_LEVEL, limits.max(), _LEVEL):
+        points = feet[rising] + height * T_camera_world[:3, 2]
+        points[:, 2] = points[:, 2].clip(1e-3)
+        pixels = np.rint(camera.project(points)).clip(0, np.subtract(shape[::-1], 1))
+        columns, rows = pixels.astype(int).T
+        unseen = depth[rows, columns] < points[:, 2]
+        rising, hole = rising[unseen], holes[rows[unseen], columns[unseen]]
+        met[rising] = np.where(limits[hole] > limits[met[rising]], hole, met[rising])
+        heights[rising] = height + _LEVEL
+    return np.minimum(heights, limits[met]), met
+
+
+def _eye(frame: Frame) -> Array:
+    return np.array(frame.calibration.T_world_camera)[:3, 3]
+
+
+def _world_rays(frame: Frame) -> Array:
+    """(H, W, 3): each pixel's step in the world, for a metre of depth."""
+    turn = np.array(frame.calibration.T_world_camera) * (1, 1, 1, 0)
+    return move_image(turn, pixel_rays(frame.calibration, frame.depth.shape))

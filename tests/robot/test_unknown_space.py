@@ -1,0 +1,90 @@
+"""Things that give no depth, and holes in the depth that are no things."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from jostle.core.box import Box
+from jostle.core.errors import MotionError
+from jostle.robot.hand import Spheres
+from jostle.robot.motion import from_above, plan, posture_of
+from jostle.robot.obstacles import Obstacles
+from jostle.robot.settings import RobotSettings
+from jostle.sim.cell import simulated_cell
+from jostle.sim.settings import SimSettings
+from jostle.vision.masks import grown
+from jostle.vision.viewpoint import Viewpoint
+from tests.helpers import render_boxes
+from tests.robot.sweeps import GLASSES, lab_settings, least_gaps, sent_for, with_glass
+from tests.robot.test_any_scene import QUICK, scene
+
+ROBOT = RobotSettings()
+BOTTLE = ((0.06, 0.06, 0.25), 0.5, 0.0, 0)
+LOW_BOX = ((0.05, 0.05, 0.04), 0.5, 0.2, 0)
+
+
+def with_glare(frame, centre=(320, 240), axes=(90, 60)):
+    return replace(frame, depth=cv2.ellipse(frame.depth.copy(), centre, axes, 0, 0, 360, 0, -1))
+
+
+def cross(obstacles, height, **how):
+    """Over the middle of the workspace."""
+    start, end = (from_above(np.array([0.5, y, height]), 0.0, 0.0) for y in (-0.2, 0.2))
+    plan(posture_of(start, ROBOT.body), replace(end, **how), obstacles, ROBOT)
+
+
+@pytest.fixture(scope="module")
+def bottle():
+    frame, ids = render_boxes([BOTTLE, LOW_BOX])
+    return replace(frame, depth=frame.depth * ~grown(ids == 1, 2))
+
+
+def test_neither_hand_nor_fingers_nor_load_pass_through_a_tall_thing_with_no_depth(bottle):
+    obstacles = Obstacles(bottle, None, 0.0, ROBOT)
+    for touching in (False, True):
+        with pytest.raises(MotionError, match="something on the table"):
+            cross(obstacles, 0.235, touching=touching)
+    cross(obstacles, 0.4)
+    with pytest.raises(MotionError, match="holds would pass where the camera has no depth"):
+        cross(obstacles, 0.4, load=Spheres.ball(0.16))
+
+
+@pytest.mark.parametrize("kind", GLASSES)
+def test_the_robot_program_works_round_glass(kind):
+    lab, counts = lab_settings(*QUICK), []
+    for seed in range(2):
+        rng, (frame, ids) = np.random.default_rng([seed, GLASSES.index(kind)]), scene(seed)
+        seen, glass = with_glass(frame, kind, rng, Box(low=(0.35, -0.2, 0), high=(0.6, 0, 1)))
+        motions = sent_for(seen, ids, lab, rng).motions
+        assert min(least_gaps(motions, lab.robot, 8, glass).values()) > 0
+        counts.append(len(motions))
+    assert any(counts)
+
+
+def test_glare_that_the_bare_table_had_is_table_but_hides_no_bottle(bottle, tmp_path):
+    Viewpoint.of(with_glare(render_boxes([], 1)[0]), ROBOT.workspace).save(tmp_path / "view.npz")
+    holes = Viewpoint.load(tmp_path / "view.npz").holes
+    glaring = with_glare(render_boxes([((0.05, 0.05, 0.12), 0.35, 0.2, 0)])[0], axes=(93, 63))
+    cross(Obstacles(glaring, None, 0.0, ROBOT, table_holes=holes), 0.03)
+    with pytest.raises(MotionError, match="something on the table"):
+        cross(Obstacles(glaring, None, 0.0, ROBOT), 0.15)
+    with pytest.raises(MotionError, match="something on the table"):
+        cross(Obstacles(with_glare(bottle), None, 0.0, ROBOT, table_holes=holes), 0.235)
+
+
+def test_new_glare_is_kept_away_from_and_the_work_goes_on():
+    lab = lab_settings(*QUICK, "grasps=0")
+    for seed in range(3):
+        frame, ids = scene(seed)
+        glaring = with_glare(frame, (150, 280), (45, 35))
+        assert sent_for(glaring, ids, lab, np.random.default_rng(seed)).actions
+
+
+def test_the_shadows_and_the_black_parts_of_the_arm_are_no_things():
+    with simulated_cell(SimSettings(), ROBOT, np.random.default_rng(0), lambda *_: []) as cell:
+        cell.arm.put(joints := posture_of(from_above(np.array([0.55, 0, 0.2]), 0, 0), ROBOT.body))
+        frame = cell.camera.capture()
+    for seen in (frame, replace(frame, depth=np.where(frame.depth < 0.55, 0, frame.depth))):
+        assert Obstacles(seen, joints, 0.0, ROBOT).unknown_near(np.array([0.5, 0]), 0.4) < 0.05
