@@ -17,6 +17,7 @@ from jostle.collector.reset import Reset
 from jostle.collector.scene import Eyes
 from jostle.collector.settings import CollectorSettings
 from jostle.collector.stillness import Stillness, differ
+from jostle.collector.table_watch import TableWatch
 from jostle.collector.turn import Turn
 from jostle.core.episode import Episode
 from jostle.core.errors import CellFault, Halt, InputError, SceneError, StoreRefused, UserStop
@@ -47,7 +48,7 @@ class Collector:
         self._cell: Cell | None = None
         self._stillness = Stillness(settings.reset.still_seconds)
         self._watch, self._was_interrupted = Stopwatch(), True
-        self._is_parked = False
+        self._is_parked, self._table = False, TableWatch()
         self._load_segmenter = lru_cache(maxsize=1)(NetworkSegmenter.load)
 
     def __enter__(self) -> Self:
@@ -89,7 +90,9 @@ class Collector:
         scene_rng, rng = np.random.default_rng(seed).spawn(2)
         (cell := self._open(scene_rng)).begin_episode()
         stillness = self._stillness if self._lasts else None
-        runner = EpisodeRunner(cell.devices, segmenter, model, settings, rng, stillness)
+        runner = EpisodeRunner(
+            cell.devices, segmenter, model, settings, rng, stillness, self._table
+        )
         error: Exception | None = None
         try:
             self._prepare(cell.devices, segmenter, rng, progress, may_go_on)
@@ -112,11 +115,12 @@ class Collector:
             name = self._store.add_episode(episode, None, model, truth, fault, spent)
         if not isinstance(error, CellFault | Halt | None):
             raise error
-        return Turn(name, error, self._is_parked)
+        return Turn(name, error, self._is_parked, self._table.take_notices())
 
     def _open(self, rng: np.random.Generator) -> Cell:
         if self._cell is None or not self._lasts:
             self._opened.close()
+            self._table = TableWatch(loses_nothing=self._lasts)
             orders = self._steering.orders
             cell = open_cell(
                 self._given, self._index, self._folder, rng, lambda: "halt" in orders(), self._watch
@@ -146,7 +150,7 @@ class Collector:
             homing = Homing(devices, settings.robot, self._stillness, is_allowed, progress)
             self._is_parked = homing.run()
         if self._lasts and self._is_parked and may_go_on():
-            eyes = Eyes(devices, segmenter, settings.robot, self._stillness)
+            eyes = Eyes(devices, segmenter, settings.robot, self._stillness, self._table)
             Reset(eyes, settings, rng).run(progress, may_go_on)
 
 

@@ -17,6 +17,7 @@ from jostle.collector.scene import Eyes, Scene
 from jostle.collector.settings import CollectorSettings
 from jostle.collector.skills import Skills
 from jostle.collector.stillness import Stillness
+from jostle.collector.table_watch import TableWatch
 from jostle.core.actions import Action, Grasp, Outcome, Push
 from jostle.core.episode import Episode
 from jostle.core.errors import MotionError
@@ -38,9 +39,10 @@ class EpisodeRunner:
         settings: CollectorSettings,
         rng: np.random.Generator,
         stillness: Stillness | None = None,
+        watch: TableWatch | None = None,
     ) -> None:
         self._devices, self._model = devices, model
-        self._eyes = Eyes(devices, segmenter, settings.robot, stillness)
+        self._eyes = Eyes(devices, segmenter, settings.robot, stillness, watch or TableWatch())
         self._settings, self._rng = settings, rng
         self._policy = POLICIES[settings.policy](settings.push_length, rng)
         self._may_go_on: Callable[[], bool] = lambda: True
@@ -68,6 +70,10 @@ class EpisodeRunner:
         while grasps and may_go_on() and (action := self.try_to_grasp(may_push=pushes > 0)):
             grasps, pushes = grasps - (action.kind == "grasp"), pushes - (action.kind == "push")
             progress("collecting", 1 - grasps / total)
+        if (
+            self._area and self._actions
+        ):  # The run may end here, and the last action lose something.
+            self._eyes.scene(self._frames[-1])
 
     def begin(self) -> None:
         """Take the first frame."""

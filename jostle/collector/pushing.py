@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jostle.collector.scene import Scene, Target
+from jostle.collector.table_watch import MOST_PUSHES
 from jostle.core.actions import Push
 from jostle.core.arrays import Array
 from jostle.core.transforms import apply
@@ -40,12 +41,15 @@ class PushPlan:
     start: Array
     end: Array
     yaw: float
+    target: Target
 
 
 def aims_at(
     target: Target, scene: Scene, length: float, lanes: Sequence[float], rng: np.random.Generator
 ) -> Iterator[Aim]:
     """`lanes` are offsets from the target's centre, in standard deviations of its width."""
+    if scene.tries_in_vain(target) >= MOST_PUSHES:
+        return
     points = target.points[:: 1 + len(target.points) // 1500]
     offsets = points[:, :2] - target.centre
     for angle in (np.arange(_DIRECTIONS) + rng.random()) * 2 * np.pi / _DIRECTIONS:
@@ -119,7 +123,7 @@ def plans_for(aim: Aim, scene: Scene, length: float) -> list[PushPlan]:
         stroke = np.column_stack([(starts[best], end), np.full(2, lowest[best])])
         # The fingertips reach 9 mm below their frame, and must catch the object's side.
         if lowest[best] < aim.height - 0.002 and scene.robot.workspace.contains(stroke).all():
-            plans.append(PushPlan(stroke[0], stroke[1], yaw))
+            plans.append(PushPlan(stroke[0], stroke[1], yaw, aim.target))
     return sorted(plans, key=lambda plan: plan.start[2])
 
 

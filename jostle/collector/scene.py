@@ -1,11 +1,12 @@
 """What the robot makes of one frame: the objects that it could act on, and what is in its way."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from jostle.collector.stillness import Stillness, reaching_in
+from jostle.collector.table_watch import TableWatch
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.box import Box
 from jostle.core.frame import Frame
@@ -48,6 +49,7 @@ class Scene:
     """If only the objects in a part of the workspace are wanted, and must be kept there."""
     still: Mask | None = None
     """The pixels that have not changed for a long while."""
+    watch: TableWatch | None = None
 
     @property
     def field(self) -> Box:
@@ -63,6 +65,20 @@ class Scene:
     def targets(self) -> list[Target]:
         masks = (self.detections == label for label in range(1, int(self.detections.max()) + 1))
         return list(filter(None, map(self.target, masks)))
+
+    @property
+    def in_reach(self) -> list[Target]:
+        """The targets of the whole workspace."""
+        return replace(self, area=None).targets
+
+    @cached_property
+    def occupied(self) -> Mask:
+        """The pixels that show something standing in the workspace, other than the robot."""
+        points, usable = self._points
+        return np.asarray(usable & (points[..., 2] > 0.01) & ~self.obstacles.known)
+
+    def tries_in_vain(self, target: Target) -> int:
+        return self.watch.tries_in_vain(target.mask) if self.watch else 0
 
     def target(self, mask: Mask) -> Target | None:
         """None if too little of it is seen to be in the workspace, or it is not in the area."""
@@ -133,6 +149,7 @@ class Eyes:
     segmenter: Segmenter
     robot: RobotSettings
     stillness: Stillness | None = None
+    watch: TableWatch = field(default_factory=TableWatch)
 
     def scene(
         self, frame: Frame, area: Box | None = None, labels: LabelImage | None = None
@@ -141,7 +158,11 @@ class Eyes:
         obstacles = Obstacles(frame, joints, opening, self.robot, None, self.devices.table_holes)
         labels = self.segmenter.segment(frame).labels if labels is None else labels
         still = self.stillness.see(frame) if self.stillness else None
-        return Scene(frame, labels, obstacles, self.robot, area=area, still=still)
+        scene = Scene(
+            frame, labels, obstacles, self.robot, area=area, still=still, watch=self.watch
+        )
+        self.watch.see(scene)
+        return scene
 
     def steadied(self, frame: Frame, exposures: int) -> Frame:
         """The last frame taken, with the depth of several exposures, for a grasp."""

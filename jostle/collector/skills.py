@@ -11,7 +11,8 @@ from jostle.collector.grasping.candidates import GraspPlan
 from jostle.collector.paths import Carry, Paths
 from jostle.collector.placing import Placer
 from jostle.collector.pushing import PushPlan
-from jostle.collector.scene import Scene
+from jostle.collector.scene import Scene, Target
+from jostle.collector.table_watch import MOST_TRIES
 from jostle.core.actions import Outcome
 from jostle.core.errors import Collision, MotionError
 from jostle.robot.devices import Devices
@@ -59,6 +60,7 @@ class Skills:
     def push(self, push: PushPlan) -> bool:
         """False if the arm met too much resistance and turned back early."""
         completed = self.attempt(self.paths.push(push))
+        self._tried(push.target)
         self.do(self.paths.leave(self.here(0.0)))
         return completed
 
@@ -66,6 +68,10 @@ class Skills:
         """The first whose whole path passes the checks: approach, lift, place and the way back."""
         workspace, body, paths = self.scene.robot.workspace, self.scene.robot.body, 0
         grasps = [grasp for grasp in grasps if workspace.contains(grasp.position, 0.002)]
+        if watch := self.scene.watch:
+            things = {grasp.target for grasp in grasps}
+            fixed = {each for each in things if watch.tries_in_vain(each.mask) >= MOST_TRIES}
+            grasps = [grasp for grasp in grasps if grasp.target not in fixed]
         for first in range(0, len(grasps), _BATCH):
             some = grasps[first : first + _BATCH]
             positions = np.array([grasp.position for grasp in some])
@@ -94,6 +100,7 @@ class Skills:
         if gripper.width() < _EMPTY_WIDTH:
             return self._give_up("empty", grasp.opening)
         if not self.attempt(carry.lift):
+            self._tried(self.scene.target(grasp.target.mask))
             return self._give_up("stuck", grasp.opening)
         self.do(carry.across)
         width = gripper.width()
@@ -141,6 +148,10 @@ class Skills:
             spots = self.placer.spots(grasp.target) if self.is_safe(reach) else []
             ways = (self.paths.to_spot(grip, grasp, spot, _SETTING_DOWN_FORCE) for spot in spots)
         return next((way for way in ways if way and self.is_safe(reach + way.moves)), None)
+
+    def _tried(self, target: Target | None) -> None:
+        if target and self.scene.watch:
+            self.scene.watch.tried(target, self.scene.frame)
 
     def _give_up(self, outcome: Outcome, opening: float) -> tuple[Outcome, float]:
         self.devices.gripper.move(opening)

@@ -22,6 +22,11 @@ def differ(before: Frame, after: Frame) -> bool:
     )
 
 
+def receded(before: Array, after: Array) -> Mask:
+    """Where the second depth image sees past what the first saw."""
+    return np.asarray((before > 0) & (after > before + _CHANGE_M * np.maximum(after, 1) ** 4))
+
+
 def _moved(before: Array, after: Array) -> Mask:
     """Edges flicker by some pixels, so a depth must lie outside all that was near it."""
     around = np.ones((7, 7))

@@ -12,3 +12,5 @@ class Turn:
     error: JostleError | None = None
     """A `CellFault` or a `Halt`. The arm is at rest."""
     parked: bool = False
+    notices: tuple[str, ...] = ()
+    """What a person should see to on the table. None of it stops the robot."""

@@ -74,6 +74,10 @@ def _of_the_runs(store: Store, night: Night) -> Iterator[Need]:
         and not any(reason in fault.text for reason in reasons)
     ]
     yield from (Need(f"{text}.") for text in list(dict.fromkeys(given_up))[-_MOST_NAMED:])
+    notices = [notice for run in night.runs for notice in run.notices]
+    yield from (Need(f"{clock(each.time)}. {each.text}.") for each in notices[-_MOST_NAMED:])
+    if (earlier := len(notices) - _MOST_NAMED) > 0:
+        yield Need(f"The run's log has {counted(earlier, 'earlier notice')} about the table.")
     mended = Counter(f.text.partition("; again in")[0] for f in night.faults if f.kind == "fault")
     for text, count in mended.most_common(2):
         if count >= max(_OFTEN, len(night.rows) / 10):

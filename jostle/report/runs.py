@@ -33,6 +33,7 @@ class Run:
     pauses: list[tuple[float, float]] = field(default_factory=list)
     faults: list[Event] = field(default_factory=list)
     fault_count: int = 0
+    notices: list[Event] = field(default_factory=list)
 
     @property
     def is_going(self) -> bool:
@@ -72,6 +73,7 @@ def read_runs(store: Store, collected: list[Row]) -> list[Run]:
     for began, run in runs.items():
         run.faults = [event for event in events[began] if event.kind in ("fault", "problem")]
         run.fault_count = len(run.faults)
+        run.notices = [event for event in events[began] if event.kind == "notice"]
         for event in events[began]:
             if event.kind == "ended":
                 run.cause, run.reason = event.cause, event.text

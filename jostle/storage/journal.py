@@ -15,8 +15,8 @@ MOST_BYTES = 2_000_000
 _ALIVE_EVERY_S = 300
 _LONGEST_TEXT = 1000
 
-EventKind = Literal["began", "alive", "paused", "resumed", "fault", "problem", "ended"]
-"""A `fault` was tried again, and a `problem` was given up."""
+EventKind = Literal["began", "alive", "paused", "resumed", "fault", "problem", "notice", "ended"]
+"""A `fault` was tried again, and a `problem` was given up. A `notice` stopped nothing."""
 
 
 class Event(BaseModel):

@@ -14,8 +14,9 @@ from jostle.workflow.config import Config
 
 Activity = tuple[str, float]
 """A stage, and the share of it that is done."""
-Kind = Literal["event", "episode", "fault", "problem"]
-"""An `episode` is a whole one. A `fault` is tried again, and a `problem` has been given up."""
+Kind = Literal["event", "episode", "fault", "problem", "notice"]
+"""An `episode` is a whole one. A `fault` is tried again, and a `problem` has been given up. A
+`notice` is of something on the table that a person should see to."""
 
 
 @dataclass(frozen=True)

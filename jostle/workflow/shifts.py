@@ -34,6 +34,8 @@ class Shift:
                 f"Collected {turn.name}: {len(record.frame_names)} frames, with {record.model}",
                 "event" if record.fault else "episode",
             )
+        for notice in turn.notices:
+            self._line.note(f"The {self.role}: {notice}", "notice")
         try:
             if isinstance(turn.error, Collision) and not self._job.config.may_restart_arm:
                 raise ArmHalted.after(turn.error)

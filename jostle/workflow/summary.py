@@ -16,6 +16,7 @@ from jostle.workflow.logs import log_file
 from jostle.workflow.watchdog import Run
 
 _PICTURE_FRAMES = 24
+_MOST_NOTICES = 10
 
 
 def model_lines(model: ModelRecord) -> list[str]:
@@ -41,6 +42,7 @@ def run_lines(store: Store, run: Run) -> list[str]:
     ]
     if faults := run.record.faults:
         lines.append(f"It met {counted(faults, 'fault')}. The last: {run.record.last_fault}")
+    lines += [f"{text}." for text in list(dict.fromkeys(run.notices))[-_MOST_NOTICES:]]
     if not run.job.on_ray:
         return lines
     models = store.models.records()

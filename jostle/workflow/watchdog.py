@@ -46,6 +46,7 @@ class Run:
     """The numbers that its first episode and model have."""
     report: Report = field(default_factory=Report)
     problems: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
     signal: int | None = None
 
     @property
@@ -224,6 +225,9 @@ class Watchdog:
         if kind == "episode":
             self._has_worked = True
             self._retries.succeeded()
+        elif kind == "notice":
+            self._journal.add(kind, text)
+            self._run.notices.append(text)
         elif kind != "event":
             self._journal.add(kind, text)
             record.faults, record.last_fault = record.faults + 1, text

@@ -278,3 +278,13 @@ def test_the_journal_is_bounded_and_outlives_a_cut_line(store, monkeypatch):
     assert sum(file.stat().st_size for file in store.work.glob("journal*")) < 2300
     shutil.rmtree(store.work)
     assert morning(store)[0].headline == "No run is on record"
+
+
+def test_a_lost_object_is_something_to_see_to_and_no_fault(store):
+    with run(store, 0, 14) as journal:
+        collect(store, *(hour / 2 for hour in range(1, 28)))
+        with at(3):
+            journal.add("notice", "The robot: an object was lost")
+    *answered, needs = morning(store)
+    assert needs == [f"{clock(EVENING + 3 * 3600)}. The robot: an object was lost."]
+    assert "1 fault" not in str(answered)
