@@ -56,9 +56,9 @@ class Paths:
         return [self.over_pile(near), near, replace(there, touching=True)]
 
     def leave(self, here: Move) -> list[Move]:
-        """Back along the hand's axis, slowly; then up, and on to the park."""
+        """Back along the hand's axis, slowly; then up, and on to the park with closed fingers."""
         clear = self._clear_of(here)
-        return [replace(clear, touching=True), self.over_pile(clear), self.park(here.opening)]
+        return [replace(clear, touching=True), self.over_pile(clear), self.park(0.0)]
 
     def park(self, opening: float) -> Move:
         return to_park(self.scene.robot, opening)

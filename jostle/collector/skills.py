@@ -15,7 +15,7 @@ from jostle.collector.scene import Scene, Target
 from jostle.collector.table_watch import MOST_TRIES
 from jostle.core.actions import Outcome
 from jostle.core.errors import Collision, MotionError
-from jostle.robot.devices import Devices
+from jostle.robot.devices import Devices, Trajectory
 from jostle.robot.motion import Move, plan, plan_all
 
 HOOKED_WIDTH = 0.002
@@ -26,12 +26,15 @@ _EMPTY_WIDTH = 0.0005
 _MOST_SHAKES = 3
 _LEAST_BITE = 0.004
 _SETTING_DOWN_FORCE = 15.0
+_MARGIN = 0.015
+"""Kept from a confining workspace's walls by a plan. The way back starts from where the arm
+really is, so its error counts twice."""
 
 
 @dataclass(frozen=True)
 class Skills:
-    """A whole action is checked before any of it is sent. Each move is then checked again, from
-    where the arm really is."""
+    """A whole action is checked with a margin before any of it is sent. Each move is then checked
+    again without, from where the arm really is."""
 
     devices: Devices
     scene: Scene
@@ -45,7 +48,7 @@ class Skills:
     def first_push(self, pushes: Iterator[PushPlan]) -> PushPlan | None:
         """The first that passes the checks."""
         some = islice(pushes, _MOST_PATHS)
-        return next((push for push in some if self.is_safe(self.moves_of_push(push))), None)
+        return next((p for p in some if self.is_safe(self.moves_of_push(p), _MARGIN)), None)
 
     def moves_of_push(self, push: PushPlan) -> list[Move]:
         moves = self.paths.push(push)
@@ -54,7 +57,7 @@ class Skills:
     def moves_of_grasp(self, grasp: GraspPlan) -> list[Move] | None:
         """None unless they pass the checks."""
         reach = self.paths.approach(Move(grasp.position, grasp.rotation, grasp.opening))
-        carry = self._carry(reach, reach[-1], grasp)
+        carry = self._carry(reach, reach[-1], grasp, _MARGIN)
         return reach + carry.moves if carry else None
 
     def push(self, push: PushPlan) -> bool:
@@ -93,7 +96,7 @@ class Skills:
             grip = self.here(grasp.opening)
         # A finger that met the object's hidden side may have got far enough all the same.
         short = np.linalg.norm(grip.position - grasp.position)
-        carry = self._carry([], grip, grasp)
+        carry = self._carry([], grip, grasp, _MARGIN) or self._carry([], grip, grasp, _MARGIN / 2)
         if carry is None or (short and short > grasp.bite - _LEAST_BITE):
             return self._give_up("blocked", grasp.opening)
         gripper.grasp()
@@ -114,18 +117,18 @@ class Skills:
         T_world_grasp = self.scene.robot.body.pose(self.devices.arm.joints())
         return Move(T_world_grasp[:3, 3], T_world_grasp[:3, :3], opening)
 
-    def is_safe(self, moves: list[Move]) -> bool:
+    def is_safe(self, moves: list[Move], margin: float = 0.0) -> bool:
+        robot = self.scene.robot.with_margin(margin)
         try:
-            plan_all(self.devices.arm.joints(), moves, self.scene.obstacles, self.scene.robot)
+            plan_all(self.devices.arm.joints(), moves, self.scene.obstacles, robot)
         except MotionError:
             return False
         return True
 
     def attempt(self, moves: list[Move]) -> bool:
         """False if a slow move met too much force. Any other move has hit something unseen."""
-        arm, scene = self.devices.arm, self.scene
         for move in moves:
-            if not arm.follow(plan(arm.joints(), move, scene.obstacles, scene.robot)):
+            if not self.devices.arm.follow(self._from_here(move)):
                 if move.touching or move.slow:
                     return False
                 raise Collision("the arm hit something that the camera did not show, and stopped")
@@ -140,14 +143,25 @@ class Skills:
         self.devices.gripper.move(0.0)
         return self.devices.gripper.width() < HOOKED_WIDTH
 
-    def _carry(self, reach: list[Move], grip: Move, grasp: GraspPlan) -> Carry | None:
+    def _from_here(self, move: Move) -> Trajectory:
+        """An arm that is off its planned path may use up half of the clearance, slowly."""
+        joints, obstacles, robot = self.devices.arm.joints(), self.scene.obstacles, self.scene.robot
+        try:
+            return plan(joints, move, obstacles, robot)
+        except MotionError:
+            closer = {"clearance": robot.clearance / 2, "free_speed": robot.contact_speed}
+            return plan(joints, move, obstacles, robot.model_copy(update=closer))
+
+    def _carry(
+        self, reach: list[Move], grip: Move, grasp: GraspPlan, margin: float
+    ) -> Carry | None:
         """The best way to be rid of the object that passes the checks, after `reach`."""
         if self.placer is None:
             ways: Iterator[Carry | None] = iter([self.paths.to_bin(grip, grasp)])
         else:
-            spots = self.placer.spots(grasp.target) if self.is_safe(reach) else []
+            spots = self.placer.spots(grasp.target) if self.is_safe(reach, margin) else []
             ways = (self.paths.to_spot(grip, grasp, spot, _SETTING_DOWN_FORCE) for spot in spots)
-        return next((way for way in ways if way and self.is_safe(reach + way.moves)), None)
+        return next((way for way in ways if way and self.is_safe(reach + way.moves, margin)), None)
 
     def _tried(self, target: Target | None) -> None:
         if target and self.scene.watch:
@@ -163,10 +177,15 @@ class Skills:
         (*back, park), opening = carry.back, carry.back[0].opening
         short = self.here(opening).position - carry.lower[-1].position
         self.devices.gripper.move(opening)
-        back = [replace(move, position=move.position + short) for move in back]
-        if not self.scene.robot.workspace.contains(back[0].position):
-            back[0] = replace(back[0], touching=False, slow=True)
-        self._come_away([*back, park])
+        clear, above = (replace(move, position=move.position + short) for move in back)
+        if not self.scene.robot.workspace.contains(clear.position):
+            clear = replace(clear, touching=False, slow=True)
+        # A hand that stopped well short may have no room to rise by as much as was planned.
+        lower = replace(
+            above, position=np.r_[above.position[:2], max(clear.position[2], back[1].position[2])]
+        )
+        ways = [clear, above, park], [clear, lower, park]
+        self._come_away(next(filter(self.is_safe, ways), ways[0]))
 
     def _come_away(self, moves: list[Move]) -> None:
         self.do(moves[:-1])

@@ -2,6 +2,7 @@
 
 from typing import Self
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from jostle.core.actions import Point
@@ -82,6 +83,17 @@ class RobotSettings(Settings):
         moved = self.model_copy(update=places)
         moved._base_height = rise
         return moved
+
+    def with_margin(self, margin: float) -> Self:
+        """With a confining workspace's sides and top drawn in, but none of them past the park."""
+        if not self.confined:
+            return self
+        hand = self.body.hand(0.0)
+        reach = (np.linalg.norm(hand.centres, axis=1) + hand.radii)[hand.fingers].max()
+        spare = np.abs(np.subtract([self.workspace.low, self.workspace.high], self.park))
+        up, down = np.clip(spare - reach, 0, margin)
+        low, high = self.workspace.low + up * (1, 1, 0), self.workspace.high - down
+        return self.model_copy(update={"workspace": Box(low=tuple(low), high=tuple(high))})
 
     @property
     def body(self) -> Body:

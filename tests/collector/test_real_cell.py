@@ -19,9 +19,11 @@ from jostle.cli.app import main
 from jostle.collector.calibration.saved import Calibrated, Saved
 from jostle.collector.cells import real_devices
 from jostle.collector.collect import Collector
+from jostle.collector.dry_run import looking
 from jostle.core.errors import CameraMoved, InputError
 from jostle.storage.store import Store
 from jostle.vision.points import world_points
+from jostle.vision.viewpoint import Viewpoint
 from jostle.workflow.config import load_config
 from tests.drivers.packages import install
 from tests.drivers.twin import ENTRY_POINTS, SIM
@@ -90,6 +92,13 @@ def at_a_terminal(arguments, *answers):
         except OSError:
             os.close(ours)
     return process.returncode, screen
+
+
+def test_the_robot_knows_the_holes_that_the_bare_table_had(lab):
+    holes = Viewpoint.load(lab.calibration / "view.npz").holes
+    with looking(lab.settings()) as devices:
+        assert holes.shape == (480, 640) and holes.any()
+        np.testing.assert_array_equal(devices.table_holes, holes)
 
 
 def test_the_calibration_is_in_the_frame_of_the_robots_base(lab):

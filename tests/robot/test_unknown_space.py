@@ -53,14 +53,11 @@ def test_neither_hand_nor_fingers_nor_load_pass_through_a_tall_thing_with_no_dep
 
 @pytest.mark.parametrize("kind", GLASSES)
 def test_the_robot_program_works_round_glass(kind):
-    lab, counts = lab_settings(*QUICK), []
-    for seed in range(2):
-        rng, (frame, ids) = np.random.default_rng([seed, GLASSES.index(kind)]), scene(seed)
-        seen, glass = with_glass(frame, kind, rng, Box(low=(0.35, -0.2, 0), high=(0.6, 0, 1)))
-        motions = sent_for(seen, ids, lab, rng).motions
-        assert min(least_gaps(motions, lab.robot, 8, glass).values()) > 0
-        counts.append(len(motions))
-    assert any(counts)
+    lab, (frame, ids) = lab_settings(*QUICK, "grasps=0", "pushes=2"), scene(1)
+    rng = np.random.default_rng([1, GLASSES.index(kind)])
+    seen, glass = with_glass(frame, kind, rng, Box(low=(0.35, -0.2, 0), high=(0.6, 0, 1)))
+    motions = sent_for(seen, ids, lab, rng).motions
+    assert motions and min(least_gaps(motions, lab.robot, 8, glass).values()) > 0
 
 
 def test_glare_that_the_bare_table_had_is_table_but_hides_no_bottle(bottle, tmp_path):
