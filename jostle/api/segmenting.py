@@ -1,6 +1,7 @@
 """Segment frames that a user's program made."""
 
 import os
+import warnings
 from dataclasses import dataclass
 
 from jostle.core.frame import Frame
@@ -16,7 +17,10 @@ class FrameSegmenter:
     def segment(self, frame: Frame) -> Segmentation:
         """A frame that is plausible but wrong, as with unaligned depth, raises its cause."""
         check_frames([frame := frame.checked()])
-        return self._segmenter.segment(frame)
+        found = self._segmenter.segment(frame)
+        if found.doubt:
+            warnings.warn(f"objects may be missing or wrong: {found.doubt}", stacklevel=2)
+        return found
 
 
 def load_segmenter(

@@ -68,8 +68,11 @@ def segment(
     from jostle.storage.model_choice import load_segmenter
 
     with Display() as display:
-        count = segment_folder(frames, lambda: load_segmenter(model, zoom), out, display)
-    print(f"Wrote {counted(count, 'label image')} to {out}")
+        doubts = segment_folder(frames, lambda: load_segmenter(model, zoom), out, display)
+        for frame, doubt in doubts.items():
+            if doubt:
+                display.say(f"{frame}: objects may be missing or wrong: {doubt}")
+    print(f"Wrote {counted(len(doubts), 'label image')} to {out}")
 
 
 def evaluate(

@@ -15,6 +15,8 @@ class Segmentation:
     """The frame's size, with ids 1 to N, none missing."""
     scores: Array
     """(N,) confidence from 0 to 1; `scores[i]` belongs to id `i + 1`."""
+    doubt: str | None = None
+    """Why the labels cannot be relied on, if so: no objects then does not mean a bare table."""
 
 
 class Segmenter(Protocol):

@@ -53,11 +53,12 @@ def shots(frames: Sequence[Frame], segmenter: Segmenter, least_px: int) -> Itera
         if found := steadier.steady(working_frame(frames[index])):
             steadied.append((index, *found))
     for table, same_pose in groupby(steadied, key=lambda each: each[2]):
-        indices, smalls, _ = zip(*same_pose, strict=True)
-        detections = [
-            resize_exact(segmenter.segment(frames[index]).labels, smalls[0].depth.shape)
-            for index in indices
-        ]
+        seen = [(index, small, segmenter.segment(frames[index])) for index, small, _ in same_pose]
+        # Where the plane is no table, the objects that were missed would be sure background.
+        if all(each.doubt for *_, each in seen):
+            continue
+        indices, smalls, answers = zip(*seen, strict=True)
+        detections = [resize_exact(each.labels, smalls[0].depth.shape) for each in answers]
         least = least_px * area_scale(smalls[0].depth.shape)
         detections = [without_small(labels, least) for labels in detections]
         masks = _foregrounds(smalls, table, detections)

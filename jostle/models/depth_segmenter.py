@@ -6,7 +6,7 @@ import numpy as np
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation
 from jostle.vision.masks import area_scale, renumbered, without_small
-from jostle.vision.table import find_table
+from jostle.vision.table import find_table, missing_support
 
 
 class DepthSegmenter:
@@ -26,4 +26,4 @@ class DepthSegmenter:
             _, regions = cv2.connectedComponents((raised & ~step).astype(np.uint8), connectivity=4)
             labels = renumbered(without_small(regions, 300 * area_scale(regions.shape)))
             labels = np.where(raised & (labels == 0), cv2.dilate(labels, kernel), labels)
-        return Segmentation(labels, np.ones(int(labels.max())))
+        return Segmentation(labels, np.ones(int(labels.max())), missing_support(frame, table))

@@ -36,6 +36,11 @@ class Finder(nn.Module, ABC):
         """What the sides of an image must be multiples of."""
         return 16 if self.config.size == "small" else 32
 
+    @property
+    @abstractmethod
+    def capacity(self) -> int:
+        """The most objects that one look can yield."""
+
     @abstractmethod
     def find(self, images: Tensor) -> list[Found]:
         """For (B, C, H, W) images in the config's encoding."""

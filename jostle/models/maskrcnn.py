@@ -54,6 +54,10 @@ class MaskRCNN(Finder):
         model = _small(config, classes + 1) if config.size == "small" else _paper(classes + 1)
         self.backbone, self.rpn, self.roi_heads = model.backbone, model.rpn, model.roi_heads
 
+    @property
+    def capacity(self) -> int:
+        return int(self.roi_heads.detections_per_img)
+
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         self.backbone.train(mode and not self._frozen_norm)

@@ -1,23 +1,24 @@
 """Any of the networks as a `Segmenter`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from scipy import ndimage
 
-from jostle.core.arrays import Mask
+from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation
 from jostle.models.finder import Finder
 from jostle.models.inputs import working_scale
 from jostle.models.looking import look
 from jostle.models.networks import load_network
+from jostle.models.tiling import Halves
 from jostle.models.zooming import zoomed
 from jostle.vision.masks import area_scale, shrunk
-from jostle.vision.points import crop_frame, resize_exact, resize_frame, window_around
-from jostle.vision.table import Table, find_table
+from jostle.vision.points import Window, crop_frame, resize_exact, resize_frame, window_around
+from jostle.vision.table import Table, find_table, missing_support
 
 _SMALLEST_OBJECT_PX = 80
 _SHARPEST_FOCAL_PX = 600
@@ -37,34 +38,65 @@ class NetworkSegmenter:
         return cls(load_network(folder), zoom)
 
     def segment(self, frame: Frame) -> Segmentation:
-        """Look at the whole frame and then, if the objects fill little of it, at them alone."""
-        frame, network, size = frame.checked(), self.network, self.network.config.size
+        frame, network = frame.checked(), self.network
         # Depth misses glass, so a model of colour alone is not filtered by it.
         table = find_table(frame) if network.config.input == "rgbd" else None
         if table is None and network.config.input == "rgbd":
-            return Segmentation(np.zeros(frame.depth.shape, np.uint16), np.zeros(0))
+            nothing = np.zeros(frame.depth.shape, np.uint16)
+            return Segmentation(nothing, np.zeros(0), missing_support(frame, table))
         T_table_camera = np.eye(4) if table is None else table.T_table_camera
-        tidy = _Tidier(frame, table)
-
-        scale = working_scale(frame.depth.shape, size)
-        found = tidy(*look(network, [frame], [scale], T_table_camera))
-        if len(found.scores):
-            window = window_around(found.labels > 0, round(12 / scale))
-            boxes = ndimage.find_objects(found.labels[window])
-            longest = max(part.stop - part.start for box in boxes for part in box)
-            closer = min(
-                working_scale(found.labels[window].shape, size),
-                _SHARPEST_FOCAL_PX / frame.calibration.fx,
-                _LONGEST_OBJECT_PX[size] / longest,
-            )
-            if closer > 1.2 * scale:
-                scale = closer
-                (near,) = look(network, [crop_frame(frame, window)], [scale], T_table_camera)
-                found.labels[window] = near.labels
-                found = tidy(Segmentation(found.labels, near.scores))
+        search = _Search(network, frame, T_table_camera, _Tidier(frame, table))
+        height, width = frame.depth.shape
+        found, scale = search.within((slice(0, height), slice(0, width)))
         if self.zoom and network.zoom is not None:
-            found = tidy(zoomed(network.zoom, frame, T_table_camera, found, scale))
-        return found
+            found = search.tidy(zoomed(network.zoom, frame, T_table_camera, found, scale))
+        return found if table is None else replace(found, doubt=missing_support(frame, table))
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    """Looks at windows of one frame. Every result has the size of the whole frame."""
+
+    network: Finder
+    frame: Frame
+    T_table_camera: Array
+    tidy: _Tidier
+
+    def within(self, window: Window) -> tuple[Segmentation, float]:
+        """The objects in a window, however many, and the scale that they were seen at.
+
+        A look that is short of queries drops objects or gives several one id, and does so before
+        its count reaches the limit. So a window that takes over half of them is seen in halves.
+        """
+        scale = working_scale(self.frame.depth.shape, self.network.config.size)
+        found = self._look(window, scale)
+        if 2 * len(found.scores) > self.network.capacity and (halves := Halves.of(window)):
+            (first, one), (second, other) = map(self.within, halves.windows)
+            joined = self.tidy(halves.stitch(first, second))
+            if len(joined.scores) >= len(found.scores):
+                return joined, min(one, other)
+        return self._closer(found, scale)
+
+    def _closer(self, found: Segmentation, scale: float) -> tuple[Segmentation, float]:
+        """If the objects fill little of what was seen, look at them alone."""
+        size = self.network.config.size
+        if not len(found.scores):
+            return found, scale
+        window = window_around(found.labels > 0, round(12 / scale))
+        boxes = ndimage.find_objects(found.labels[window])
+        longest = max(part.stop - part.start for box in boxes for part in box)
+        closer = min(
+            working_scale(found.labels[window].shape, size),
+            _SHARPEST_FOCAL_PX / self.frame.calibration.fx,
+            _LONGEST_OBJECT_PX[size] / longest,
+        )
+        return (self._look(window, closer), closer) if closer > 1.2 * scale else (found, scale)
+
+    def _look(self, window: Window, scale: float) -> Segmentation:
+        (seen,) = look(self.network, [crop_frame(self.frame, window)], [scale], self.T_table_camera)
+        labels = np.zeros(self.frame.depth.shape, np.uint16)
+        labels[window] = seen.labels
+        return self.tidy(Segmentation(labels, seen.scores))
 
 
 class _Tidier:

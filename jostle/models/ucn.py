@@ -23,6 +23,10 @@ class UCN(Finder):
         self.config, self.zoom = config, None
         self.backbone = build_backbone(config)
 
+    @property
+    def capacity(self) -> int:
+        return _SEEDS
+
     def find(self, images: Tensor) -> list[Found]:
         maps = self.backbone(images)
         return list(

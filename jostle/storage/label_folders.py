@@ -21,8 +21,9 @@ MAX_OBJECTS = 2000
 
 def segment_folder(
     frames: Path, load: Callable[[], Segmenter], out: Path, progress: Progress = silent
-) -> int:
-    """Write `NAME.png` for each frame, and return how many. `out` mirrors a tree's folders.
+) -> dict[Path, str | None]:
+    """Write `NAME.png` for each frame. `out` mirrors a tree's folders. Returns each frame's place
+    in the tree, with its segmentation's `doubt`.
 
     Only this command's own earlier files are replaced. The model is loaded after the checks.
     """
@@ -34,12 +35,13 @@ def segment_folder(
         below: OwnImages(out / below, "jostle segment", folders[below].names) for below in folders
     }
     work, segmenter = [(below, name) for below in folders for name in folders[below].names], load()
+    doubts = {}
     for done, (below, name) in enumerate(work, start=1):
-        labels = segmenter.segment(folders[below].frame(name)).labels
-        labels = folders[below].lens.distorted(labels)
+        found = segmenter.segment(folders[below].frame(name))
+        labels, doubts[below / name] = folders[below].lens.distorted(found.labels), found.doubt
         own[below].write(name, partial(images.write_label, labels=labels))
         progress("segmenting", done / len(work))
-    return len(work)
+    return doubts
 
 
 def evaluate_folders(predicted: Path, true: Path, progress: Progress = silent) -> Scores:

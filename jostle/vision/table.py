@@ -130,6 +130,27 @@ def find_table(frame: Frame) -> Table | None:
     return _table(plane, np.median(points[raised], axis=0), rim)
 
 
+def missing_support(frame: Frame, table: Table | None) -> str | None:
+    """Why the frame's `find_table` is not what the things in view stand on, or None if it is.
+
+    In a full tote the largest plane is a wall, and most of the middle of the view rises beside it.
+    """
+    if not frame.depth.any():
+        return "there is no depth"
+    if table is None:
+        return "the depth shows no table"
+    small = resize_frame(frame, min(1.0, (_GRID_PIXELS / frame.depth.size) ** 0.5))
+    points = table.points(small)
+    middle = tuple(slice(side // 4, side - side // 4) for side in small.depth.shape)
+    beside = (~table.over(small, points) & (points[..., 2] > 0))[middle][small.depth[middle] > 0]
+    if 2 * beside.sum() <= len(beside) or "support" in frame.calibration.skip_checks:
+        return None
+    return (
+        "the depth shows no table under the things in view, as in a full tote; "
+        "let the camera see more of the surface that they stand on"
+    )
+
+
 def _table(plane: _Plane, centre: Array, top: Array) -> Table:
     origin = centre - plane.normal * (centre @ plane.normal + plane.distance)
     T_table_camera = table_frame(plane.normal, origin)

@@ -10,6 +10,8 @@ from jostle.models.msmformer.seeded import SeededDecoder
 
 
 class MSMFormer(Finder):
+    config: MSMFormerConfig
+
     def __init__(self, config: MSMFormerConfig) -> None:
         super().__init__()
         self.config = config
@@ -17,6 +19,10 @@ class MSMFormer(Finder):
         self.decoder = SeededDecoder(config) if config.size == "small" else LearnedDecoder(config)
         closer = config.model_copy(update={"layers": config.zoom_layers, "zoom_layers": 0})
         self.zoom = MSMFormer(closer) if config.zoom_layers else None
+
+    @property
+    def capacity(self) -> int:
+        return self.config.queries
 
     def find(self, images: Tensor) -> list[Found]:
         maps = self.backbone(images)
