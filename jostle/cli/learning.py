@@ -25,6 +25,7 @@ def label(
 ) -> None:
     """Label the episodes that have no labels."""
     from jostle.cli.display import Display
+    from jostle.storage.screening import screen_old_labels
     from jostle.storage.store import Store
     from jostle.workflow.config import load_config
 
@@ -35,7 +36,9 @@ def label(
 
         names.sort(key=set_aside_episodes(opened).__contains__)  # They may crash this process too.
         with Display() as display:
-            label_stored(opened, names, settings.labeling, display)
+            label_stored(opened, names, settings.labeling, display, display.say)
+    with Display() as display:
+        screen_old_labels(opened, display, settings.labeling.skip_checks)
     print(f"Labelled {counted(len(names), 'episode')}.")
 
 

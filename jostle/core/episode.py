@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from jostle.core.actions import Action
 from jostle.core.arrays import Array
 from jostle.core.box import Box, raised
@@ -61,3 +63,10 @@ class EpisodeLabels:
     unsure: Array
     """(T, H, W) bool: pixels that must not be trained on or judged by."""
     instances: tuple[Instance, ...] = ()
+    fault: str | None = None
+    """Why nothing in the whole episode can be trusted, if so."""
+
+    @classmethod
+    def untrusted(cls, shape: tuple[int, ...], fault: str) -> EpisodeLabels:
+        """Labels of this (T, H, W) shape that vouch for nothing."""
+        return cls(np.zeros(shape, np.uint16), np.ones(shape, bool), fault=fault)

@@ -18,6 +18,7 @@ from jostle.models.folder import write_card
 from jostle.storage.model_choice import stored_model
 from jostle.storage.records import ModelRecord
 from jostle.storage.room import keep_newest
+from jostle.storage.screening import screen_old_labels
 from jostle.storage.standing import Standing
 from jostle.storage.store import Store
 
@@ -37,6 +38,7 @@ def finetune(
     that was killed goes on from its checkpoint when it is asked for again.
     """
     choose_episodes(store)
+    screen_old_labels(store, progress)
     own_frames = OwnFrames(settings.gate.frames) if settings.gate.frames else None
     chosen = stored_model(parent, store).name if parent else None
     if chosen in store.models.standing().rolled_back:

@@ -25,6 +25,7 @@ from jostle.vision.motion.grouping import Grouping
 from jostle.vision.motion.history import History, stroke_of
 
 _OUTSIDE = Verdict(-5.0, OUTSIDE_WORKSPACE)
+_UNUSABLE = "every frame is dark, has next to no depth, or shows no table under the things in view"
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,9 @@ class Labeler:
 
     def conclude(self, episode: Episode, usable: Sequence[Shot], history: History) -> EpisodeLabels:
         shape = len(episode.frames), *episode.frames[0].depth.shape
-        ids, unsure = np.zeros(shape, np.uint16), np.ones(shape, bool)
         if not usable:
-            return EpisodeLabels(ids, unsure)
+            return EpisodeLabels.untrusted(shape, _UNUSABLE)
+        ids, unsure = np.zeros(shape, np.uint16), np.ones(shape, bool)
         grasps = {a.before for a in episode.actions if isinstance(a, Grasp) and a.success}
         taken = {frame for frame, shot in enumerate(usable) if shot.index in grasps}
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field, TypeAdapter, field_validator
 
+from jostle.core.frame import Check
 from jostle.core.settings import ExistingPath, Settings
 from jostle.models.xmem.config import MemorySettings
 
@@ -33,6 +34,8 @@ class LabelingSettings(Settings):
     """Smaller labels are unsure."""
     most_tracks: int = Field(48, ge=1, le=250)
     """The most lost objects that the propagator carries across one step."""
+    skip_checks: tuple[Check, ...] = ()
+    """Input checks that stored episodes are excused from, since their frames are right."""
 
     @field_validator("xmem", mode="before")
     @classmethod

@@ -100,6 +100,9 @@ class LabelsRecord(_Record):
     model: str
     settings: dict[str, Any]
     instances: tuple[Instance, ...] = ()
+    fault: str | None = None
+    checked: bool = False
+    """Whether the frames went through the input checks. Releases before 0.8 had none."""
     checksums: dict[str, list[int]]
 
 

@@ -264,6 +264,8 @@ class Store:
                 model=model,
                 settings=settings,
                 instances=labels.instances,
+                fault=labels.fault,
+                checked=True,
                 checksums=checksums,
             )
             groups.write_record(folder, record)
@@ -293,7 +295,7 @@ class Store:
             groups.read_images(folder / key, record.checksums[key], frames)
             for key in ("ids", "unsure")
         )
-        return EpisodeLabels(ids, unsure, record.instances)
+        return EpisodeLabels(ids, unsure, record.instances, record.fault)
 
 
 def _is_empty_folder(path: Path) -> bool:

@@ -2,10 +2,12 @@
 
 import math
 from collections import Counter, deque
+from functools import partial
 
 from jostle.core.errors import Halt, JostleError, StoreError
+from jostle.storage.screening import announce
 from jostle.storage.set_aside import set_aside, set_aside_episodes
-from jostle.storage.store import Store
+from jostle.storage.store import Store, skipping_damage
 from jostle.workflow import workers
 from jostle.workflow.messages import Job, Line
 from jostle.workflow.retries import Retries
@@ -99,6 +101,9 @@ class Labelers:
             if not self._store.label_versions(name):
                 started = task.activity[0] != WAITING or not isinstance(error, TaskLost)
                 return self._failed(name, error, started)
+        with skipping_damage():
+            fault = self._store.labels_record(name).fault
+            announce(name, fault, partial(self._line.note, kind="problem"))
         self.is_stuck = False
         self._retries.succeeded()
         self._backlog.labeled += 1

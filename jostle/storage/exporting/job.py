@@ -20,6 +20,7 @@ from jostle.storage.exporting.layout import Layout
 from jostle.storage.exporting.msmformer import MsmFormer
 from jostle.storage.exporting.yolo import Yolo
 from jostle.storage.reading import LabeledEpisode
+from jostle.storage.screening import screen_old_labels
 from jostle.storage.store import Store
 
 LAYOUTS: dict[str, type[Layout]] = {
@@ -52,6 +53,7 @@ def export(store: Store, out: Path, format: str, progress: Progress = silent) ->
     _check_distinct([*map(plan.name, names), *card.FILES])
     _check_free(out / member for member in members)
 
+    screen_old_labels(store, progress)
     left_out = {"excluded": excluded & episodes, "unlabeled": episodes - labeled - excluded}
     made = card.Card(format, plan.unsure, {why: natsorted(left_out[why]) for why in left_out})
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,63 @@
+"""Put stored episodes through the input checks, which the robot's own never met at an import."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from jostle.core.episode import EpisodeLabels
+from jostle.core.errors import InputError
+from jostle.core.frame import Check, Frame
+from jostle.core.progress import Progress, silent
+from jostle.storage.store import Store, skipping_damage
+from jostle.vision.checks.frames import check_frames, sampled
+
+_log = logging.getLogger(__name__)
+
+
+def excused(frames: Sequence[Frame], checks: Sequence[Check]) -> tuple[Frame, ...]:
+    """One camera's frames, with these checks added to its `skip_checks`."""
+    camera = frames[0].calibration
+    camera = replace(camera, skip_checks=(*camera.skip_checks, *checks))
+    return tuple(replace(frame, calibration=camera) for frame in frames)
+
+
+def refusal(store: Store, name: str, skip_checks: Sequence[Check] = ()) -> EpisodeLabels | None:
+    """Labels that vouch for nothing and say why, if the episode's frames fail a check."""
+    names = store.record(name).frame_names
+    frames = excused(store.read_frames(name, sampled(range(len(names)))), skip_checks)
+    try:
+        check_frames(frames, sampled(names), skippable=False)
+    except InputError as error:
+        return EpisodeLabels.untrusted((len(names), *frames[0].depth.shape), str(error))
+    return None
+
+
+def screen_old_labels(
+    store: Store, progress: Progress = silent, skip_checks: Sequence[Check] = ()
+) -> None:
+    """Check each episode that was labelled before there were checks, once.
+
+    One that fails gets a new label version that vouches for nothing. Its old ones stay.
+    """
+    names, passed = store.labeled(), store.work / "checked"
+    for done, name in enumerate(names):
+        with skipping_damage():
+            old = store.labels_record(name)
+            mark = passed / f"{name}@{old.created!r}"
+            if old.checked or mark.exists():
+                continue
+            progress("checking old episodes", done / len(names))
+            if labels := refusal(store, name, skip_checks):
+                store.add_labels(name, labels, old.model, old.settings)
+                announce(name, labels.fault)
+                continue
+            with suppress(OSError):  # A store that cannot be written is checked each time.
+                passed.mkdir(parents=True, exist_ok=True)
+                mark.touch()
+
+
+def announce(name: str, fault: str | None, say: Callable[[str], None] = _log.warning) -> None:
+    """Tell the user, if an episode's labels have a fault."""
+    if fault:
+        say(f"Nothing in {name} is trusted: {fault}")

@@ -1,0 +1,73 @@
+"""Frames that one look of a network cannot answer: too many objects, or no table."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import jostle as api
+from benchmarks.quality import matches
+from jostle.core.segmenter import Segmentation
+from jostle.models.tiling import Halves
+from jostle.sim import meshes
+from jostle.sim.noise import SensorNoise
+from jostle.sim.world import Light, World
+from jostle.storage.store import Store
+from jostle.vision.masks import renumbered
+from tests.helpers import CAMERA, render_boxes
+
+
+@pytest.fixture(scope="module")
+def crowd():
+    """A frame of 48 blocks, and their true ids."""
+    rng = np.random.default_rng(0)
+    with World() as world:
+        world.add([replace(meshes.box((1.6, 1.6, 0.04)), color=(0.6,) * 3)], 0, (0.5, 0, -0.02))
+        blocks = []
+        for row, column in np.ndindex(6, 8):
+            place = 0.3 + 0.07 * row, 0.07 * column - 0.25, 0.015
+            block = meshes.moved(meshes.box((0.035, 0.035, 0.03)), place, (0, 0, rng.uniform(0, 3)))
+            blocks.append(world.add([replace(block, color=tuple(rng.random(3)))], 0))
+        frame, ids = world.render(CAMERA, (640, 480), Light(), blocks)
+    return SensorNoise().apply(frame, rng), ids
+
+
+@pytest.mark.parametrize("model", ["msmformer", "maskrcnn"])
+def test_more_objects_than_a_network_has_queries_are_all_found(crowd, model):
+    frame, truth = crowd
+    found = api.load_segmenter(model).segment(frame)
+    assert matches(found.labels, truth).sum() == found.labels.max() == len(found.scores) == 48
+
+
+def test_an_object_across_the_cut_stays_one_and_its_neighbour_stays_apart():
+    truth = np.zeros((40, 200), np.uint16)
+    truth[:10], truth[10:20, 90:100], truth[10:20, 100:110], truth[30:, 180:] = 1, 2, 3, 4
+    halves = Halves.of((slice(0, 40), slice(0, 200)))
+    seen = np.zeros((2, *truth.shape), np.uint16)
+    seen[0][halves.windows[0]] = truth[halves.windows[0]]
+    seen[1][halves.windows[1]] = (5 - truth[halves.windows[1]]) % 5
+    joined = halves.stitch(*(Segmentation(each, np.ones(each.max())) for each in seen))
+    np.testing.assert_array_equal(renumbered(joined.labels), truth)
+
+
+def test_a_full_tote_is_named_everywhere_and_is_not_vouched_for(jostle, shared, tmp_path):
+    tote, cause = shared / "data/real/stills/tote-mit", "shows no table under the things in view"
+    status, _, errors = jostle("segment", tote, tmp_path / "out")
+    assert status == 0 and cause in errors
+    assert cause in json.loads(jostle("grasp", tote, "--json")[1])[0]["reason"]
+    with pytest.warns(UserWarning, match=cause):
+        assert cause in api.load_segmenter().segment(api.read_frames(tote).frames[0]).doubt
+
+    assert jostle("import", tmp_path / "store", tote)[0] == 0
+    assert cause in jostle("label", tmp_path / "store")[2]
+    assert Store(tmp_path / "store").read_labels("tote-mit").unsure.all()
+
+
+@pytest.mark.parametrize("model", ["msmformer", "depth"])
+def test_a_bare_table_raises_no_doubt_and_a_frame_without_depth_does(model):
+    frame, _ = render_boxes([], table=(0.5, 0.6))
+    segmenter = api.load_segmenter(model)
+    assert segmenter.segment(frame).doubt is None
+    with pytest.warns(UserWarning, match="no depth"):
+        segmenter.segment(replace(frame, depth=0 * frame.depth))
