@@ -89,7 +89,11 @@ def timeline(night: Night, models: Models, size: Size) -> Axes | None:
     zone = datetime.fromtimestamp(began).astimezone().tzinfo
     shape = "%H:%M:%S" if ended - began < 600 else "%H:%M" if ended - began < 86400 else "%a\n%H:%M"
     most = size.ticks if ended - began >= 600 else size.ticks * 4 // 5
-    axes.xaxis.set_major_locator(dates.AutoDateLocator(zone, minticks=2, maxticks=most))
+    locator = dates.AutoDateLocator(zone, minticks=2, maxticks=most)
+    # Its own longest steps are too short for so few ticks.
+    locator.intervald[dates.SECONDLY].append(60)
+    locator.intervald[dates.DAILY].append(31)
+    axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(dates.DateFormatter(shape, zone))
     axes.set_xlim(*_days([began, max([ended, began + 10, *made])]))
     axes.set_ylim(0, max(len(made), 1) * 1.05)

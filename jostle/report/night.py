@@ -39,7 +39,8 @@ class Night:
         collected = [row for row in rows if row.record.model]
         if not (runs := read_runs(store, collected)):
             return cls([], [], rows)
-        day = max(map(_night_of, [run for run in runs if _opens_a_night(run)] or runs))
+        recent = [run for run in runs if _opens_a_night(run) and not _is_past(_night_of(run))]
+        day = max(map(_night_of, recent or runs))
         ours = _without_trials([run for run in runs if _night_of(run) == day], day)
         end = min((run.began for run in runs if run.began > ours[-1].began), default=math.inf)
         return cls(ours, runs, [r for r in collected if ours[0].began <= r.record.created < end])
@@ -60,7 +61,7 @@ class Night:
     @property
     def is_past(self) -> bool:
         """Whether another midnight has come since, with no run."""
-        return time.time() > _at(self._day + timedelta(days=1), _MIDNIGHT)
+        return _is_past(self._day)
 
     @property
     def breaks(self) -> list[Run]:
@@ -106,6 +107,10 @@ class Night:
 
 def _at(day: date, hours: float) -> float:
     return (datetime(day.year, day.month, day.day) + timedelta(hours=hours)).timestamp()
+
+
+def _is_past(day: date) -> bool:
+    return time.time() > _at(day + timedelta(days=1), _MIDNIGHT)
 
 
 def _night_of(run: Run) -> date:

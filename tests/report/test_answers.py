@@ -77,6 +77,7 @@ NIGHTS = {
     "bad trial after": ([(0, 14, DONE), (15, 15.1, CRASH)], 16, *WHOLE, [0], 1),
     "afternoon trial": ([(0, 14, DONE), (22, 22.1, ENOUGH)], 23, *WHOLE, [0], 0),
     "trial, no night": ([(0, 14, DONE), (22, 22.1, ENOUGH)], 39, "No: it ran", "plain", [1], 0),
+    "trial, days on": ([(0, 14, DONE), (69, 69.1, BUTTON)], 70, "No: it stop", "bad", [1], 1),
     "second run lost": ([(0, 4, ENOUGH), (4.5, 5, CRASH)], 15, "No: it stop", "bad", [0, 1], 1),
     "bad night before": ([(-20, -11, CRASH), (0, 8, DONE)], 15, "It ran its", "good", [1], 0),
     "good night before": ([(-19, -10, DONE), (0, 0.5, CRASH)], 15, "No: it stop", "bad", [1], 1),
