@@ -144,14 +144,25 @@ def status(store: StorePath, as_json: AsJson = False) -> None:
         print(opened.models.record(model["name"]).outcome + "; rolled back" * model["rolled_back"])
 
 
-def verify(store: StorePath) -> None:
-    """Check every checksum in the store."""
+def verify(
+    store: StorePath,
+    forget: Annotated[
+        bool, typer.Option("--forget-deleted", help="What is gone was deleted on purpose.")
+    ] = False,
+) -> None:
+    """Check every checksum in the store, and that nothing is gone."""
     from jostle.cli.display import Display
     from jostle.storage import inspection
     from jostle.storage.store import Store
 
+    opened = Store(store)
+    if forget:
+        print(f"Forgot {counted(len(opened.ledger.forget_missing()), 'deleted group')}.")
     with Display() as display:
-        problems = inspection.verify(Store(store), display)
+        problems = inspection.verify(opened, display)
     print("\n".join(problems) or "Every episode, label and model is intact.")
     if problems:
-        raise StoreError(f"{store}: {len(problems)} damaged, listed above")
+        cure = "; if you deleted them yourself, add --forget-deleted" * bool(
+            opened.ledger.missing()
+        )
+        raise StoreError(f"{store}: {len(problems)} damaged or gone, listed above{cure}")

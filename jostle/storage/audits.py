@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from jostle.storage import groups
-from jostle.storage.commit import publish
 from jostle.storage.records import AuditRecord
 from jostle.storage.store import Store, skipping_damage
 
@@ -30,7 +29,7 @@ def add_audit(store: Store, record: AuditRecord) -> None:
         groups.write_record(folder, record)
         groups.ensure_group(audits_folder(store))
         number = max(map(int, _numbered(store)), default=0) + 1
-        publish(folder, audits_folder(store) / f"{number:06d}")
+        store.ledger.publish(folder, audits_folder(store) / f"{number:06d}")
 
 
 def _numbered(store: Store) -> list[str]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from jostle.core.errors import StoreError
 from jostle.storage.records import EpisodeRecord, Split
@@ -56,6 +56,10 @@ class Index:
         found = ((name, known[name]) for name in names if name in known)
         return dict(sorted(found, key=lambda item: item[1].number))
 
+    def numbers(self) -> dict[str, int]:
+        """By name, and of deleted episodes too."""
+        return {name: row[0] for name, row in self._read().items()}
+
     def add(self, summaries: dict[str, Summary]) -> None:
         """A line replaces earlier ones of its name. One cut short by a kill spoils no other."""
         with self._lines.open("a", encoding="utf-8") as file:
@@ -73,11 +77,18 @@ class Index:
         self._count.write_text(f"{count} {self._episodes.stat().st_mtime_ns}")
 
     def _known(self) -> dict[str, Summary]:
-        known: dict[str, Summary] = {}
+        known = {}
+        for name, row in self._read().items():
+            with suppress(TypeError):  # Another release's line has other fields.
+                known[name] = Summary(*row)
+        return known
+
+    def _read(self) -> dict[str, list[Any]]:
+        rows = {}
         with suppress(OSError):
             for line in self._lines.read_bytes().splitlines():
                 with suppress(ValueError, TypeError):
                     name, *row = json.loads(line)
-                    known.pop(name, None)  # Even by a line of another release's.
-                    known[name] = Summary(*row)
-        return known
+                    if isinstance(name, str) and row and isinstance(row[0], int):
+                        rows[name] = row
+        return rows

@@ -1,6 +1,6 @@
 """What a store holds, and whether all of it is intact."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any
 
@@ -8,11 +8,13 @@ from natsort import natsorted
 
 from jostle.core.errors import StoreError
 from jostle.core.progress import Progress, silent
+from jostle.core.wording import counted
 from jostle.models.starters import CARD, CONFIG, WEIGHTS
 from jostle.storage import groups
 from jostle.storage.audits import audits
 from jostle.storage.exclusions import exclusion
 from jostle.storage.index import Summary
+from jostle.storage.ledger import NAMELESS
 from jostle.storage.set_aside import set_aside_episodes
 from jostle.storage.steering import Steering
 from jostle.storage.store import Store, skipping_damage
@@ -53,7 +55,7 @@ def status(store: Store) -> dict[str, Any]:
 
 
 def verify(store: Store, progress: Progress = silent) -> list[str]:
-    """Read everything, and return a line for each thing that is damaged."""
+    """Read everything, and return a line for each thing that is damaged or gone."""
     reads: list[Callable[[], object]] = []
     for name in sorted(store.names_taken()):
         reads += [partial(store.read_frames, name), partial(read_truth, store, name)]
@@ -70,7 +72,21 @@ def verify(store: Store, progress: Progress = silent) -> list[str]:
         except StoreError as error:
             problems[str(error)] = None
         progress("verifying", done / len(reads))
-    return list(problems)
+    return [*problems, *_deleted(store)]
+
+
+def _deleted(store: Store) -> Iterator[str]:
+    """An episode's labels go without saying, and one whose labels remain fails to be read."""
+    missing, taken = store.ledger.missing(), store.names_taken()
+    gone = {entry[-1] for entry in missing if entry[0] == "episodes"}
+    for part, *rest in missing:
+        name = next(iter(rest), None)
+        if part == "labels" and name in gone:
+            continue
+        if part != NAMELESS and not (part == "episodes" and name in taken):
+            yield f"{store.path.joinpath(part, *rest)}: deleted"
+    if count := sum(entry[0] == NAMELESS for entry in missing):
+        yield f"{store.path / 'episodes'}: {counted(count, 'episode')} deleted, by their numbering"
 
 
 def was_simulated(store: Store) -> bool | None:

@@ -67,7 +67,7 @@ class Seconds(_Record):
 
 class EpisodeRecord(_Record):
     number: int
-    """How many episodes the store held before this one."""
+    """How many episodes the store was given before this one."""
     split: Split
     created: float
     frame_names: tuple[str, ...]

@@ -15,7 +15,8 @@ from jostle.core.errors import InputError, StoreError
 from jostle.models.configs import read_segmenter_config
 from jostle.models.starters import CARD, CONFIG, WEIGHTS, starter_folder
 from jostle.storage import groups
-from jostle.storage.commit import publish, staged, write_whole
+from jostle.storage.commit import staged, write_whole
+from jostle.storage.ledger import Ledger
 from jostle.storage.records import ChoiceRecord, ModelRecord, Verdict
 from jostle.storage.standing import Standing
 
@@ -27,8 +28,8 @@ _DISCARDED = "discarded"
 class Registry:
     """Records are only ever added, each by one rename, so no promotion can be half done."""
 
-    def __init__(self, store: Path, work: Path) -> None:
-        self._store, self._staging = store, work / "staging"
+    def __init__(self, store: Path, work: Path, ledger: Ledger) -> None:
+        self._store, self._staging, self._ledger = store, work / "staging", ledger
         self._models, self._choices = store / "models", store / "choices"
         self.lock = FileLock(work / "models.lock")
         """While it is held, nobody else changes the standing. It may be taken again."""
@@ -138,7 +139,8 @@ class Registry:
 
     def _newest_number(self) -> int:
         """That of a deleted model too, or a new one would inherit the choices made of it."""
-        ends = (name.rpartition("-")[2] for name in groups.children(self._models))
+        listed = (entry[-1] for entry in self._ledger.entries() if entry[0] == "models")
+        ends = (name.rpartition("-")[2] for name in (*groups.children(self._models), *listed))
         numbers = [int(end) for end in ends if end.isdecimal()]
         return max([self.records()[-1].number, *numbers, *(each.after for each in self.choices())])
 
@@ -175,7 +177,7 @@ class Registry:
     def _publish(self, folder: Path, target: Path) -> None:
         groups.raise_format(self._store, 2)  # Format 1 knew of no rollback.
         groups.ensure_group(target.parent)
-        publish(folder, target)
+        self._ledger.publish(folder, target)
 
 
 def _digest(path: Path) -> str:

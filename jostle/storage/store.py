@@ -17,9 +17,10 @@ from jostle.core.episode import Episode, EpisodeLabels
 from jostle.core.errors import InputError, StoreError, StoreRefused
 from jostle.core.frame import Frame
 from jostle.storage import groups
-from jostle.storage.commit import publish, staged, sync
+from jostle.storage.commit import staged, sync
 from jostle.storage.duplicates import without_leaks
 from jostle.storage.index import Index, Summary
+from jostle.storage.ledger import NAMELESS, Entry, Ledger
 from jostle.storage.records import (
     FORMAT_VERSION,
     CameraRecord,
@@ -72,7 +73,8 @@ class Store:
                 raise StoreRefused(f"{link}: its target {link.readlink()} is gone; is it mounted?")
         self.work = self.path / "work"
         """Locks, logs, saved configs and unfinished writes. Nothing in it is data."""
-        self.models = Registry(self.path, self.work)
+        self.ledger = Ledger(self.path, self.work, self._past_entries)
+        self.models = Registry(self.path, self.work, self.ledger)
         self._index = Index(self.path / "episodes", self.work)
 
     def check_format(self) -> None:
@@ -137,7 +139,22 @@ class Store:
         return set(groups.children(self.path / "excluded"))
 
     def next_number(self) -> int:
-        return self._index.count() or len(self.names_taken())
+        """Deleted episodes keep theirs, so that no new one passes for one of them."""
+        if known := self._index.count():
+            return known
+        listed = {entry[1] for entry in self.ledger.entries() if entry[0] == "episodes"}
+        after = (each.number + 1 for each in self.summaries().values())
+        return max([len(self.names_taken() | listed), *after])
+
+    def _past_entries(self) -> Iterator[Entry]:
+        """What the index and the numbering show to have been here, in a store with no ledger."""
+        numbers = self._index.numbers() | {name: s.number for name, s in self.summaries().items()}
+        names, given = self.names_taken() | numbers.keys(), max(numbers.values(), default=-1) + 1
+        yield from (("episodes", name) for name in names)
+        yield from ((NAMELESS, str(i)) for i in range(given - len(names)))
+        for name in names:
+            newest = max(self.label_versions(name), default=0)
+            yield from (("labels", name, f"v{version}") for version in range(1, newest))
 
     def summaries(self) -> dict[str, Summary]:
         """Of the episodes, oldest first. It is quick, and does not prove them intact.
@@ -207,7 +224,7 @@ class Store:
                 )
                 groups.write_record(folder, record)
                 self._index.add({name: Summary.of(record)})
-                publish(folder, self.episode_folder(name))
+                self.ledger.publish(folder, self.episode_folder(name))
                 self._index.keep_count(number + 1)
         return name
 
@@ -272,7 +289,7 @@ class Store:
             with self.lock("labels"):
                 version = max(self.label_versions(name), default=0) + 1
                 groups.ensure_group(self.path / "labels" / name)
-                publish(folder, self.path / "labels" / name / f"v{version}")
+                self.ledger.publish(folder, self.path / "labels" / name / f"v{version}")
         return version
 
     def labels_folder(self, name: str, version: int | None = None) -> Path:
