@@ -1,3 +1,5 @@
+import base64
+import io
 import json
 import shutil
 
@@ -71,10 +73,10 @@ def in_place(sample, truth):
     Image.fromarray(truth).save(sample / "draft/001.png")
 
 
-def coco(encode):
+def coco(encode, file_name="images\\3fa9-001.png"):
     def save(sample, truth):
         data = json.loads((sample / "draft.json").read_text())
-        data["images"][0]["file_name"] = "images\\3fa9-001.png"
+        data["images"][0]["file_name"] = file_name
         data["annotations"] = [{"image_id": 1, "segmentation": encode(truth == i)} for i in (1, 2)]
         (sample / "corrected/instances.json").write_text(json.dumps(data), encoding="utf-8-sig")
 
@@ -103,12 +105,40 @@ def labelme(sample, truth):
     (sample / "images/001.json").write_text(json.dumps(data))
 
 
+def edit_labelme(sample, **changes):
+    file = sample / "labelme/001.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+def mask_shape(mask, /, **fields):
+    """As labelme saves an assisted drawing: a PNG of 0 and 1, within its box."""
+    rows, columns = np.nonzero(mask)
+    box = [[int(columns.min()), int(rows.min())], [int(columns.max()), int(rows.max())]]
+    patch = mask[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    Image.fromarray(patch.astype(np.uint8)).save(png := io.BytesIO(), "PNG")
+    text = base64.b64encode(png.getvalue()).decode()
+    return {"label": "object", "shape_type": "mask", "points": box, "mask": text} | fields
+
+
+def labelme_masks(sample, truth):
+    edit_labelme(sample, shapes=[mask_shape(truth == i) for i in (1, 2)])
+
+
+def label_studio(sample, truth):
+    """Its export unpacked, with an image that has no mask and so no size."""
+    coco(polygon, "images/a1b2c3d4__3fa9-x__001.png")(sample, truth)
+    data = json.loads((file := sample / "corrected/instances.json").read_text("utf-8-sig"))
+    data["images"].append({"id": 2, "file_name": "002.png", "width": None, "height": None})
+    file.write_text(json.dumps(data))
+    shutil.copytree(sample / "images", sample / "corrected/images")
+
+
 def in_place_and_copied(sample, truth):
     in_place(sample, truth), grey(sample, truth)
 
 
 SAVED = [grey, painted, shuffled_palette, in_place, in_place_and_copied, labelme]
-SAVED += map(coco, (compressed, counted, polygon))
+SAVED += [labelme_masks, label_studio, *map(coco, (compressed, counted, polygon))]
 
 
 @pytest.mark.parametrize("save", SAVED)
@@ -130,6 +160,11 @@ def test_the_robots_own_drafts_give_no_score(jostle, path, sample):
     assert scores(jostle, path) is None and audits(Store(path)) == []
     shutil.copy(sample / "draft.json", sample / "corrected")
     assert "1 came back as the robot drew them" in jostle("audit", path)[1]
+
+
+def test_a_frame_counts_as_right_once_it_is_ticked_in_labelme(jostle, path, sample):
+    edit_labelme(sample, flags={"checked": True})
+    assert scores(jostle, path)["unchanged"] == 1
 
 
 def test_a_later_model_and_later_labels_are_scored_too(jostle, path, sample, truth, tmp_path):
@@ -161,6 +196,8 @@ def image(name, change):
         (image("001.png", lambda i: i.resize((320, 240), 0)), "320x240"),
         (image("001.png", lambda i: i.rotate(7, Image.Resampling.BILINEAR)), "anti-aliasing"),
         (image("001.png", lambda i: i.point(lambda value: 255 - value)), "no background"),
+        (lambda s, _: edit_labelme(s, shapes=[{"shape_type": "line", "points": []}]), "no area"),
+        (lambda s, t: edit_labelme(s, shapes=[mask_shape(t > 0, mask="AAAA")]), "mask is damaged"),
         (coco(lambda mask: []), "has no mask"),
         (coco(lambda mask: {"size": mask.shape, "counts": "123"}), "RLE is damaged"),
         (lambda s, truth: (grey(s, truth), in_place(s, truth * (truth == 1))), "two corrections"),
@@ -197,7 +234,6 @@ def test_a_whole_task_counts_only_once_the_person_has_looked_at_all_of_it(jostle
     data = json.loads((sample / "draft.json").read_text())
     for each in data["annotations"]:
         if each["object_id"] == shapes.DISC:
-            each["segmentation"] = polygon(rle.decode(each["segmentation"]))
             each["segmentation"][0] = [value + 0.8 for value in each["segmentation"][0]]
     data["annotations"].pop()
     (sample / "corrected/task.json").write_text(json.dumps(data))

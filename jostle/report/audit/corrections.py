@@ -1,18 +1,23 @@
 """Find the frames that a person has done, and refuse masks that cannot be what they meant."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 
 from jostle.core.arrays import LabelImage
 from jostle.core.errors import InputError
+from jostle.report.audit.drafts import LABELME
 from jostle.report.audit.sample import MANIFEST
-from jostle.report.audit.tool_files import read_annotations, read_png
+from jostle.report.audit.tool_files import Drawing, as_drawn, read_annotations, read_png
 from jostle.storage import images
 from jostle.vision.masks import edges, grown, overlaps, present
 
+_PREFIX = re.compile(r".*(-|__|[=/\\])")
+"""What Label Studio puts before a file's name: a code, or the rest of its URL."""
 _SLIVERS = 2
 """More new ids than this that lie only along edges are the shades of a soft brush."""
 
@@ -32,23 +37,23 @@ def corrections(
 ) -> dict[str, Correction]:
     """Of the frames that have `drafts`, among all the sample's `names`.
 
-    What is outside `corrected/` counts only if it has been changed.
+    What is outside `corrected/` counts only if it has been changed, or marked as checked.
     """
     found: dict[str, Correction] = {}
     corrected = images.find(folder, "corrected")
-    others = [folder, folder / "draft", folder / "images"]
+    others = [folder, folder / "draft", folder / "images", folder / LABELME]
     for file in (file for place in (corrected, *others) for file in _files(place)):
         saved = file.parent == corrected
         read = list(_read(file, saved, names))
-        for typed, ids, rough in read:
-            # Label Studio puts a code and a dash before a file's name.
-            if (name := typed.rpartition("-")[2]) not in names:
-                raise InputError(f"{file}: the sample has no frame called {typed!r}")
+        for drawing in read:
+            ids, name = drawing.ids, _PREFIX.sub("", unquote(drawing.name))
+            if name not in names:
+                raise InputError(f"{file}: the sample has no frame called {drawing.name!r}")
             if name not in drafts:
                 continue
             images.check_size(file, ids, folder / "images" / f"{name}.png", drafts[name].shape)
-            new = Correction(file, ids, _alike(ids, drafts[name], rough), len(read) > 1)
-            if new.unchanged and not saved:
+            new = Correction(file, ids, _is_untouched(drawing, drafts[name]), len(read) > 1)
+            if new.unchanged and not (saved or drawing.checked):
                 continue
             if not _alike(found.setdefault(name, new).ids, ids, rough=False):
                 raise InputError(f"{found[name].file} and {file}: two corrections of frame {name}")
@@ -63,18 +68,26 @@ def _files(folder: Path) -> list[Path]:
     return sorted(path for path in paths if not path.name.startswith((".", "__")))
 
 
-def _read(file: Path, saved: bool, names: set[str]) -> Iterator[tuple[str, LabelImage, bool]]:
+def _read(file: Path, saved: bool, names: set[str]) -> Iterator[Drawing]:
     suffix, is_draft = file.suffix.lower(), file.parent.name == "draft" and file.stem in names
     if suffix == ".json" and file.name != MANIFEST:
         if saved or file.stem in (*names, "draft"):
             yield from read_annotations(file)
     elif suffix in (".png", ".jpg", ".jpeg"):
         if saved or is_draft:
-            yield file.stem, read_png(file), False
+            yield Drawing(file.stem, read_png(file))
+    elif file.name == "images" and any(file.parent.glob("*.json")):
+        return  # Label Studio's export, unpacked.
     elif saved and (file.is_dir() or suffix == ".zip"):
         raise InputError(f"{file}: put the masks or the JSON file straight into {file.parent}")
     elif saved and file.stem in names and not any(file.parent.glob(f"{file.stem}.[pP][nN][gG]")):
         raise InputError(f"{file}: export it as {file.stem}.png")
+
+
+def _is_untouched(drawing: Drawing, draft: LabelImage) -> bool:
+    if _alike(drawing.ids, draft, drawing.rough):
+        return True
+    return drawing.rough and _alike(drawing.ids, as_drawn(draft), rough=True)
 
 
 def _alike(ids: LabelImage, other: LabelImage, rough: bool) -> bool:

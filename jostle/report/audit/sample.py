@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from itertools import count, islice, zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,9 @@ from jostle.core.arrays import LabelImage
 from jostle.core.errors import InputError
 from jostle.core.files import read_json
 from jostle.core.progress import Progress
+from jostle.report.audit.drafts import write_drafts
 from jostle.storage import groups, images
 from jostle.storage.audits import audits_folder
-from jostle.storage.coco import CATEGORIES, annotations_of
 from jostle.storage.commit import publish, staged_in
 from jostle.storage.reading import LabeledEpisode
 from jostle.storage.store import Store, skipping_damage
@@ -23,14 +23,16 @@ from jostle.vision.masks import renumbered
 
 MANIFEST = "sample.json"
 INSTRUCTIONS = """\
-images/ has the frames. The robot's masks are in draft/ as palette PNGs, and in draft.json as COCO.
-Open either in your labelling tool, and give each object one mask of its visible pixels. Mark every
-object on the table, spare ones too. The table, the robot and all else are background.
+images/ has the frames. Give each object one mask of its visible pixels. Mark every object on the
+table, spare ones too. The table, the robot and all else are background. The robot's masks are
+there to start from: in draft/ as palette PNGs, in draft.json as COCO, and in labelme/.
 
-Save your work in corrected/, in any of these forms:
+With labelme, run `labelme images --output labelme`, and tick "checked" on each frame that is done.
+For Label Studio, convert draft.json with `label-studio-converter import coco`, and export as COCO.
+
+From any tool but labelme, save your work in corrected/, in one of these forms:
   - a PNG for each frame, with its name: 0 or black for background, and an id or a colour an object
   - a COCO JSON file, with polygons or RLE
-  - labelme's JSON for each frame, with polygons
 
 Save only frames that you have checked, those that needed no change too. Then run the same command
 again. For a new sample, give another --folder.
@@ -69,20 +71,14 @@ def write(store: Store, folder: Path, frames: int, progress: Progress) -> dict[s
     if folder == usual_folder(store):
         groups.ensure_group(folder.parent)
     folder = folder.resolve()
-    sample, entries, annotations, numbers = {}, [], list[object](), count(1)
+    sample, drafts = {}, {}
     with staged_in(folder.parent) as staging:
-        for part in ("images", "draft", "corrected"):
+        for part in ("images", "corrected"):
             (staging / part).mkdir()
         for number, (episode, index) in enumerate(chosen, start=1):
             name, color = f"{number:03d}", episode.image("color", index)
-            ids = _as_draft(episode.image("ids", index))
+            drafts[name] = _as_draft(episode.image("ids", index)).astype(np.uint8)
             images.write_image(staging / "images" / f"{name}.png", color)
-            images.write_palette_label(staging / "draft" / f"{name}.png", ids)
-            size = {"height": ids.shape[0], "width": ids.shape[1]}
-            entries.append({"id": number, "file_name": f"{name}.png"} | size)
-            annotations += [
-                {"id": next(numbers), "image_id": number} | each for each in annotations_of(ids)
-            ]
             sample[name] = Sampled(
                 episode=episode.name,
                 index=index,
@@ -90,8 +86,7 @@ def write(store: Store, folder: Path, frames: int, progress: Progress) -> dict[s
                 version=episode.version,
             )
             progress("writing frames", number / len(chosen))
-        coco = {"info": {}, "licenses": [], "categories": CATEGORIES, "images": entries}
-        (staging / "draft.json").write_text(json.dumps(coco | {"annotations": annotations}))
+        write_drafts(staging, drafts)
         (staging / "README.txt").write_text(INSTRUCTIONS)
         manifest = {name: each.model_dump() for name, each in sample.items()}
         (staging / MANIFEST).write_text(json.dumps(manifest, indent=1))

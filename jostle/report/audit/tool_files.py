@@ -1,17 +1,23 @@
 """Masks as labelling tools and paint programs save them."""
 
+import base64
+import io
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import numpy as np
+from PIL import Image
 from pycocotools import mask as rle
 from pydantic import BaseModel, Field
 
 from jostle.core.arrays import LabelImage, Mask
 from jostle.core.errors import InputError
 from jostle.core.files import read_json, validate
+from jostle.report.audit.drafts import CHECKED, polygons_of
 from jostle.storage import images
 
 _MOST_OBJECTS = 255
@@ -32,8 +38,9 @@ class _Annotation(BaseModel):
 class _Image(BaseModel):
     id: int | str
     file_name: str
-    height: int
-    width: int
+    height: int | None
+    width: int | None
+    """Label Studio leaves them out for an image that has no mask and that it cannot open."""
 
 
 class _Coco(BaseModel):
@@ -43,8 +50,11 @@ class _Coco(BaseModel):
 
 class _Shape(BaseModel):
     points: list[tuple[_Coordinate, _Coordinate]]
-    shape_type: Literal["polygon"] = "polygon"
+    shape_type: str | None = None
+    label: str = ""
     group_id: int | None = None
+    mask: str | None = None
+    """Of the shape type `mask`: a PNG in base 64, whose top left corner is the first point."""
 
 
 class _Labelme(BaseModel):
@@ -52,6 +62,19 @@ class _Labelme(BaseModel):
     imageHeight: int
     imageWidth: int
     shapes: list[_Shape]
+    flags: dict[str, bool] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """One image's masks, from a person's file."""
+
+    name: str
+    ids: LabelImage
+    rough: bool = False
+    """Whether any was drawn as a polygon."""
+    checked: bool = False
+    """Whether the file says that the person has looked at it."""
 
 
 def read_png(file: Path) -> LabelImage:
@@ -74,51 +97,92 @@ def read_png(file: Path) -> LabelImage:
     return ranks.reshape(codes.shape).astype(np.uint16)
 
 
-def read_annotations(file: Path) -> Iterator[tuple[str, LabelImage, bool]]:
-    """COCO or labelme: each image's name, its ids, and whether any was drawn as a polygon.
+def read_annotations(file: Path) -> Iterator[Drawing]:
+    """COCO or labelme.
 
     Tools list the images that nobody has opened too, so one with no mask is passed over.
     """
-    data = read_json(file, dict[str, Any], _LARGEST_JSON_BYTES)
-    if "shapes" in data:
-        coco = _as_coco(validate(data, _Labelme, str(file)))
-    elif "images" in data:
-        coco = validate(data, _Coco, str(file))
-    else:
-        raise InputError(f"{file}: neither COCO nor labelme; export one of those from your tool")
-    masks = defaultdict(list)
-    for annotation in coco.annotations:
-        masks[annotation.image_id].append(annotation.segmentation)
-    for image in (each for each in coco.images if each.id in masks):
-        ids = _painted(masks[image.id], (image.height, image.width), f"{file}: {image.file_name}")
-        rough = any(isinstance(each, list) for each in masks[image.id])
-        yield PureWindowsPath(image.file_name).stem, ids, rough
+    data = read_json(file, object, _LARGEST_JSON_BYTES)
+    if isinstance(data, dict) and "shapes" in data:
+        return _from_labelme(validate(data, _Labelme, str(file)), file)
+    if isinstance(data, dict) and "images" in data:
+        return _from_coco(validate(data, _Coco, str(file)), file)
+    raise InputError(f"{file}: neither COCO nor labelme; export one of those from your tool")
 
 
-def _as_coco(given: _Labelme) -> _Coco:
-    """Shapes of one group are one object."""
+def as_drawn(draft: LabelImage) -> LabelImage:
+    """What comes back of a draft's polygons if nobody touches them."""
+    polygons = ([each.ravel().tolist()] for each in polygons_of(draft).values())
+    return _painted((_decoded(each, draft.shape, "") for each in polygons), draft.shape)
+
+
+def _from_coco(coco: _Coco, file: Path) -> Iterator[Drawing]:
     objects = defaultdict(list)
-    for at, shape in enumerate(given.shapes):
-        key = (None, at) if shape.group_id is None else (shape.group_id, None)
-        objects[key].append([value for point in shape.points for value in point])
-    size = {"height": given.imageHeight, "width": given.imageWidth}
-    return _Coco(
-        images=[_Image(id=1, file_name=given.imagePath, **size)],
-        annotations=[_Annotation(image_id=1, segmentation=each) for each in objects.values()],
+    for annotation in coco.annotations:
+        objects[annotation.image_id].append(annotation.segmentation)
+    for image in (each for each in coco.images if each.id in objects):
+        given, where = objects[image.id], f"{file}: {image.file_name}"
+        shape = image.height or 0, image.width or 0
+        _check_extent(shape, len(given), where)
+        ids = _painted((_decoded(each, shape, where) for each in given), shape)
+        rough = any(isinstance(each, list) for each in given)
+        yield Drawing(PureWindowsPath(image.file_name).stem, ids, rough)
+
+
+def _from_labelme(given: _Labelme, file: Path) -> Iterator[Drawing]:
+    """As in labelme's own exports, shapes of one label and group are one object."""
+    objects = defaultdict(list)
+    for at, each in enumerate(given.shapes):
+        objects[at if each.group_id is None else (each.label, each.group_id)].append(each)
+    shape, checked = (given.imageHeight, given.imageWidth), (given.flags or {}).get(CHECKED, False)
+    _check_extent(shape, len(objects), str(file))
+    masks = (
+        reduce(np.logical_or, (_filled(part, shape, str(file)) for part in parts))
+        for parts in objects.values()
+    )
+    if objects or checked:
+        rough = any(each.shape_type != "mask" for each in given.shapes)
+        yield Drawing(PureWindowsPath(given.imagePath).stem, _painted(masks, shape), rough, checked)
+
+
+def _filled(given: _Shape, shape: tuple[int, int], where: str) -> Mask:
+    x, y = np.arange(shape[1]) + 0.5, np.arange(shape[0])[:, None] + 0.5
+    match given.shape_type or "polygon", given.points:
+        case "polygon" | "oriented_rectangle", points:
+            return _decoded([[value for point in points for value in point]], shape, where)
+        case "rectangle", [(x0, y0), (x1, y1)]:
+            return ((x - x0) * (x - x1) <= 0) & ((y - y0) * (y - y1) <= 0)
+        case "circle", [(x0, y0), (x1, y1)]:
+            return np.hypot(x - x0, y - y0) <= np.hypot(x1 - x0, y1 - y0)
+        case "mask", [(x0, y0), _] if given.mask:
+            whole = Image.new("L", shape[::-1])
+            whole.paste(_embedded_png(given.mask, where), (round(x0), round(y0)))
+            return np.array(whole) > 0
+    raise InputError(
+        f"{where}: a shape of the type {given.shape_type!r} has no area; draw a polygon"
     )
 
 
-def _painted(
-    masks: Sequence[_Runs | list[list[float]]], shape: tuple[int, int], where: str
-) -> LabelImage:
-    """Where masks overlap the smaller wins, as when one is drawn on what it stands on."""
+def _embedded_png(text: str, where: str) -> Image.Image:
+    try:
+        with Image.open(io.BytesIO(base64.b64decode(text)), formats=("PNG",)) as image:
+            _check_extent((image.height, image.width), 1, where)
+            return image.convert("L")
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{where}: a shape's mask is damaged") from error
+
+
+def _check_extent(shape: tuple[int, int], objects: int, where: str) -> None:
     if min(shape) < 1 or shape[0] * shape[1] > images.MAX_PIXELS:
         raise InputError(f"{where}: cannot be {shape[1]}x{shape[0]}")
-    if len(masks) > _MOST_OBJECTS:
+    if objects > _MOST_OBJECTS:
         raise InputError(f"{where}: over {_MOST_OBJECTS} objects")
+
+
+def _painted(masks: Iterable[Mask], shape: tuple[int, int]) -> LabelImage:
+    """Where masks overlap the smaller wins, as when one is drawn on what it stands on."""
     ids, claim = np.zeros(shape, np.uint16), np.full(shape, np.inf)
-    for label, each in enumerate(masks, start=1):
-        mask = _decoded(each, shape, where)
+    for label, mask in enumerate(masks, start=1):
         won = mask & (claim > (area := mask.sum()))
         ids[won], claim[won] = label, area
     return ids
