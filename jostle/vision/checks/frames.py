@@ -12,7 +12,7 @@ from jostle.vision.checks.edges import Edges
 
 _RUNS, _RUN = 4, 4
 """A long sequence is judged by so many runs of so many neighbouring frames."""
-_MIN_FAULTY, _MIN_LATE = 1 / 3, 1 / 5
+_MIN_FAULTY, _MIN_LATE = 1 / 3, 1 / 8
 """Shares of the frames. A fault of the camera or of its files shows in many; an arm or a flash
 may spoil one."""
 

@@ -17,7 +17,7 @@ _SENSOR_SIZES = np.array(
 _OFF_CENTRE = 0.15
 """A principal point is nearer than this share to the middle of its own uncropped image."""
 _ALIKE = 0.06
-_FAR_M, _TOO_FAR_M, _WIDE_VIEW_M, _TALL_M = 1.8, 2.6, 2.2, 0.35
+_FAR_M, _TOO_FAR_M, _WIDE_VIEW_M, _TALL_M = 1.8, 2.4, 2.2, 0.3
 _NARROW_VIEW_M, _NEAR_M = 0.3, 0.3
 
 

@@ -12,10 +12,11 @@ import numpy as np
 from jostle.core.arrays import Array
 from jostle.vision.checks.edges import Edges
 
-CLEAR_FIT, _CHANCE_FIT = 0.08, 0.05
+CLEAR_FIT = 0.08
 _MIN_POINTS, _MAX_POINTS = 60, 300
-_SCALES = np.geomspace(0.55, 1.8, 61)
-"""Of depth's field of view over colour's. A D435 has 1.6, and a Kinect 0.9."""
+_SCALES = np.concatenate([np.geomspace(0.55, 0.89, 25), np.geomspace(1.12, 1.8, 25)])
+"""Of depth's field of view over colour's. A D435 has 1.6, and a Kinect 0.9. Nearer to 1,
+the halo that smoothed depth has round an object would pass for a scale."""
 _CHANGED = 20
 """Grey levels."""
 
@@ -49,8 +50,9 @@ def misalignment(edges: Edges) -> str | None:
     if len(edges.points) < _MIN_POINTS:
         return None
     as_given = fit(edges)
-    needed = max(as_given + _margin(len(edges.points)), 2 * as_given)
-    best = max(_warps(edges, widely=as_given < _CHANCE_FIT), key=lambda warp: warp.fit)
+    luck = max(0.06, 1.6 / len(edges.points) ** 0.5)  # Few points fit somewhere by chance.
+    needed = max(as_given + luck, 1.7 * as_given)
+    best = max(_warps(edges, widely=as_given < CLEAR_FIT), key=lambda warp: warp.fit)
     return best.text if best.fit > needed else None
 
 
@@ -65,18 +67,14 @@ def partner(edges: Sequence[Edges], index: int) -> int | None:
             continue
         steps = _thinned(own.points[changed], own.directions[changed])
         ours, theirs = (_best(each, *steps, _TOLERATED)[0] for each in (own, edges[other]))
+        margin = 0.04 + 0.6 / count**0.5
         # A dark or blurred image has fewer edges than its neighbour, and is no later for that.
         as_sharp = own.sharpness > 0.7 * edges[other].sharpness
-        if as_sharp and theirs > 2 * ours and theirs - ours - _margin(count) > lead:
-            lead, found = theirs - ours - _margin(count), other
-        elif found is None and ours - theirs > _margin(count):
+        if as_sharp and theirs > 2 * ours and theirs - ours - margin > lead:
+            lead, found = theirs - ours - margin, other
+        elif found is None and ours - theirs > margin:
             found = index
     return found
-
-
-def _margin(points: int) -> float:
-    """What chance does not add to a fit. Few points fit somewhere by luck."""
-    return 0.05 + 0.8 / points**0.5
 
 
 def _warps(edges: Edges, widely: bool) -> Iterator[Warp]:
