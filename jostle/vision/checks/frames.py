@@ -56,7 +56,7 @@ def best_aligned(colors: Sequence[Array], depth: Array) -> Array:
 
     fits = np.array([fit(color) for color in colors])
     fits[0] += registration.CLEAR_FIT / 4
-    return colors[fits.argmax()]
+    return colors[int(fits.argmax())]
 
 
 def _faults(frames: Sequence[Frame], names: Sequence[str]) -> Iterator[tuple[Check, str]]:
