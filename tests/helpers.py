@@ -75,12 +75,24 @@ def tiny_labels(seed=0, frames=3):
     )
 
 
-def add_labeled_boxes(store, episodes=3):
-    """Episodes of one frame with two boxes, rightly labelled. The second is held out."""
+def pushed_boxes(seed, pushes=2):
+    """Frames and their true ids: one of two boxes is pushed, and then the other."""
+    views = [
+        render_boxes([((0.06,) * 3, left, -0.1, seed), ((0.06,) * 3, right, 0.1, seed)], seed)
+        for left, right in [(0.5, 0.5), (0.58, 0.5), (0.58, 0.42)][: pushes + 1]
+    ]
+    return [frame for frame, _ in views], np.stack([ids for _, ids in views])
+
+
+def add_labeled_boxes(store, episodes=3, pushed=False):
+    """Rightly labelled episodes of one frame with two boxes.
+
+    The second is held out. If `pushed`, its boxes move, which gives the gate something to judge by.
+    """
     for seed in range(episodes):
-        frame, ids = render_boxes([((0.06,) * 3, 0.5, y, seed) for y in (-0.1, 0.1)], seed)
-        name = store.add_episode(episode_of([frame]))
-        store.add_labels(name, EpisodeLabels(ids[None], ids[None] > 9), "starter", {})
+        frames, ids = pushed_boxes(seed, 2 * (pushed and seed == 1))
+        name = store.add_episode(episode_of(frames))
+        store.add_labels(name, EpisodeLabels(ids, ids > 9), "starter", {})
     return store
 
 

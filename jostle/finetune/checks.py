@@ -42,7 +42,10 @@ class OwnFrames:
         folder = FramesFolder(path)
         self._frames, truth = folder.episode().frames, folder.truth()
         if folder.self_labeled:
-            raise InputError(f"finetune.gate.frames: Jostle made the labels of {path} itself")
+            raise InputError(
+                f"finetune.gate.frames: Jostle made the labels of {path} itself. "
+                "Once you have corrected them, delete its unsure/ folder, and they count"
+            )
         if truth is None:
             raise InputError(f"finetune.gate.frames: {path} has no images in label/")
         self._truth = truth

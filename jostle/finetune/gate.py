@@ -2,22 +2,24 @@
 
 import json
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from jostle.core.errors import StoreError
 from jostle.core.progress import Progress
 from jostle.core.segmenter import Segmenter
-from jostle.core.wording import counted
 from jostle.finetune.checks import OwnFrames, synthetic_scores
-from jostle.finetune.held_out import episode_scores
+from jostle.finetune.decision import Comparison
+from jostle.finetune.held_out import Evidence, HeldOut
 from jostle.finetune.settings import GateSettings
 from jostle.models.segmenter import NetworkSegmenter
 from jostle.models.starters import CARD
 from jostle.storage.records import Verdict
 from jostle.storage.standing import Standing
 from jostle.storage.store import Store, skipping_damage
-from jostle.vision.measures import Scores, gain_and_noise, mean_scores
+from jostle.vision.measures import Scores, mean_scores
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,18 @@ class Gate:
     progress: Progress
 
     def judge(
-        self, folder: Path, parent: str, standing: Standing, learnt: Collection[str] = ()
+        self, folder: Path, parent: str, against: str, standing: Standing, learnt: Collection[str]
     ) -> Verdict:
-        """Against the current model, and against the best so far of the candidate's network.
+        """Against the model that the robot runs, and the best so far of the candidate's network.
 
         `learnt` are the episodes that it was trained on.
         """
-        candidate, against = NetworkSegmenter.load(folder), standing.current.name
-        best = standing.best.get(candidate.network.config.network, self.store.models.record(parent))
-        rivals = {name: self._load(name) for name in dict.fromkeys((against, best.name))}
-        scored = self._scores([candidate, *rivals.values()])
-        gains = {name: _gains(scored, column) for column, name in enumerate(rivals, start=1)}
+        candidate = NetworkSegmenter.load(folder)
+        best = self._best(standing, candidate.network.config.network, parent)
+        rivals = {name: self._load(name) for name in dict.fromkeys((against, best))}
+        piles = self.settings.piles_for_each(len(self.episodes))
+        found = self._evidence([candidate, *rivals.values()], piles)
+        compared = {name: _compared(found, column) for column, name in enumerate(rivals, start=1)}
 
         self.progress("checking on synthetic scenes", 0)
         # Against the first of a line, or each promotion could forget a little more than the last.
@@ -64,25 +67,20 @@ class Gate:
         ):
             faults.append(f"it lost {loss:.1f} on your labelled frames")
         forgot, behind = (self._forgetting(each, synthetic) for each in (own_line, highest))
-        if decide(gains[against], faults + behind, self.settings)[0]:
+        if compared[against].decide(faults + behind, self.settings)[0]:
             faults += self._zoom_faults(candidate, rivals[against])
 
-        promoted, reason = decide(gains[against], faults + behind, self.settings)
-        gain, noise = gain_and_noise(gains[against])
-        new, old = (
-            mean_scores(row[column] for row in scored.values()).as_dict() if scored else {}
-            for column in (0, 1)
-        )
+        promoted, reason = compared[against].decide(faults + behind, self.settings)
         return Verdict(
             promoted=promoted,
-            best=decide(gains[best.name], faults + forgot, self.settings)[0],
+            best=compared[best].decide(faults + forgot, self.settings)[0],
             reason=reason,
             against=against,
-            episodes=tuple(scored),
-            gain=gain,
-            noise=noise,
-            current=old,
-            candidate=new,
+            episodes=tuple(name for name, row in found.items() if row[0].piles),
+            gain=compared[against].gain,
+            noise=compared[against].margin,
+            current=_on_piles(found, 1),
+            candidate=_on_piles(found, 0),
             synthetic_starter=highest.as_dict(),
             synthetic_candidate=synthetic.as_dict(),
             frames_current=own[0].as_dict() if own else {},
@@ -97,18 +95,24 @@ class Gate:
     def _zoom_faults(self, candidate: NetworkSegmenter, current: NetworkSegmenter) -> list[str]:
         if candidate.network.zoom is None:
             return []
-        scored = self._scores([replace(each, zoom=True) for each in (candidate, current)])
-        gain, noise = gain_and_noise(_gains(scored, 1))
-        return [] if gain + noise >= 0 else [f"it lost {-gain:.1f} with zoom-in"]
+        found = self._evidence([replace(each, zoom=True) for each in (candidate, current)], 0)
+        return [f"with zoom-in {fault}" for fault in _compared(found, 1).faults]
 
-    def _scores(self, segmenters: Sequence[Segmenter]) -> dict[str, list[Scores]]:
-        scored = {}
+    def _evidence(self, segmenters: Sequence[Segmenter], piles: int) -> dict[str, list[Evidence]]:
+        """`piles` are for each episode."""
+        found = {}
         for done, name in enumerate(self.episodes, start=1):
             with skipping_damage():
-                if row := episode_scores(self.store, name, segmenters):
-                    scored[name] = row
+                found[name] = HeldOut(self.store, name).evidence(segmenters, piles)
             self.progress("judging", done / len(self.episodes))
-        return scored
+        return found
+
+    def _best(self, standing: Standing, network: str, parent: str) -> str:
+        """Of that network. One that is damaged can be no rival."""
+        if network in standing.best:
+            with suppress(StoreError):
+                return self.store.models.folder(standing.best[network].name).name
+        return parent
 
     def _load(self, name: str) -> NetworkSegmenter:
         return NetworkSegmenter.load(self.store.models.folder(name))
@@ -125,20 +129,10 @@ class Gate:
         return name
 
 
-def _gains(scored: dict[str, list[Scores]], rival: int) -> list[float]:
-    return [row[0].summary - row[rival].summary for row in scored.values()]
+def _compared(found: dict[str, list[Evidence]], rival: int) -> Comparison:
+    return Comparison.of([(row[0], row[rival]) for row in found.values()])
 
 
-def decide(
-    gains: Sequence[float], faults: Sequence[str], settings: GateSettings
-) -> tuple[bool, str]:
-    """Whether it wins, and why, from its gain on each held-out episode and the checks it failed."""
-    if not gains:
-        return False, "the held-out episodes have no confirmed objects to judge by"
-    gain, noise = gain_and_noise(gains)
-    found = f"{gain:+.1f} points (noise {noise:.1f}) on {counted(len(gains), 'held-out episode')}"
-    if not gain - noise > settings.least_gain:
-        return False, f"{found} is no clear gain"
-    if faults:
-        return False, f"{found}, but {' and '.join(faults)}"
-    return True, found
+def _on_piles(found: dict[str, list[Evidence]], column: int) -> dict[str, float]:
+    piles = [scores for row in found.values() for scores in row[column].piles]
+    return mean_scores(piles).as_dict() if piles else {}

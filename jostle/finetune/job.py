@@ -44,12 +44,8 @@ def finetune(
     if chosen in store.models.standing().rolled_back:
         raise InputError(f"{chosen} was rolled back; `jostle use` it first to train from it")
     with _turn(store, progress):
-        with store.models.lock:
-            intact = store.models.usable()[0]
-            while store.models.current().name != intact:  # A damaged one can be no rival.
-                store.models.rollback()
         training, validation = choose_episodes(store)
-        task = _task(store, settings, chosen or store.models.current().name, training)
+        task = _task(store, settings, chosen or store.models.usable()[0], training)
         launch(task, progress)
         excluded = store.excluded()  # Perhaps while it trained.
         held_out = [name for name in validation if name not in excluded]
@@ -99,12 +95,13 @@ def _judged(store: Store, task: Task, gate: Gate) -> ModelRecord:
         "settings": task.settings.model_dump(mode="json"),
     }
     while True:
-        standing = store.models.standing()
-        verdict = gate.judge(task.trained, task.name, standing, task.label_versions)
+        standing, running = store.models.standing(), store.models.usable()[0]
+        verdict = gate.judge(task.trained, task.name, running, standing, task.label_versions)
         write_card(task.trained, card | {"scores": verdict.model_dump(mode="json")})
         with store.models.lock:
-            # Somebody may have chosen another model by hand meanwhile.
-            if _rivals(store.models.standing()) == _rivals(standing):
+            # Meanwhile somebody may have chosen another model, or one that failed may read again.
+            unchanged = _rivals(store.models.standing()) == _rivals(standing)
+            if unchanged and store.models.usable()[0] == running:
                 return store.models.add(task.trained, verdict, task.labeled_episodes)
 
 

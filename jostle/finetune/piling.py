@@ -7,7 +7,7 @@ So objects are cut from some frames and set down among those of another, hidden 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -16,8 +16,17 @@ from scipy import ndimage
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.frame import Frame
 from jostle.finetune.samples import random_roll
+from jostle.models.inputs import working_scale
 from jostle.vision.masks import shares
-from jostle.vision.points import Window, crop_frame, pixel_rays, window_around
+from jostle.vision.points import (
+    Window,
+    crop_frame,
+    pixel_rays,
+    resize_exact,
+    resize_frame,
+    window_around,
+)
+from jostle.vision.table import find_table
 
 _SAME_CAMERA = 0.05
 """How far the table's normal and distance may differ, for a cut-out to look right."""
@@ -27,6 +36,9 @@ _TRIES = 4
 _ON_TOP, _PROPPED = 0.3, 0.3
 _LEAST_THICKNESS_M = 0.01
 
+type Spot = Sequence[float]
+"""A row and a column."""
+
 
 @dataclass(frozen=True, eq=False)
 class Labeled:
@@ -35,6 +47,20 @@ class Labeled:
     """The best guess, also where it is unsure."""
     unsure: Mask
     T_table_camera: Array
+
+    @classmethod
+    def of(cls, frame: Frame, ids: LabelImage, unsure: Mask) -> Self | None:
+        """No larger than a network sees it. None if it has no table, or no sure label."""
+        table = find_table(frame) if (ids * ~unsure).any() else None
+        if table is None:
+            return None
+        frame = resize_frame(frame, working_scale(ids.shape, "paper"))
+        ids, unsure = (resize_exact(each, frame.depth.shape) for each in (ids, unsure))
+        return cls(frame, ids.astype(np.int16), unsure, table.T_table_camera)
+
+    def copy(self) -> Self:
+        frame = replace(self.frame, color=self.frame.color.copy(), depth=self.frame.depth.copy())
+        return replace(self, frame=frame, ids=self.ids.copy(), unsure=self.unsure.copy())
 
     @cached_property
     def boxes(self) -> dict[int, Window]:
@@ -66,22 +92,32 @@ def piled(scene: Labeled, others: Sequence[Labeled], rng: np.random.Generator) -
     """A copy of the scene, with an object from each of the others that the same camera took."""
     if not scene.boxes:
         return scene
-    spots = [[(part.start + part.stop) / 2 for part in box] for box in scene.boxes.values()]
-    frame = replace(scene.frame, color=scene.frame.color.copy(), depth=scene.frame.depth.copy())
-    result = Labeled(frame, scene.ids.copy(), scene.unsure.copy(), scene.T_table_camera)
+    spots = [middle_of(box) for box in scene.boxes.values()]
+    result = scene.copy()
     label, present = int(scene.ids.max()), list(scene.palettes.values())
     for other in others:
         apart = np.abs(other.T_table_camera[2] - scene.T_table_camera[2]).max()
         if other.boxes and other.ids.shape == scene.ids.shape and apart < _SAME_CAMERA:
             chosen = _choose(other, present, rng)
             present.append(other.palettes[chosen])
-            piece = _cut_out(other, chosen, rng)
             label += 1
-            for _ in range(_TRIES):
-                spot = rng.normal(spots[rng.integers(len(spots))], 0.06 * len(scene.ids))
-                if _set_down(result, label, piece, spot, on_top=rng.random() < _ON_TOP):
-                    break
+            drop(result, label, cut_out(other, chosen, rng), spots, rng)
     return result
+
+
+def drop(
+    scene: Labeled, label: int, piece: Piece, spots: Sequence[Spot], rng: np.random.Generator
+) -> bool:
+    """Add the piece to the scene near one of the spots. Returns whether it found a place."""
+    for _ in range(_TRIES):
+        spot = rng.normal(spots[rng.integers(len(spots))], 0.06 * len(scene.ids))
+        if _set_down(scene, label, piece, spot, on_top=rng.random() < _ON_TOP):
+            return True
+    return False
+
+
+def middle_of(box: Window) -> Spot:
+    return [(part.start + part.stop) / 2 for part in box]
 
 
 def _choose(source: Labeled, present: Sequence[Array], rng: np.random.Generator) -> int:
@@ -106,7 +142,7 @@ def _palette(pixels: Array) -> Array:
     return np.sqrt(counts / counts.sum(), dtype=np.float32)
 
 
-class _Piece(NamedTuple):
+class Piece(NamedTuple):
     mask: Mask
     color: Array
     heights: Array
@@ -114,7 +150,7 @@ class _Piece(NamedTuple):
     unsure: Mask
 
 
-def _cut_out(source: Labeled, label: int, rng: np.random.Generator) -> _Piece:
+def cut_out(source: Labeled, label: int, rng: np.random.Generator) -> Piece:
     """Turned about the line of sight, and at times propped up at one end."""
     box = source.boxes[label]
     depth, above = source.frame.depth[box], np.float32(source.T_table_camera[2, 3])
@@ -134,10 +170,10 @@ def _cut_out(source: Labeled, label: int, rng: np.random.Generator) -> _Piece:
         slope = rng.normal(0, 0.25, 2) * above / source.frame.calibration.fx
         ramp = np.tensordot(slope, np.indices(flags.shape), 1)
         heights = heights + (ramp - ramp[flags > 0].min()).astype(np.float32)
-    return _Piece(flags > 0, color, heights, flags > 1)
+    return Piece(flags > 0, color, heights, flags > 1)
 
 
-def _set_down(scene: Labeled, label: int, piece: _Piece, spot: Array, on_top: bool) -> bool:
+def _set_down(scene: Labeled, label: int, piece: Piece, spot: Array, on_top: bool) -> bool:
     """With its middle at this row and column, unless it would be sunk in or bury another."""
     mask, heights = piece.mask, piece.heights
     top, left = (spot - np.array(mask.shape) / 2).astype(int).tolist()

@@ -52,7 +52,9 @@ class GateSettings(Settings):
     """In points of the mean of Overlap F, Boundary F and %75."""
 
     least_gain: float = Field(0.1, ge=0)
-    """What must be left of the gain after its standard error is taken off."""
+    """What must be left of the gain after its noise is taken off."""
+    piles: int = Field(96, ge=4, le=10_000)
+    """New ones, made of the held-out episodes' objects, on which the gain is measured."""
     largest_synthetic_loss: float = Field(3.0, ge=0)
     """Counted from the model that the candidate's line, or the current model's, began with."""
     scenes: int | None = Field(None, ge=1, le=200)
@@ -61,6 +63,10 @@ class GateSettings(Settings):
     """A frames folder with your own `label/`, as a further check."""
     largest_frames_loss: float = Field(0.5, ge=0)
     """On those frames, counted from the current model."""
+
+    def piles_for_each(self, episodes: int) -> int:
+        """Never fewer than four, which tell how much the gain varies within an episode."""
+        return max(-(-self.piles // max(episodes, 1)), 4)
 
 
 class FinetuneSettings(TrainingSettings):

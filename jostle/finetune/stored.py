@@ -5,9 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from jostle.core.arrays import LabelImage, Mask
 from jostle.core.errors import InputError
-from jostle.core.frame import Frame
 from jostle.core.progress import Progress
 from jostle.finetune import team
 from jostle.finetune.piling import Labeled, piled
@@ -15,8 +13,6 @@ from jostle.finetune.samples import IGNORE, Clip
 from jostle.models.inputs import working_scale
 from jostle.storage.store import Store, skipping_damage
 from jostle.vision.masks import renumbered
-from jostle.vision.points import resize_exact, resize_frame
-from jostle.vision.table import find_table
 
 _FRAMES_A_READ = 8
 _DRAWS_A_FRAME = 16
@@ -69,15 +65,5 @@ class StoredFrames:
             with skipping_damage():
                 labels = self._store.read_labels(name, self._versions[name], indices)
                 frames = self._store.read_frames(name, indices)
-                yield from filter(
-                    None, map(_labeled, frames, labels.ids, labels.unsure, strict=True)
-                )
-
-
-def _labeled(frame: Frame, ids: LabelImage, unsure: Mask) -> Labeled | None:
-    table = find_table(frame) if (ids * ~unsure).any() else None
-    if table is None:
-        return None
-    frame = resize_frame(frame, working_scale(ids.shape, "paper"))
-    ids, unsure = (resize_exact(each, frame.depth.shape) for each in (renumbered(ids), unsure))
-    return Labeled(frame, ids.astype(np.int16), unsure, table.T_table_camera)
+                ids = map(renumbered, labels.ids)
+                yield from filter(None, map(Labeled.of, frames, ids, labels.unsure, strict=True))

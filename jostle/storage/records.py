@@ -107,7 +107,7 @@ class LabelsRecord(_Record):
 
 
 class Verdict(_Record):
-    """What the gate found. Scores are against the robot's own labels, or synthetic frames."""
+    """What the gate found. Scores are on piles of held-out objects, or on synthetic frames."""
 
     promoted: bool
     best: bool | None = None

@@ -15,16 +15,17 @@ from jostle.finetune.settings import FinetuneSettings, GateSettings
 from jostle.finetune.worker import work
 from jostle.models.folder import save_model
 from jostle.models.networks import load_network
+from jostle.storage import registry
 from jostle.storage.exclusions import exclude
 from jostle.storage.exporting.job import export
-from tests.helpers import add_labeled_boxes, tiny_episode, tiny_labels, untrained_model
+from tests.helpers import add_labeled_boxes, tiny_episode, tiny_labels, untrained_model, verdict
 
-Quick = partial(FinetuneSettings, steps=2, synthetic_scenes=1, crops=4)
+Quick = partial(FinetuneSettings, steps=2, synthetic_scenes=1, crops=4, gate=GateSettings(piles=4))
 
 
 @pytest.fixture
 def labeled(store):
-    return add_labeled_boxes(store)
+    return add_labeled_boxes(store, pushed=True)
 
 
 @pytest.fixture
@@ -96,11 +97,12 @@ def test_the_users_own_frames_can_refuse_a_candidate(blind, tmp_path):
     own = tmp_path / "own/episode-000000"
     # By these labels the table is bare, which only the blind model gets right.
     Image.fromarray(np.zeros((480, 640), np.uint8)).save(own / "label/0.png")
+    shutil.rmtree(own / "unsure")
     network = load_network(blind.models.folder("msmformer-0001"))
     network.backbone.head.bias.data[0] = -100
     save_model(tmp_path / "sightless", network, network.config, {})
     blind.models.use(blind.models.adopt(tmp_path / "sightless").name)
-    settings = Quick(gate=GateSettings(frames=own))
+    settings = Quick(gate=GateSettings(frames=own, piles=4))
     assert (
         "but it lost 100.0 on your labelled frames" in finetune(blind, settings, "starter").outcome
     )
@@ -183,3 +185,33 @@ def test_a_candidate_is_refused_if_one_of_its_episodes_is_excluded_meanwhile(bli
 
     model = finetune(blind, Quick(), "starter", launch=launch)
     assert not model.promoted and "has been excluded" in model.verdict.reason
+
+
+@pytest.mark.parametrize("failing", [0, 1])
+def test_one_failed_read_of_the_current_model_does_not_unseat_it(labeled, monkeypatch, failing):
+    """Its first read, or one at the gate. The candidate would beat the model before it."""
+    models = labeled.models
+    blind = models.adopt(untrained_model(labeled.path.parent / "blind")).name
+    models.use(blind)
+    good = models.add(models.folder("starter"), verdict(True), 3).name
+    usable, digest, calls = models.usable, registry._digest, iter(range(99))
+
+    def flaky():
+        with monkeypatch.context() as patch:
+            if next(calls) == failing:
+                patch.setattr(
+                    registry, "_digest", lambda at: "" if good in at.parts else digest(at)
+                )
+            return usable()
+
+    monkeypatch.setattr(models, "usable", flaky)
+    model = finetune(labeled, Quick(steps=1, learning_rate=1e-9))
+    assert model.verdict.against == models.current().name == good
+    assert not models.standing().rolled_back
+
+
+def test_a_damaged_current_model_is_passed_over_as_parent_and_as_rival(blind):
+    damaged = blind.models.add(blind.models.folder("starter"), verdict(True), 3).name
+    (blind.models.folder(damaged) / "model.safetensors").write_text("")
+    model = finetune(blind, Quick(steps=1))
+    assert card(blind, model)["parent"] == model.verdict.against == "msmformer-0001"

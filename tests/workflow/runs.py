@@ -23,6 +23,7 @@ SHORT = (
         "finetune.steps=3",
         "finetune.synthetic_scenes=2",
         "finetune.gate.scenes=3",
+        "finetune.gate.piles=4",
         "finetune.crops=2",
     ),
 )

@@ -19,7 +19,7 @@ from tests.workflow.sabotage import kill
 
 JOSTLE = shlex.join([sys.executable, "-m", "jostle"])
 QUICK = " --set finetune.steps=3 --set finetune.synthetic_scenes=2 --set finetune.crops=2"
-QUICK += " --set finetune.gate.scenes=1"
+QUICK += " --set finetune.gate.scenes=1 --set finetune.gate.piles=4"
 
 
 def line_in(output):
@@ -48,7 +48,7 @@ def cluster(tmp_path_factory):
 def test_a_submitted_job_outlives_a_worker_holds_off_another_and_promotes_a_model_to_the_robot(
     cluster, tmp_path
 ):
-    store = add_labeled_boxes(Store.create(cluster.store))
+    store = add_labeled_boxes(Store.create(cluster.store), pushed=True)
     store.models.use(blind := store.models.adopt(untrained_model(tmp_path)).name)
     settings = ("collector.pushes=0", "collector.grasps=0", "run.finetune_every=9999")
     more = ("finetune.most_validation_episodes=9999",)
