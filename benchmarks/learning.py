@@ -20,6 +20,7 @@ from benchmarks.common import SHARED, in_parallel, triple
 from benchmarks.episodes import own_episodes
 from benchmarks.segmenters import mosd_scores
 from jostle.core.episode import EpisodeLabels
+from jostle.core.segmenter import Segmenter
 from jostle.labeling.job import label_stored
 from jostle.labeling.settings import LabelingSettings
 from jostle.storage.model_choice import load_segmenter
@@ -61,7 +62,7 @@ def main() -> None:
     options.episodes = 15
     collected = Store(own_episodes(options)[0].place)
     label_stored(collected, collected.unlabeled(), LabelingSettings())
-    piles = _piles(options, collected.path.with_name(f"{collected.path.name}-piles"))
+    piles = new_piles(options, collected.path.with_name(f"{collected.path.name}-piles"))
 
     row = partial(_row, options.set, collected.path, piles.path)
     agreed = [row(options.minutes, usable_cores(), name) for name in FULL]
@@ -94,7 +95,7 @@ def _row(
     return candidate.promoted == (np.mean(gains) > 0)
 
 
-def _piles(options: argparse.Namespace, path: Path) -> Store:
+def new_piles(options: argparse.Namespace, path: Path) -> Store:
     """New piles, as first seen, kept as episodes of one frame."""
     given = [f"collector.seed={options.seed}", f"collector.sim.objects={options.objects}"]
     settings, store = load_config(None, given).collector, Store.create(path)
@@ -118,12 +119,16 @@ def _subset(source: Store, scenes: int, true_labels: bool, name: str) -> Store:
 
 
 def _measure(path: Path, model: Path | str, zoom: bool = False) -> Measured:
-    store, segmenter = Store(path), load_segmenter(model, zoom)
-    piles = [
-        score(segmenter.segment(store.read_frames(name)[0]).labels, read_truth(store, name)[0])
-        for name in store.episodes()
-    ]
+    segmenter = load_segmenter(model, zoom)
+    piles = pile_scores(Store(path), segmenter)
     return Measured(piles, mean_scores(mosd_scores(segmenter).values()))
+
+
+def pile_scores(piles: Store, segmenter: Segmenter) -> list[Scores]:
+    return [
+        score(segmenter.segment(piles.read_frames(name)[0]).labels, read_truth(piles, name)[0])
+        for name in piles.episodes()
+    ]
 
 
 if __name__ == "__main__":
