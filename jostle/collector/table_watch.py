@@ -18,7 +18,7 @@ MOST_PUSHES, MOST_TRIES = 2, 3
 """That may leave an object where it was. The try after the last push can be a grasp."""
 _MOVED_SHARE = 0.02
 _REMEMBERED = 40
-_BLIND_LOOKS = 10
+_BLIND_LOOKS = 5
 _COLOR_LEVELS = 6
 
 
@@ -27,6 +27,11 @@ class _Try:
     mask: Mask
     depth: Array
     centre: Array
+
+    def was_at(self, mask: Mask) -> bool:
+        """Either mask may be a piece of the other."""
+        smaller = min(np.count_nonzero(mask), np.count_nonzero(self.mask))
+        return bool(np.count_nonzero(mask & self.mask) > smaller / 2)
 
     def was_in_vain(self, now: Frame) -> bool:
         """What moves uncovers something, however it goes. What comes in front of it does not."""
@@ -52,11 +57,7 @@ class TableWatch:
 
     def tries_in_vain(self, mask: Mask) -> int:
         """At this object, since it last moved."""
-        size = np.count_nonzero(mask) if self._in_vain else 0
-        return sum(
-            np.count_nonzero(mask & each.mask) > min(size, np.count_nonzero(each.mask)) / 2
-            for each in self._in_vain
-        )
+        return sum(each.was_at(mask) for each in self._in_vain)
 
     def see(self, scene: Scene) -> None:
         """A look with the arm parked."""

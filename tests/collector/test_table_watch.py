@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from jostle.collector.episode import EpisodeRunner
-from jostle.collector.scene import Eyes
+from jostle.collector.scene import Eyes, Scene
 from jostle.collector.table_watch import TableWatch
 from jostle.robot.devices import Devices
 from jostle.robot.motion import posture_of, to_park
+from jostle.robot.obstacles import Obstacles
 from jostle.workflow.config import load_config
 from jostle.workflow.messages import Job, Line
 from jostle.workflow.shifts import Shift
@@ -83,3 +84,14 @@ def test_a_run_is_told_of_an_object_that_falls_off_the_table(store):
     Shift(job, store, line, "robot").ended(turn)
     (text,) = [text for kind, text in line.report.news if kind == "notice"]
     assert "an object was lost" in text and turn.error is None
+
+
+def test_a_hole_in_the_depth_that_stays_is_told_of_once():
+    frame, labels = render_boxes([BOX])
+    blind = replace(frame, depth=frame.depth * (labels == 0))
+    scene = Scene(blind, labels, Obstacles(blind, None, 0, SETTINGS.robot), SETTINGS.robot)
+    watch = TableWatch()
+    for _ in range(12):
+        watch.see(scene)
+    (notice,) = watch.take_notices()
+    assert "gives no depth" in notice
