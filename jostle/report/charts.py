@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from matplotlib import dates, rc_context, ticker
@@ -29,7 +30,7 @@ _VARIABLES = {
     **{_INK: "ink", _PAPER: "paper"},
 }
 """The names of these colours in page.css, which has a dark one for each."""
-_STYLE = {
+_STYLE: dict[Any, str] = {
     "svg.fonttype": "none",
     **dict.fromkeys(("text.color", "axes.edgecolor", "axes.labelcolor"), _INK),
     **dict.fromkeys(("xtick.color", "ytick.color"), _INK),
