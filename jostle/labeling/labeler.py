@@ -1,5 +1,6 @@
 """Label one episode: look, follow patches, group them, bridge the breaks, paint, and judge."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -18,13 +19,15 @@ from jostle.labeling.painting import paint
 from jostle.labeling.scraps import absorb_scraps, find_noise
 from jostle.labeling.settings import LabelingSettings
 from jostle.labeling.trust import Trust, Verdict, judge
-from jostle.labeling.unsure import outside, unsure_pixels
+from jostle.labeling.unsure import displaced, outside, unsure_pixels
 from jostle.labeling.viewing import Shot, shots
+from jostle.vision.checks.offset import DepthOffset
 from jostle.vision.flow import Flow
 from jostle.vision.motion.grouping import Grouping
 from jostle.vision.motion.history import History, stroke_of
 
 _OUTSIDE = Verdict(-5.0, OUTSIDE_WORKSPACE)
+_DISPLACED = Verdict(-0.5, "depth lies too far beside colour for so narrow a mask")
 _UNUSABLE = "every frame is dark, has next to no depth, or shows no table under the things in view"
 
 
@@ -63,11 +66,19 @@ class Labeler:
         in_doubt = np.zeros(history.names, bool)
         in_doubt[np.concatenate(trust.parts)] = True
 
+        offset = DepthOffset.of([episode.frames[shot.index] for shot in usable])
+        narrow = defaultdict(list)
+        for frame, shot in enumerate(usable):
+            patches, color = history.records[frame].patches, episode.frames[shot.index].color
+            ids[shot.index] = paint(patches, id_of, shot, color)
+            for label in displaced(ids[shot.index], offset):
+                narrow[label].append(frame)
+        for label, frames in narrow.items():
+            trust.note(label, _DISPLACED, np.array(frames))
+
         inside: dict[int, bool] = {}
         for frame, shot in enumerate(usable):
-            whole = episode.frames[shot.index]
-            patches = history.records[frame].patches
-            ids[shot.index] = painted = paint(patches, id_of, shot, whole.color)
+            patches, painted = history.records[frame].patches, ids[shot.index]
             present = (np.flatnonzero(np.bincount(painted.ravel())[1:]) + 1).tolist()
             away = outside(shot.frame, painted, episode.workspace)
             doubted = [i for i in present if i in away or (i, frame) in trust.doubted]

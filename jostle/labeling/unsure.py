@@ -8,7 +8,9 @@ from jostle.core.arrays import LabelImage, Mask
 from jostle.core.box import Box
 from jostle.core.frame import Frame
 from jostle.labeling.viewing import Shot
+from jostle.vision.checks.offset import DepthOffset
 from jostle.vision.masks import area_scale, grown, shares, shrunk
+from jostle.vision.motion.doubts import PART
 from jostle.vision.points import camera_points, move_image, resize_exact
 
 _WORKSPACE_MARGIN_M = 0.01
@@ -24,6 +26,19 @@ def outside(frame: Frame, ids: LabelImage, workspace: Box | None) -> set[int]:
     known = ids * (frame.depth > 0)
     beyond = shares(known, ~workspace.contains(points, _WORKSPACE_MARGIN_M)) > 0.5
     return set(np.flatnonzero(beyond).tolist()) - {0}
+
+
+def displaced(ids: LabelImage, offset: DepthOffset) -> list[int]:
+    """The ids whose masks would change much if they were moved by the depth's offset from colour.
+
+    A mask rests on both images, so its place is no surer than that.
+    """
+    rows, columns = np.nonzero(ids)
+    pixels = np.column_stack([columns, rows])
+    moved = np.rint(pixels + offset.at(pixels)).astype(int).clip(0, np.subtract(ids.shape[::-1], 1))
+    own = ids[rows, columns]
+    left = np.bincount(own, ids[moved[:, 1], moved[:, 0]] != own)
+    return list(np.flatnonzero(left > PART * np.bincount(own)).tolist())
 
 
 def unsure_pixels(

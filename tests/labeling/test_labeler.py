@@ -69,6 +69,19 @@ def test_what_the_segmenter_missed_or_is_outside_the_workspace_is_unsure():
     assert [unsure[ids[0] == i].mean().round(1) for i in range(4)] == [0, 1, 0, 1]
 
 
+@pytest.mark.parametrize("pixels", [0, 6])
+def test_a_narrow_mask_is_unsure_if_depth_is_slightly_out_of_register(pixels):
+    rod, block = (0.12, 0.012, 0.03), (0.08, 0.08, 0.06)
+    frames, ids = rendered(
+        [[(rod, 0.5, 0, 0), (block, 0.5, 0.15, 0.5), (block, 0.5, -0.15, 1)]] * 2
+    )
+    frames = [replace(frame, depth=np.roll(frame.depth, pixels, axis=1)) for frame in frames]
+    labels = label(Scripted(frames, ids), frames)
+    unsure = [labels.unsure[0][ids[0] == index].mean() > 0.5 for index in (1, 2, 3)]
+    assert unsure == [pixels > 0, False, False]
+    assert any("beside colour" in each.reason for each in labels.instances) == (pixels > 0)
+
+
 def test_one_frame_gets_a_guess_but_no_trust():
     frame, ids = render_boxes([(CUBE, 0.5, 0, 0)])
     frame = replace(frame, calibration=replace(frame.calibration, T_world_camera=None))
