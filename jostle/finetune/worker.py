@@ -23,7 +23,8 @@ from jostle.finetune.task import Task
 from jostle.finetune.training import Phase, Schedule, Trainer
 from jostle.models.configs import Size
 from jostle.models.finder import Finder
-from jostle.models.folder import best_device, save_model
+from jostle.models.folder import save_model
+from jostle.models.gpus import best_device, gpu_faults
 from jostle.models.networks import load_network
 from jostle.models.shape_network import load_shape_network
 from jostle.models.xmem.network import XMem
@@ -39,9 +40,11 @@ _PRETRAINED: dict[str, tuple[Callable[[Path], Finder | XMem], Kind]] = {
 
 
 def chosen_device(name: str) -> torch.device:
-    if name == "gpu" and not torch.cuda.is_available():
-        raise InputError("device is gpu, but PyTorch finds no GPU on this machine")
-    return torch.device("cpu") if name == "cpu" else best_device()
+    device = torch.device("cpu") if name == "cpu" else best_device()
+    if name == "gpu" and device.type == "cpu":
+        cause = next(filter(None, gpu_faults()), "PyTorch finds no GPU")
+        raise InputError(f"device is gpu, but none works on this machine: {cause}")
+    return device
 
 
 @contextmanager

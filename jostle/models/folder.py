@@ -12,6 +12,7 @@ from torch import nn
 
 from jostle.core.errors import InputError
 from jostle.core.files import read_json
+from jostle.models.gpus import best_device
 from jostle.models.starters import CARD, CONFIG, WEIGHTS
 
 
@@ -50,10 +51,6 @@ def set_weights(network: nn.Module, weights: dict[str, torch.Tensor], source: Pa
         raise InputError(f"{source}: these are another network's weights: {wrong[0]} does not fit")
     network.load_state_dict(weights)
     place(network).eval()
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def place(network: nn.Module) -> nn.Module:

@@ -10,7 +10,8 @@ from torchvision.models.optical_flow import Raft_Large_Weights, raft_large
 
 from jostle.core.arrays import Array
 from jostle.models.download import cached_path, published_weights
-from jostle.models.folder import best_device, set_weights
+from jostle.models.folder import set_weights
+from jostle.models.gpus import best_device
 
 _MULTIPLE = 8
 _LEAST_SIDE = 128

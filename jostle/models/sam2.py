@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from jostle.core.arrays import Array
 from jostle.core.errors import InputError
 from jostle.core.frame import Frame
-from jostle.models.folder import best_device
+from jostle.models.gpus import best_device
 
 _OLD_THETA = "memory_attention_rope_theta"
 

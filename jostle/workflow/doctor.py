@@ -106,14 +106,18 @@ def _weights(config: Config, store: Path) -> str:
 def _gpu(config: Config) -> str:
     import torch
 
-    if names := [torch.cuda.get_device_name(each) for each in range(torch.cuda.device_count())]:
-        return ", ".join(names)
+    from jostle.models.gpus import gpu_faults
+
+    faults = dict(enumerate(gpu_faults()))
+    dead = "".join(f"; GPU {at} does not start ({fault})" for at, fault in faults.items() if fault)
+    if names := [torch.cuda.get_device_name(at) for at, fault in faults.items() if not fault]:
+        return ", ".join(names) + dead
     if config.finetune.device == "gpu":
         raise InputError(
-            "finetune.device is gpu, and PyTorch finds none on this host: install NVIDIA's driver, "
-            "or set it to auto, which also uses another node's"
+            f"finetune.device is gpu, and none works on this host{dead}: install NVIDIA's newest "
+            "driver, or set it to auto, which also uses another node's"
         )
-    return "none on this host; fine-tuning will use its cores, or another node's GPU"
+    return f"none that works on this host{dead}; fine-tuning will use its cores, or another node's"
 
 
 def _disk(config: Config, store: Path, hours: float) -> str:

@@ -18,6 +18,7 @@ from unittest.mock import patch
 import psutil
 from filelock import FileLock, Timeout
 
+from jostle.workflow.gpus import hide_faulty_gpus
 from jostle.workflow.ray_logs import BOUNDS, trimming_logs
 
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -89,6 +90,7 @@ def private_ray(token: Path, loopback: bool = True) -> Iterator[Path]:
         import ray
         from ray._private import parameter
 
+        hide_faulty_gpus()
         # Jobs go through an agent, whose usual port a second node on this machine would find taken.
         any_port = partial(parameter.RayParams, dashboard_agent_listen_port=0)
         try:

@@ -12,6 +12,7 @@ from typing import Any
 from jostle.core.errors import InputError
 from jostle.core.wording import counted
 from jostle.finetune.settings import TrainingSettings
+from jostle.workflow.gpus import gpu_faults
 
 _ANSWER_S, _RELEASE_S = 60, 10
 
@@ -50,9 +51,11 @@ def node_of(host: str | None) -> str:
 def check_cluster(settings: TrainingSettings, folder: Path, robots: Collection[str] = ()) -> Place:
     """Every node that could train must see `folder`. Those of `robots` are the last resort."""
     nodes = list(live_nodes().values())
+    faults = {} if settings.device == "cpu" else gpu_faults(nodes)
 
     def count(some: list[dict[str, Any]], kind: str) -> int:
-        return sum(int(node["Resources"].get(kind, 0)) for node in some)
+        sound = (node for node in some if kind == "CPU" or node["NodeID"] not in faults)
+        return sum(int(node["Resources"].get(kind, 0)) for node in sound)
 
     enough = count(nodes, "GPU") >= settings.workers
     kind = "GPU" if settings.device == "gpu" or (settings.device == "auto" and enough) else "CPU"
@@ -60,7 +63,10 @@ def check_cluster(settings: TrainingSettings, folder: Path, robots: Collection[s
         raise InputError(
             f"training needs {counted(settings.workers, kind)}, and the "
             f"cluster has {count(nodes, kind)}; change the settings device or workers"
+            + "".join(f". {fault}" for fault in faults.values() if kind == "GPU")
         )
+    for fault in faults.values():
+        logging.getLogger(__name__).warning("%s. Its GPUs are passed over", fault)
     able = [node for node in nodes if count([node], kind)]
     check_seen(folder, able)
     others = [node for node in able if node["NodeID"] not in robots]
@@ -68,12 +74,16 @@ def check_cluster(settings: TrainingSettings, folder: Path, robots: Collection[s
     return Place(kind == "GPU", tuple(node["NodeID"] for node in chosen))
 
 
-def gpus_are_free(settings: TrainingSettings) -> bool:
+def gpus_are_free(settings: TrainingSettings, place: Place) -> bool:
     """An error if they are not, and the settings insist. The last job gets time to free them."""
-    import ray
+    from ray._private.state import available_resources_per_node
+
+    def count() -> int:
+        by_node = available_resources_per_node()
+        return sum(int(by_node.get(node, {}).get("GPU", 0)) for node in place.nodes)
 
     deadline = time.monotonic() + _RELEASE_S
-    while (free := int(ray.available_resources().get("GPU", 0))) < settings.workers:
+    while (free := count()) < settings.workers:
         if time.monotonic() < deadline:
             time.sleep(0.5)
         elif settings.device == "gpu":

@@ -10,6 +10,7 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
@@ -17,10 +18,14 @@ from jostle.core.errors import JostleError, OutOfMemory, TrainingDiverged
 from jostle.core.progress import Progress, silent
 from jostle.finetune.settings import TrainingSettings
 from jostle.finetune.task import Launcher, Task
+from jostle.storage.commit import write_whole
 from jostle.workflow.cluster import in_ray_job, ray_session
 from jostle.workflow.head import SHARED_CORES, usable_cores
 from jostle.workflow.needs import Place, check_cluster, gpus_are_free
 from jostle.workflow.reports import last_report, reporter
+
+if TYPE_CHECKING:
+    import torch
 
 _RESTARTS = 2
 """After a worker dies, all start again from the checkpoint, this many times."""
@@ -65,15 +70,18 @@ class RayTrain:
         from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
         from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
+        from jostle.workflow.train_backend import SharedGpus
+
         # Another process for each start, to hear of cloud preemptions. Checkpoints cover those.
         os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
-        gpus = self.place.gpus and gpus_are_free(task.settings)
+        gpus = self.place.gpus and gpus_are_free(task.settings, self.place)
         refusal, reports = task.folder / "refusal", task.folder / "progress"
         refusal.unlink(missing_ok=True)
         reporter(reports)("starting the workers", 0)
         # Not TorchTrainer: its workers meet at a socket that listens on every interface.
         trainer = DataParallelTrainer(
             lambda: self._work(task, gpus, refusal, reports),
+            backend_config=SharedGpus(),
             scaling_config=ScalingConfig(
                 num_workers=task.settings.workers,
                 use_gpu=gpus,
@@ -115,6 +123,8 @@ class RayTrain:
             raise (OutOfMemory if starved else JostleError)(f"{what}: {cause}") from error
 
     def _work(self, task: Task, gpus: bool, refusal: Path, reports: Path) -> None:
+        if refusal.exists():
+            return  # Ray has started the workers again after it.
         if not gpus:
             hide_gpus()
         import cv2
@@ -122,25 +132,31 @@ class RayTrain:
         from ray.train import get_context
 
         from jostle.finetune.worker import work
+        from jostle.workflow.train_backend import own_gpu
 
         context = get_context()
+        if gpu := (torch.device("cuda", own_gpu()) if gpus else None):
+            torch.cuda.set_device(gpu)
         cores = (usable_cores() - self.cores_to_leave) // context.get_local_world_size()
         cv2.setNumThreads(1)
         torch.set_num_threads(max(cores, 1))
         if context.get_world_size() > 1:
-            _meet(task.folder, context.get_world_rank(), context.get_world_size(), gpus)
+            _meet(task.folder, context.get_world_rank(), context.get_world_size(), gpu)
         try:
             progress = silent if context.get_world_rank() else reporter(reports)
             work(task, progress)
         except JostleError as error:
-            # Returned and not raised, because trying again would not help.
-            refusal.write_text(json.dumps([type(error).__name__, str(error)]))
-        finally:
+            # Trying again would not help.
+            write_whole(refusal, json.dumps([type(error).__name__, str(error)]))
+            if context.get_world_size() > 1:
+                raise  # So that Ray ends the others. Under NCCL they would wait for this one.
+        else:
+            # Only now: under NCCL it waits for the others too.
             if torch.distributed.is_initialized():
                 torch.distributed.destroy_process_group()
 
 
-def _meet(folder: Path, rank: int, size: int, gpus: bool) -> None:
+def _meet(folder: Path, rank: int, size: int, gpu: torch.device | None) -> None:
     """Through a file, and then over the one interface that Ray itself uses on this node."""
     import ray
     import torch
@@ -153,5 +169,6 @@ def _meet(folder: Path, rank: int, size: int, gpus: bool) -> None:
             os.environ.setdefault("NCCL_SOCKET_IFNAME", name)
     file = folder / broadcast_from_rank_zero(f"meeting-{uuid.uuid4().hex}")
     store = torch.distributed.FileStore(str(file), size)
-    backend = "nccl" if gpus else "gloo"
-    torch.distributed.init_process_group(backend, store=store, rank=rank, world_size=size)
+    torch.distributed.init_process_group(
+        "nccl" if gpu else "gloo", store=store, rank=rank, world_size=size, device_id=gpu
+    )

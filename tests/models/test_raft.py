@@ -3,7 +3,8 @@ import pytest
 import torch
 from torchvision.models.optical_flow import Raft_Large_Weights, raft_large
 
-from jostle.models.folder import best_device, place
+from jostle.models.folder import place
+from jostle.models.gpus import best_device
 from jostle.models.raft import RaftFlow
 
 

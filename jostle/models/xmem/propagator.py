@@ -12,7 +12,8 @@ from jostle.core.arrays import Array
 from jostle.core.errors import InputError
 from jostle.core.frame import Frame
 from jostle.models.download import UNREADABLE, load_cached
-from jostle.models.folder import best_device, load_weights, read_config, set_weights
+from jostle.models.folder import load_weights, read_config, set_weights
+from jostle.models.gpus import best_device
 from jostle.models.inputs import imagenet_channels, rgbd_channels, working_scale
 from jostle.models.starters import WEIGHTS
 from jostle.models.xmem.config import PAPER, MemorySettings, XMemConfig

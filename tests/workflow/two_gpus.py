@@ -1,0 +1,35 @@
+"""Run by `test_gpus.py`, on a Ray that was told of two GPUs which are not there."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+from jostle.core.progress import silent
+from jostle.finetune.settings import FinetuneSettings
+from jostle.workflow.cluster import ray_session
+from jostle.workflow.needs import Place, check_cluster
+from jostle.workflow.ray_train import RayTrain
+
+
+class Looking(RayTrain):
+    def _work(self, task, *_):
+        from jostle.workflow.train_backend import own_gpu
+
+        seen = os.environ["CUDA_VISIBLE_DEVICES"], own_gpu()
+        (task.folder / f"worker-{os.getpid()}").write_text(json.dumps(seen))
+
+
+def main(folder):
+    found, settings = {}, FinetuneSettings(workers=2)
+    with ray_session():
+        place = check_cluster(settings, folder)
+        found["auto takes gpus"] = place.gpus
+        Looking(Place(True, place.nodes))(SimpleNamespace(settings=settings, folder=folder), silent)
+    found["workers"] = [json.loads(file.read_text()) for file in folder.glob("worker-*")]
+    (folder / "found.json").write_text(json.dumps(found))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
