@@ -19,7 +19,8 @@ _FINGERS_REACH = 0.04
 class DeadlineSettings(Settings):
     """Seconds that a device may take to answer."""
 
-    camera: float = Field(20.0, gt=0, le=120)
+    camera: float = Field(40.0, gt=0, le=120)
+    """Locking a RealSense's exposure in dim light can take 20 s at 15 frames a second."""
     arm: float = Field(30.0, gt=0, le=120)
     """And the gripper. A move gets twice its planned time on top."""
 
