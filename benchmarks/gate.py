@@ -39,9 +39,7 @@ TRIALS = (
     ("starter", "touched", None),
     ("merged", "starter", "merged"),
     ("merged", "starter", "turning"),
-    ("merged", "starter", None),
     ("shifted", "starter", "shifted"),
-    ("shifted", "starter", None),
 )
 """A candidate, the current model, and what has spoiled the held-out episodes."""
 

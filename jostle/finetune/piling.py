@@ -36,7 +36,7 @@ _TRIES = 4
 _ON_TOP, _PROPPED = 0.3, 0.3
 _LEAST_THICKNESS_M = 0.01
 
-type Spot = Sequence[float]
+type Spot = list[float]
 """A row and a column."""
 
 
@@ -110,7 +110,7 @@ def drop(
 ) -> bool:
     """Add the piece to the scene near one of the spots. Returns whether it found a place."""
     for _ in range(_TRIES):
-        spot = rng.normal(spots[rng.integers(len(spots))], 0.06 * len(scene.ids))
+        spot = rng.normal(np.array(spots)[rng.integers(len(spots))], 0.06 * len(scene.ids))
         if _set_down(scene, label, piece, spot, on_top=rng.random() < _ON_TOP):
             return True
     return False

@@ -90,7 +90,7 @@ class Obstacles:
         if joints is not None:
             self.known[raised] |= robot.body.covers(points[raised], joints, opening)
         for box in robot.keep_out:  # Or all that is under a boom would be solid.
-            self.known |= raised & box.contains(points)
+            self.known[raised & box.contains(points)] = True
         standing, raised = raised, raised & ~self.known
         specks = _specks(frame.depth)
         solid = points[raised & ~specks]

@@ -72,7 +72,7 @@ class ImportPlan:
         }
         contents.update(given.items())
         held_out = {name: True for name, source in self._new.items() if source.held_out}
-        shares = {}
+        shares: dict[str, str] = {}
         for group in overlapping(contents):
             stored = [name for name in self._stored if name in group]
             new = [name for name, source in self._new.items() if source.path in group]

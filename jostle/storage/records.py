@@ -53,7 +53,9 @@ class CameraRecord(_Record):
 
     def calibration(self) -> Calibration:
         pose = None if self.T_world_camera is None else np.array(self.T_world_camera)
-        return Calibration(**dict(self) | {"T_world_camera": pose})
+        fields = dict(self)
+        fields["T_world_camera"] = pose
+        return Calibration(**fields)
 
 
 class Seconds(_Record):
