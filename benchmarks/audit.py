@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.segmenters import mosd_scores
 from jostle import load_segmenter
 from jostle.report.intervals import Mean
-from jostle.vision.measures import gain_and_noise
+from jostle.vision.metrics import gain_and_noise
 
 DRAWS = 2000
 

@@ -13,7 +13,7 @@ from jostle.collector.settings import CollectorSettings
 from jostle.core.errors import MotionError
 from jostle.sim.cell import simulated_cell
 from jostle.sim.settings import SimSettings
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 from tests.collector.contacts import watch_contacts
 
 

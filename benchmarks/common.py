@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import torch
 
-from jostle.vision.measures import Scores
+from jostle.vision.metrics import Scores
 
 SHARED = Path(os.environ.get("JOSTLE_SHARED", "../shared"))
 EPISODES = sorted((SHARED / "data/episodes").glob("episode-*"))

@@ -12,7 +12,7 @@ from jostle.core.arrays import Array
 from jostle.core.episode import Episode
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation, Segmenter
-from jostle.storage.frames_folder import FramesFolder
+from jostle.datasets.read.frames_folder import FramesFolder
 from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
 from jostle.workflow.config import load_config

@@ -18,13 +18,13 @@ from benchmarks.episodes import own_episodes
 from benchmarks.gate_models import spoiled, trained
 from benchmarks.learning import new_piles, pile_scores
 from jostle import load_segmenter
-from jostle.finetune.decision import Comparison
-from jostle.finetune.held_out import Evidence, HeldOut
+from jostle.finetune.gate.decision import Comparison
+from jostle.finetune.gate.held_out import Evidence, HeldOut
 from jostle.finetune.settings import GateSettings
 from jostle.labeling.job import label_stored
 from jostle.labeling.settings import LabelingSettings
 from jostle.storage.store import Store
-from jostle.vision.measures import Scores, mean_scores
+from jostle.vision.metrics import Scores, mean_scores
 
 LEARNT = 12
 TRIALS = (

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from jostle.core.episode import Episode, EpisodeLabels
-from jostle.finetune.samples import Clip, rolled
+from jostle.finetune.data.samples import Clip, rolled
+from jostle.finetune.engine.worker import work
 from jostle.finetune.settings import FinetuneSettings
 from jostle.finetune.task import Task
-from jostle.finetune.worker import work
 from jostle.models.starters import starter_folder
 from jostle.storage.store import Store
 from jostle.vision.masks import connected, grown

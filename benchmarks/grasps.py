@@ -12,8 +12,8 @@ from scipy import stats
 from benchmarks.common import SHARED, in_parallel
 from benchmarks.grasping.objects import scanned
 from benchmarks.grasping.trials import TESTS, Result, Trial, run_trial
-from jostle.collector.grasping.settings import GraspSettings
 from jostle.collector.settings import CollectorSettings
+from jostle.grasping.settings import GraspSettings
 from jostle.sim.object_files import object_files
 
 METHODS = ("quality", "mc", "ts", "top-down")

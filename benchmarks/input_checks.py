@@ -7,7 +7,7 @@ from dataclasses import replace
 from benchmarks.common import EPISODES, SHARED, one_thread
 from jostle.core.errors import InputError
 from jostle.core.frame import Frame
-from jostle.storage.frames_folder import FramesFolder
+from jostle.datasets.read.frames_folder import FramesFolder
 from jostle.vision.checks.frames import check_frames
 from tests.spoiling import delayed, from_aside, wider
 

@@ -7,9 +7,9 @@ from functools import partial
 from benchmarks.common import in_parallel
 from benchmarks.episodes import Remembering, Source, add_options, own_episodes, shared_episodes
 from benchmarks.quality import Quality
-from jostle.labeling.parts import load_labeler
+from jostle.labeling.loading import load_labeler
 from jostle.labeling.settings import LabelingSettings
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 
 
 def measure(detector: str, source: Source) -> tuple[Quality, Quality]:

@@ -13,7 +13,7 @@ from torchvision.models.detection import maskrcnn_resnet50_fpn
 
 from benchmarks.common import EPISODES, SHARED
 from jostle import load_segmenter
-from jostle.storage.frames_folder import FramesFolder
+from jostle.datasets.read.frames_folder import FramesFolder
 
 
 def main() -> None:

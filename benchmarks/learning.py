@@ -23,12 +23,12 @@ from jostle.core.episode import EpisodeLabels
 from jostle.core.segmenter import Segmenter
 from jostle.labeling.job import label_stored
 from jostle.labeling.settings import LabelingSettings
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
-from jostle.vision.measures import Scores, mean_scores, score
+from jostle.vision.metrics import Scores, mean_scores, score
+from jostle.workflow.cluster.head import usable_cores
 from jostle.workflow.config import load_config
-from jostle.workflow.head import usable_cores
 from jostle.workflow.true_scores import new_pile
 from tests.helpers import episode_of
 

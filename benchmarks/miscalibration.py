@@ -14,7 +14,7 @@ from benchmarks.quality import Quality
 from jostle.collector.collect import Collector
 from jostle.collector.settings import REAL_DEFAULTS
 from jostle.labeling.job import label_stored
-from jostle.sim import mishaps
+from jostle.sim import fault_injection
 from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
 from jostle.workflow.config import load_config
@@ -38,13 +38,16 @@ def trial(options: argparse.Namespace, case: tuple[bool, int]) -> tuple[Counter,
     config = load_config(
         options.config, [f"collector.{each}" for each in (*given, *LIMITS)] + options.set
     )
-    contacts, real = [], mishaps.Mishaps
+    contacts, real = [], fault_injection.Mishaps
 
     def watching(cell, *rest):
         contacts.append(watch_contacts(cell)[0])
         return real(cell, *rest)
 
-    with tempfile.TemporaryDirectory() as scratch, patch.object(mishaps, "Mishaps", watching):
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        patch.object(fault_injection, "FaultInjector", watching),
+    ):
         store = Store.create(Path(scratch, "store"))
         with Collector(store, config.collector) as collector:
             for attempt in range(options.episodes):

@@ -18,9 +18,9 @@ from pycocotools import mask as rle
 from benchmarks.common import one_thread
 from benchmarks.scale import seconds
 from jostle import Dataset
-from jostle.storage import groups
-from jostle.storage.exporting.job import LAYOUTS, export
+from jostle.datasets.export.job import LAYOUTS, export
 from jostle.storage.store import Store, split_of
+from jostle.storage.zarr import groups
 
 
 def copies(source: Store, folder: Path, enough) -> Store:

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.common import in_parallel
 from jostle.sim.cell import add_objects, simulated_cell
 from jostle.sim.piles import arrange
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 from tests.robot.sweeps import (
     DEPTHS,
     GLASSES,

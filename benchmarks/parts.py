@@ -14,10 +14,10 @@ from benchmarks.quality import Quality
 from benchmarks.sam import kept_sam_labels
 from jostle.core.episode import Episode, EpisodeLabels
 from jostle.labeling.labeler import Labeler
-from jostle.labeling.parts import load_labeler
+from jostle.labeling.loading import load_labeler
+from jostle.labeling.preprocessing import Shot
 from jostle.labeling.settings import LabelingSettings
-from jostle.labeling.viewing import Shot
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 
 
 def measure(detector: str, source: Source) -> dict[str, Quality]:

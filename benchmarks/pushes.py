@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from benchmarks.common import in_parallel
 from benchmarks.episodes import Remembering, Source, add_options, first_frames, own_episodes
 from benchmarks.quality import Quality
-from jostle.labeling.parts import load_labeler
+from jostle.labeling.loading import load_labeler
 from jostle.labeling.settings import LabelingSettings
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 
 BUDGETS = (0, 1, 2, 3, 4, 6, 8, 12)
 MEASURES = {

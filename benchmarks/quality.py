@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.common import triple
 from jostle.core.arrays import Array, LabelImage
 from jostle.vision.masks import overlaps, shares
-from jostle.vision.measures import Scores, mean_scores, score
+from jostle.vision.metrics import Scores, mean_scores, score
 
 _MATCH = 0.75
 

@@ -17,10 +17,10 @@ from benchmarks.common import one_thread
 from benchmarks.episodes import Remembering, shared_episodes
 from benchmarks.quality import Quality
 from jostle.core.episode import Episode
-from jostle.labeling.parts import load_labeler
+from jostle.datasets.read.importing import import_sources
+from jostle.labeling.loading import load_labeler
 from jostle.labeling.settings import LabelingSettings
-from jostle.storage.importing import import_sources
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 from jostle.storage.store import Store
 from tests.drivers.filming import flickering, script
 from tests.drivers.recordings import EPOCH, write_recording

@@ -14,11 +14,11 @@ from PIL import Image
 from benchmarks.common import one_thread
 from jostle.collector.collect import Collector
 from jostle.collector.episode import EpisodeRunner
-from jostle.sim import lasting
+from jostle.sim import persistent
 from jostle.storage.store import Store
 from jostle.vision.drawing import contact_sheet
 from jostle.workflow.config import load_config
-from jostle.workflow.retries import CellRetries
+from jostle.workflow.supervisor.restart_policy import CellRetries
 
 TOUCH_M = 0.002
 LAST = 10
@@ -34,7 +34,7 @@ def main() -> None:
     config = load_config(Path("configs/overnight.yaml"), options.set)
     settings, (area, supply) = config.collector, config.collector.areas()
     opened, seen, piles, faults = [], [], [], Counter()
-    lasting_cell, begin = lasting.lasting_cell, EpisodeRunner.begin
+    lasting_cell, begin = persistent.lasting_cell, EpisodeRunner.begin
 
     @contextmanager
     def spying(*arguments):
@@ -55,7 +55,7 @@ def main() -> None:
 
     with (
         tempfile.TemporaryDirectory() as scratch,
-        patch.object(lasting, "lasting_cell", spying),
+        patch.object(persistent, "persistent_cell", spying),
         patch.object(EpisodeRunner, "begin", measuring),
     ):
         store = Store.create((options.out or Path(scratch)) / "store")

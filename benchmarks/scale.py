@@ -15,11 +15,11 @@ from PIL import Image
 from benchmarks.common import EPISODES, SHARED
 from jostle.core.actions import Grasp, Push
 from jostle.core.episode import EpisodeLabels
+from jostle.datasets.read.frames_folder import FramesFolder
 from jostle.finetune.selection import labeled_by_split
-from jostle.storage import groups
-from jostle.storage.frames_folder import FramesFolder
 from jostle.storage.store import Store, split_of
-from jostle.workflow.labelers import Backlog
+from jostle.storage.zarr import groups
+from jostle.workflow.loop.labelers import Backlog
 from tests.helpers import tiny_episode, tiny_labels
 
 ACTIONS = (

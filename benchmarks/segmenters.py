@@ -5,8 +5,8 @@ import argparse
 from benchmarks.common import EPISODES, SHARED, in_parallel, triple
 from jostle import load_segmenter
 from jostle.core.segmenter import Segmenter
-from jostle.storage.frames_folder import FramesFolder
-from jostle.vision.measures import Scores, mean_scores, score
+from jostle.datasets.read.frames_folder import FramesFolder
+from jostle.vision.metrics import Scores, mean_scores, score
 
 
 def mosd_scores(segmenter: Segmenter) -> dict[str, Scores]:

@@ -9,19 +9,19 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.common import SHARED
-from jostle.collector.grasping.planner import GraspPlanner
-from jostle.collector.scene import Eyes
+from jostle.collector.execution.skills import Skills
+from jostle.collector.perception import Eyes
 from jostle.collector.settings import CollectorSettings
-from jostle.collector.skills import Skills
-from jostle.finetune.shape_data import check_views, predicted_classes
+from jostle.finetune.data.shapes import check_views, predicted_classes
+from jostle.grasping.planner import GraspPlanner
 from jostle.models.shape_network import load_shape_network
 from jostle.models.starters import starter_folder
 from jostle.sim.cell import simulated_cell
 from jostle.sim.noise import SensorNoise
 from jostle.sim.procedural.primitive_scenes import class_image
 from jostle.sim.settings import SimSettings
-from jostle.storage.model_choice import load_segmenter
-from jostle.vision.depth_alignment import denoised
+from jostle.storage.models.loading import load_segmenter
+from jostle.vision.depth_filters import denoised
 from jostle.vision.weighted_f import class_means, frame_scores
 
 

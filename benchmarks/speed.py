@@ -12,9 +12,9 @@ from benchmarks.episodes import OUT, Source, first_frames, shared_episodes
 from benchmarks.quality import Quality
 from benchmarks.sam import load_sam, sam_labels
 from jostle.core.episode import Episode
-from jostle.labeling.parts import load_labeler
+from jostle.labeling.loading import load_labeler
 from jostle.labeling.settings import LabelingSettings
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 
 _SHORT, _LONG = 20, 200
 

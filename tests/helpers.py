@@ -14,7 +14,7 @@ from jostle.sim import meshes
 from jostle.sim.noise import SensorNoise
 from jostle.sim.world import Light, World
 from jostle.storage.records import Verdict
-from jostle.vision.depth_alignment import denoised
+from jostle.vision.depth_filters import denoised
 
 CAMERA = Calibration(600, 600, 319.5, 239.5, T_world_camera=look_at((0.87, 0, 0.68), (0.5, 0, 0)))
 BODY = RobotSettings().body

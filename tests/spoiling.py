@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from jostle.core.frame import Frame
-from jostle.storage.images import write_image, write_label
+from jostle.datasets.images import write_image, write_label
 from jostle.storage.records import CameraRecord
 from jostle.vision.points import pixel_rays
 

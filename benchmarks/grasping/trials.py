@@ -22,7 +22,7 @@ from jostle.sim.object_files import add_object, object_files
 from jostle.sim.panda import FINGERS
 from jostle.sim.piles import arrange
 from jostle.sim.world import World
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 
 TESTS = ("primitive", "novel", "part", "clutter")
 _MIDDLE = np.array([0.5, 0.0])

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from jostle.collector.grasping.planner import GraspPlanner
-from jostle.collector.grasping.recorded import find_grasps
 from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmenter
 from jostle.core.shape_classes import shape_class
+from jostle.grasping.planner import GraspPlanner
+from jostle.grasping.recorded import find_grasps
 from jostle.robot.settings import RobotSettings
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 from jostle.vision.checks.frames import check_frames
 from jostle.workflow.config import load_config
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from jostle.core.episode import Episode, EpisodeLabels
 from jostle.core.errors import InputError
 from jostle.core.frame import Frame
-from jostle.labeling import parts
+from jostle.datasets.read.frames_folder import check_extent
+from jostle.labeling import loading
 from jostle.labeling.labeler import Labeler
-from jostle.storage.frames_folder import check_extent
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 from jostle.vision.checks.frames import check_frames
 from jostle.workflow.config import load_config
 
@@ -41,4 +41,4 @@ def load_labeler(
     settings = load_config(None if config is None else Path(config)).labeling
     depth_only = settings.detector == "depth"
     segmenter = load_segmenter("depth") if depth_only else load_segmenter(model, settings.zoom)
-    return FrameLabeler(parts.load_labeler(segmenter, settings))
+    return FrameLabeler(loading.load_labeler(segmenter, settings))

@@ -6,7 +6,7 @@ from typing import get_args
 
 from jostle.core.episode import Episode, EpisodeLabels
 from jostle.core.errors import InputError
-from jostle.storage.frames_folder import FramesFolder
+from jostle.datasets.read.frames_folder import FramesFolder
 from jostle.storage.records import Split
 from jostle.storage.store import Store
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation, Segmenter
-from jostle.storage import model_choice
+from jostle.storage.models import loading
 from jostle.vision.checks.frames import check_frames
 
 
@@ -30,4 +30,4 @@ def load_segmenter(
 
     `zoom` adds MSMFormer's zoom-in stage. Neither Ray nor PyBullet is imported.
     """
-    return FrameSegmenter(model_choice.load_segmenter(model, zoom))
+    return FrameSegmenter(loading.load_segmenter(model, zoom))

@@ -5,7 +5,17 @@ from typing import NoReturn
 
 import typer
 
-from jostle.cli import cell, cluster, data, grasping, learning, models, morning, running, steering
+from jostle.cli import (
+    cell,
+    cluster,
+    data,
+    grasping,
+    learning,
+    models,
+    reporting,
+    run_control,
+    running,
+)
 from jostle.core.errors import JostleError
 
 app = typer.Typer(
@@ -17,10 +27,10 @@ app = typer.Typer(
 for command in (
     *(running.run, running.demo, running.collect),
     *(cell.calibrate, cell.doctor),
-    *(steering.pause, steering.resume, steering.stop),
+    *(run_control.pause, run_control.resume, run_control.stop),
     *(data.import_, learning.label, learning.finetune, learning.pretrain),
     *(models.use, models.rollback),
-    *(morning.report, morning.exclude, morning.audit),
+    *(reporting.report, reporting.exclude, reporting.audit),
     *(data.segment, grasping.grasp, data.evaluate, data.export, data.status, data.verify),
 ):
     app.command(command.__name__.rstrip("_"))(command)

@@ -23,13 +23,13 @@ def start(
     cpus: Annotated[int | None, typer.Option(min=0, help="For labelling and training.")] = None,
 ) -> None:
     """Start a head, with a token and by default on loopback; or join one."""
-    from jostle.workflow import standing_head
-    from jostle.workflow.cluster import check_reachable
+    from jostle.workflow.cluster import persistent_node
+    from jostle.workflow.cluster.session import check_reachable
 
     if join:
         check_reachable(join, "--join ")
-    plan = standing_head.NodePlan(listen, join, token and token.absolute(), cpus)
-    head, started = standing_head.start(plan)
+    plan = persistent_node.NodePlan(listen, join, token and token.absolute(), cpus)
+    head, started = persistent_node.start(plan)
     print(f"The cluster {'has started' if started else 'was running'}. `jostle run` now uses it.")
     if head.jobs is None:
         print(f"This node belongs to the head at {head.address}.")
@@ -44,6 +44,6 @@ def start(
 @app.command()
 def stop() -> None:
     """Stop it, and any run or job on it. Other Ray processes are left alone."""
-    from jostle.workflow import standing_head
+    from jostle.workflow.cluster import persistent_node
 
-    print("The cluster has stopped." if standing_head.stop() else "No cluster was running.")
+    print("The cluster has stopped." if persistent_node.stop() else "No cluster was running.")

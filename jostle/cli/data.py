@@ -32,7 +32,7 @@ def import_(
 ) -> None:
     """Make an episode of each sequence of frames, or of each recording's still frames."""
     from jostle.cli.display import Display
-    from jostle.storage.importing import import_sources
+    from jostle.datasets.read.importing import import_sources
     from jostle.storage.store import Store
 
     with Display() as display:
@@ -64,8 +64,8 @@ def segment(
 ) -> None:
     """Write a label image for each frame."""
     from jostle.cli.display import Display
-    from jostle.storage.label_folders import segment_folder
-    from jostle.storage.model_choice import load_segmenter
+    from jostle.datasets.label_folders import segment_folder
+    from jostle.storage.models.loading import load_segmenter
 
     with Display() as display:
         doubts = segment_folder(frames, lambda: load_segmenter(model, zoom), out, display)
@@ -82,7 +82,7 @@ def evaluate(
 ) -> None:
     """Score label images against true ones, from 0 to 100."""
     from jostle.cli.display import Display
-    from jostle.storage.label_folders import evaluate_folders
+    from jostle.datasets.label_folders import evaluate_folders
 
     with Display() as display:
         scores = evaluate_folders(predicted, true, display).as_dict()
@@ -99,7 +99,7 @@ def export(
 ) -> None:
     """Write the labelled episodes as a data set. It may be done during a run."""
     from jostle.cli.display import Display
-    from jostle.storage.exporting import card, job
+    from jostle.datasets.export import card, job
     from jostle.storage.store import Store
 
     with Display() as display:
@@ -119,7 +119,7 @@ def export(
 def status(store: StorePath, as_json: AsJson = False) -> None:
     """Say what the store holds, and how its run is doing or why it ended."""
     from jostle.storage import inspection
-    from jostle.storage.steering import RunRecord
+    from jostle.storage.run.control import RunRecord
     from jostle.storage.store import Store
 
     opened = Store(store)

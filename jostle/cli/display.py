@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 from jostle.core.wording import counted
 
 if TYPE_CHECKING:
-    from jostle.workflow.watchdog import Run
+    from jostle.workflow.supervisor.watchdog import Run
 
 _LOG_EVERY_S = 20
 

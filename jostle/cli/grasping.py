@@ -25,8 +25,8 @@ def grasp(
 ) -> None:
     """Find the primitive shapes in each frame, and the best grasps."""
     from jostle.cli.display import Display
-    from jostle.storage.frames_folder import FramesFolder
-    from jostle.storage.own_images import OwnImages
+    from jostle.datasets.own_images import OwnImages
+    from jostle.datasets.read.frames_folder import FramesFolder
     from jostle.workflow.config import load_config
 
     kind = None if part is None else shape_class(part)
@@ -36,9 +36,9 @@ def grasp(
 
     from PIL import Image
 
-    from jostle.collector.grasping.planner import GraspPlanner
-    from jostle.collector.grasping.recorded import find_grasps
-    from jostle.storage.model_choice import load_segmenter
+    from jostle.grasping.planner import GraspPlanner
+    from jostle.grasping.recorded import find_grasps
+    from jostle.storage.models.loading import load_segmenter
 
     segmenter, planner = load_segmenter(model, settings.zoom), GraspPlanner.load(settings.grasping)
     items = []

@@ -32,7 +32,7 @@ def label(
     settings, opened = load_config(config, overrides or ()), Store(store)
     if names := opened.episodes() if again else opened.unlabeled():
         from jostle.labeling.job import label_stored
-        from jostle.storage.set_aside import set_aside_episodes
+        from jostle.storage.run.quarantine import set_aside_episodes
 
         names.sort(key=set_aside_episodes(opened).__contains__)  # They may crash this process too.
         with Display() as display:
@@ -52,9 +52,9 @@ def finetune(
     """Train a candidate on the store's labels, and promote it if it wins."""
     from jostle.cli.display import Display
     from jostle.finetune.selection import choose_episodes
-    from jostle.storage.steering import Steering
+    from jostle.storage.run.control import Steering
+    from jostle.workflow.cluster.ray_train import launcher
     from jostle.workflow.config import load_config
-    from jostle.workflow.ray_train import launcher
 
     duration = [] if minutes is None else [f"finetune.minutes={minutes}"]
     opened = _open_in_job(store)
@@ -66,7 +66,7 @@ def finetune(
         Display() as display,
     ):
         from jostle.finetune import job
-        from jostle.workflow.summary import model_lines
+        from jostle.workflow.supervisor.summary import model_lines
 
         display.say(f"Curves: tensorboard --logdir {shlex.quote(str(opened.work / 'curves'))}")
         record = job.finetune(opened, settings, model, display, launch)
@@ -76,7 +76,7 @@ def finetune(
 
 def _refuse_relative_in_job(path: Path) -> None:
     """A job runs on the cluster's head and in a folder of Ray's, not where it was typed."""
-    from jostle.workflow.cluster import in_ray_job
+    from jostle.workflow.cluster.session import in_ray_job
 
     if in_ray_job() and not path.is_absolute():
         raise InputError(f"{path}: under `ray job submit`, give an absolute path")
@@ -84,7 +84,7 @@ def _refuse_relative_in_job(path: Path) -> None:
 
 def _open_in_job(path: Path) -> Store:
     from jostle.storage.store import Store
-    from jostle.workflow.cluster import in_ray_job
+    from jostle.workflow.cluster.session import in_ray_job
 
     _refuse_relative_in_job(path)
     if in_ray_job() and not path.exists():
@@ -102,8 +102,8 @@ def pretrain(
 ) -> None:
     """Train a new network on procedural scenes."""
     from jostle.cli.display import Display
+    from jostle.workflow.cluster.ray_train import launcher
     from jostle.workflow.config import load_config
-    from jostle.workflow.ray_train import launcher
 
     settings = load_config(config, overrides or ()).pretrain
     _refuse_relative_in_job(out)

@@ -18,7 +18,7 @@ def use(
     ],
 ) -> None:
     """Make a model the current one. A running robot takes it up at its next episode."""
-    from jostle.storage.model_choice import stored_model
+    from jostle.storage.models.loading import stored_model
     from jostle.storage.store import Store
 
     opened = Store(store)

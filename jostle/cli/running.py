@@ -23,8 +23,8 @@ from jostle.core.errors import InputError, JostleError
 if TYPE_CHECKING:
     from jostle.storage.store import Store
     from jostle.workflow.config import Config
-    from jostle.workflow.messages import Job
-    from jostle.workflow.watchdog import Run
+    from jostle.workflow.supervisor.messages import Job
+    from jostle.workflow.supervisor.watchdog import Run
 
 _DEMO_EPISODES_AFTER = 1
 _DEMO_PILES = 24
@@ -53,7 +53,7 @@ def run(
 def demo(store: StorePath, config: ConfigFile = None, overrides: Overrides = None) -> None:
     """One turn of the loop in simulation, scored against the simulator's truth."""
     from jostle.cli.display import Display
-    from jostle.vision.measures import mean_scores
+    from jostle.vision.metrics import mean_scores
 
     if (settings := _settings(config, overrides)).collector.arm:
         raise InputError("collector.arm: the demo is simulated; `jostle run` drives a real arm")
@@ -111,7 +111,7 @@ def _prepare(
     allow_motion: bool = False,
 ) -> tuple[Store, Job]:
     from jostle.storage.store import Store
-    from jostle.workflow.messages import Job
+    from jostle.workflow.supervisor.messages import Job
 
     if hours is not None and math.isnan(hours):
         raise InputError("--hours: give a number")
@@ -133,9 +133,9 @@ def _check_calibration(settings: Config) -> None:
 
 def _check_kind_of_store(path: Path, settings: Config) -> None:
     """A forgotten --config would fill a real table's store from the simulator."""
-    from jostle.storage import groups
     from jostle.storage.inspection import was_simulated
     from jostle.storage.store import Store
+    from jostle.storage.zarr import groups
 
     simulated = was_simulated(Store(path)) if groups.is_group(path) else None
     if simulated is not None and simulated == bool(settings.collector.arm):
@@ -150,7 +150,7 @@ def _dry_run(store: Path, settings: Config) -> None:
     _check_calibration(settings)
     from PIL import Image
 
-    from jostle.collector.dry_run import dry_run
+    from jostle.collector.cell.dry_run import dry_run
     from jostle.models.segmenter import NetworkSegmenter
     from jostle.storage.store import Store
 
@@ -163,14 +163,14 @@ def _dry_run(store: Path, settings: Config) -> None:
 
 def _supervise(store: Store, job: Job) -> Run:
     from jostle.cli.display import Display
-    from jostle.workflow.supervision import supervise
+    from jostle.workflow.supervisor.run import supervise
 
     with Display() as display:
         return supervise(store, job, display.show_run)
 
 
 def _report(store: Store, ran: Run) -> None:
-    from jostle.workflow.summary import run_lines
+    from jostle.workflow.supervisor.summary import run_lines
 
     cause, reason = ran.record.cause, ran.record.reason
     if cause not in ("bad_input", "store_refused"):

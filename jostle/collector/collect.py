@@ -9,16 +9,16 @@ from typing import Self
 
 import numpy as np
 
-from jostle.collector.cells import Cell, open_cell
-from jostle.collector.claim import claimed
+from jostle.collector.attempt import Turn
+from jostle.collector.cell.claim import claimed
+from jostle.collector.cell.opening import Cell, open_cell
+from jostle.collector.cell.stillness import Stillness, differ
+from jostle.collector.cell.table_monitor import TableWatch
 from jostle.collector.episode import EpisodeRunner
-from jostle.collector.homing import Homing
-from jostle.collector.reset import Reset
-from jostle.collector.scene import Eyes
+from jostle.collector.execution.homing import Homing
+from jostle.collector.perception import Eyes
+from jostle.collector.reset.rebuild_pile import Reset
 from jostle.collector.settings import CollectorSettings
-from jostle.collector.stillness import Stillness, differ
-from jostle.collector.table_watch import TableWatch
-from jostle.collector.turn import Turn
 from jostle.core.episode import Episode
 from jostle.core.errors import CellFault, Halt, InputError, SceneError, StoreRefused, UserStop
 from jostle.core.progress import Progress, silent
@@ -27,7 +27,7 @@ from jostle.models.segmenter import NetworkSegmenter
 from jostle.robot.deadlines import Stopwatch
 from jostle.robot.devices import Devices
 from jostle.storage.records import Seconds
-from jostle.storage.steering import Steering
+from jostle.storage.run.control import Steering
 from jostle.storage.store import Store
 
 

@@ -5,19 +5,16 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from jostle.collector.grasping.attempts import Failure, is_gone
-from jostle.collector.grasping.candidates import GraspPlan
-from jostle.collector.grasping.planner import GraspPlanner
-from jostle.collector.homing import is_parked
-from jostle.collector.making_room import room_pushes
-from jostle.collector.placing import apart
-from jostle.collector.policies import POLICIES
-from jostle.collector.pushing import PushPlan
-from jostle.collector.scene import Eyes, Scene
+from jostle.collector.cell.stillness import Stillness
+from jostle.collector.cell.table_monitor import TableWatch
+from jostle.collector.execution.homing import is_parked
+from jostle.collector.execution.placing import apart
+from jostle.collector.execution.skills import Skills
+from jostle.collector.perception import Eyes
+from jostle.collector.pushing.candidates import PushPlan
+from jostle.collector.pushing.choose_push import POLICIES
+from jostle.collector.pushing.singulation import room_pushes
 from jostle.collector.settings import CollectorSettings
-from jostle.collector.skills import Skills
-from jostle.collector.stillness import Stillness
-from jostle.collector.table_watch import TableWatch
 from jostle.core.actions import Action, Grasp, Outcome, Push
 from jostle.core.episode import Episode
 from jostle.core.errors import MotionError
@@ -25,7 +22,11 @@ from jostle.core.frame import Frame
 from jostle.core.progress import Progress, silent
 from jostle.core.segmenter import Segmenter
 from jostle.core.shape_classes import ShapeClass
+from jostle.grasping.attempts import Failure, is_gone
+from jostle.grasping.candidates import GraspPlan
+from jostle.grasping.planner import GraspPlanner
 from jostle.robot.devices import Devices
+from jostle.robot.scene import Scene
 
 
 class EpisodeRunner:

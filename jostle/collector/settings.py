@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from jostle.collector.calibration.settings import CalibrationSettings
-from jostle.collector.grasping.settings import GraspSettings
 from jostle.core.box import Box
 from jostle.core.settings import Settings
+from jostle.grasping.settings import GraspSettings
 from jostle.robot.drivers import AnyArm, AnyCamera
 from jostle.robot.settings import RobotSettings
 from jostle.sim.settings import SimSettings

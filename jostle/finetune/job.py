@@ -8,18 +8,18 @@ from filelock import Timeout
 
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
-from jostle.finetune.checks import OwnFrames
-from jostle.finetune.gate import Gate
+from jostle.finetune.engine.worker import work
+from jostle.finetune.gate.checks import OwnFrames
+from jostle.finetune.gate.promotion import Gate
 from jostle.finetune.selection import choose_episodes
 from jostle.finetune.settings import FinetuneSettings
 from jostle.finetune.task import Launcher, Task
-from jostle.finetune.worker import work
 from jostle.models.folder import write_card
-from jostle.storage.model_choice import stored_model
+from jostle.storage.disk_space import keep_newest
+from jostle.storage.models.loading import stored_model
+from jostle.storage.models.state import Standing
 from jostle.storage.records import ModelRecord
-from jostle.storage.room import keep_newest
 from jostle.storage.screening import screen_old_labels
-from jostle.storage.standing import Standing
 from jostle.storage.store import Store
 
 _CURVES_KEPT = 20

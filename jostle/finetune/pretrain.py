@@ -8,23 +8,23 @@ from filelock import FileLock, Timeout
 
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
-from jostle.finetune.checks import propagation_scores, synthetic_scores
+from jostle.finetune.data.shapes import shape_scores
+from jostle.finetune.engine.initial_weights import resolved, start_from
+from jostle.finetune.engine.worker import work
+from jostle.finetune.gate.checks import propagation_scores, synthetic_scores
 from jostle.finetune.settings import PretrainSettings
-from jostle.finetune.shape_data import shape_scores
-from jostle.finetune.starts import resolved, start_from
 from jostle.finetune.task import Launcher, Task
-from jostle.finetune.worker import work
 from jostle.models.configs import NETWORKS, ShapesConfig, new_config
-from jostle.models.finder import Finder
 from jostle.models.folder import save_model, write_card
 from jostle.models.networks import build_network
+from jostle.models.segmentation_model import Finder
 from jostle.models.segmenter import NetworkSegmenter
 from jostle.models.shape_network import ShapeNetwork, load_shape_network
 from jostle.models.starters import CARD, CONFIG, WEIGHTS
 from jostle.models.xmem.config import XMemConfig
 from jostle.models.xmem.network import XMem
 from jostle.models.xmem.propagator import load_xmem
-from jostle.vision.measures import Scores
+from jostle.vision.metrics import Scores
 
 _WORK, _CURVES, _LOCK = "training", "curves", ".lock"
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from jostle.core.arrays import Mask
-from jostle.labeling.viewing import Shot
+from jostle.labeling.preprocessing import Shot
+from jostle.tracking.clustering import Grouping
 from jostle.vision.masks import at_border, shrunk
-from jostle.vision.motion.grouping import Grouping
 
 _BORDER_PX = 4
 _FLOATING_M = 0.08

@@ -7,7 +7,7 @@ from dataclasses import replace
 from jostle.core.errors import JostleError
 from jostle.core.progress import Progress, silent
 from jostle.core.segmenter import Segmenter
-from jostle.labeling.parts import load_labeler
+from jostle.labeling.loading import load_labeler
 from jostle.labeling.settings import LabelingSettings
 from jostle.models.depth_segmenter import DepthSegmenter
 from jostle.storage.screening import announce, excused, refusal

@@ -11,20 +11,20 @@ from jostle.core.arrays import Array
 from jostle.core.episode import OUTSIDE_WORKSPACE, Episode, EpisodeLabels, Instance
 from jostle.core.propagator import Propagator
 from jostle.core.segmenter import Segmenter
-from jostle.labeling.bridging import Bridger
-from jostle.labeling.carrying import Carrier
+from jostle.labeling.confidence import Trust, Verdict, judge
 from jostle.labeling.intruders import find_intruders, intruding_patches
-from jostle.labeling.orphans import adopt, claim
-from jostle.labeling.painting import paint
-from jostle.labeling.scraps import absorb_scraps, find_noise
+from jostle.labeling.mask_propagation import Carrier
+from jostle.labeling.preprocessing import Shot, shots
+from jostle.labeling.rasterizing import paint
 from jostle.labeling.settings import LabelingSettings
-from jostle.labeling.trust import Trust, Verdict, judge
+from jostle.labeling.small_segments import absorb_scraps, find_noise
+from jostle.labeling.tracklet_linking import Bridger
+from jostle.labeling.unmatched_tracklets import adopt, claim
 from jostle.labeling.unsure import displaced, outside, unsure_pixels
-from jostle.labeling.viewing import Shot, shots
+from jostle.tracking.clustering import Grouping
+from jostle.tracking.history import History, stroke_of
 from jostle.vision.checks.offset import DepthOffset
 from jostle.vision.flow import Flow
-from jostle.vision.motion.grouping import Grouping
-from jostle.vision.motion.history import History, stroke_of
 
 _OUTSIDE = Verdict(-5.0, OUTSIDE_WORKSPACE)
 _DISPLACED = Verdict(-0.5, "depth lies too far beside colour for so narrow a mask")

@@ -7,10 +7,10 @@ import numpy as np
 from jostle.core.arrays import LabelImage, Mask
 from jostle.core.box import Box
 from jostle.core.frame import Frame
-from jostle.labeling.viewing import Shot
+from jostle.labeling.preprocessing import Shot
+from jostle.tracking.doubts import PART
 from jostle.vision.checks.offset import DepthOffset
 from jostle.vision.masks import area_scale, grown, shares, shrunk
-from jostle.vision.motion.doubts import PART
 from jostle.vision.points import camera_points, move_image, resize_exact
 
 _WORKSPACE_MARGIN_M = 0.01

@@ -14,7 +14,7 @@ from torchvision.ops import MultiScaleRoIAlign
 
 from jostle.models.backbones.unet import UNet, conv
 from jostle.models.configs import MaskRCNNConfig, ShapesConfig
-from jostle.models.finder import Finder, Found
+from jostle.models.segmentation_model import Finder, Found
 
 _LEAST_SCORE = 0.5
 _BOX_POOL, _BOX_WIDTH, _MASK_POOL, _MASK_WIDTH = 5, 256, 28, 32

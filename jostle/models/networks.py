@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from jostle.models.configs import SegmenterConfig, read_segmenter_config
-from jostle.models.finder import Finder
 from jostle.models.folder import load_weights
 from jostle.models.msmformer.network import MSMFormer
+from jostle.models.segmentation_model import Finder
 from jostle.models.starters import WEIGHTS
 from jostle.models.ucn import UCN
 

@@ -10,10 +10,10 @@ from scipy import ndimage
 from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation
-from jostle.models.finder import Finder
+from jostle.models.inference import look
 from jostle.models.inputs import working_scale
-from jostle.models.looking import look
 from jostle.models.networks import load_network
+from jostle.models.segmentation_model import Finder
 from jostle.models.tiling import Halves
 from jostle.models.zooming import zoomed
 from jostle.vision.masks import area_scale, shrunk

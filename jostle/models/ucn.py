@@ -4,8 +4,8 @@ from torch import Tensor
 
 from jostle.models.backbones.choice import build_backbone
 from jostle.models.configs import UCNConfig
-from jostle.models.finder import Finder, Found, some_of
 from jostle.models.mean_shift import mean_shift
+from jostle.models.segmentation_model import Finder, Found, some_of
 
 _SEEDS, _KAPPA, _ITERATIONS = 100, 20.0, 10
 _MERGED_WITHIN = 0.04

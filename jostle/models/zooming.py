@@ -5,8 +5,8 @@ import numpy as np
 from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation
-from jostle.models.finder import Finder
-from jostle.models.looking import look
+from jostle.models.inference import look
+from jostle.models.segmentation_model import Finder
 from jostle.vision.masks import shares
 from jostle.vision.points import Window, crop_frame, window_around
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from jostle.core.wording import clock, counted, duration
+from jostle.report.alerts import Need
 from jostle.report.audit import wording
 from jostle.report.episodes import Row
 from jostle.report.intervals import NEGLIGIBLE
 from jostle.report.models import Models
-from jostle.report.needs import Need
 from jostle.report.night import Night
 from jostle.report.runs import SHORT_S
 from jostle.storage.index import Summary

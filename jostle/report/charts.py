@@ -21,7 +21,7 @@ from jostle.core.wording import clock
 from jostle.report.episodes import Row
 from jostle.report.models import Models
 from jostle.report.night import Night
-from jostle.vision.measures import Scores
+from jostle.vision.metrics import Scores
 
 _BLUE, _GREEN, _AMBER, _RED, _GREY = "#1f66b3", "#1c7c4a", "#c77700", "#c22f2f", "#8a929c"
 _INK, _PAPER = "#1b2027", "#ffffff"

@@ -11,7 +11,7 @@ from jostle.report import pictures
 from jostle.storage.store import Store, skipping_damage
 from jostle.vision.drawing import draw_labels
 from jostle.vision.masks import overlaps, present, renumbered
-from jostle.vision.measures import score
+from jostle.vision.metrics import score
 from jostle.vision.points import window_around
 
 _EPISODES, _SHOWN = 12, 4

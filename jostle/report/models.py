@@ -5,8 +5,8 @@ from typing import Self
 
 from jostle.report.intervals import Mean
 from jostle.storage.audits import newest_audit
+from jostle.storage.models.state import Standing
 from jostle.storage.records import AuditRecord, ModelRecord
-from jostle.storage.standing import Standing
 from jostle.storage.store import Store
 
 

@@ -14,7 +14,7 @@ from typing import Self
 
 from jostle.report.episodes import Row
 from jostle.report.runs import Run, read_runs
-from jostle.storage.journal import Event
+from jostle.storage.run.journal import Event
 from jostle.storage.store import Store
 
 _NOON, _EVENING, _MIDNIGHT, _MORNING = 12, 18, 24, 30

@@ -12,12 +12,12 @@ from jostle.core import wording
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
 from jostle.report import answers, charts, viewer
+from jostle.report.alerts import command, find_needs
 from jostle.report.audit import wording as audit_wording
 from jostle.report.comparison import compare
 from jostle.report.episodes import Row, most_doubtful_first, read_rows
 from jostle.report.intervals import Share
 from jostle.report.models import Models
-from jostle.report.needs import command, find_needs
 from jostle.report.night import Night
 from jostle.storage.commit import write_whole
 from jostle.storage.store import Store, skipping_damage

@@ -6,8 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from jostle.report.episodes import Row
-from jostle.storage.journal import Event, Journal
-from jostle.storage.steering import KILLED, Ending, Steering
+from jostle.storage.run.control import KILLED, Ending, Steering
+from jostle.storage.run.journal import Event, Journal
 from jostle.storage.store import Store
 
 SHORT_S = 2 * 3600

@@ -27,9 +27,9 @@ from jostle.core.transforms import apply
 from jostle.core.wording import clock
 from jostle.report import pictures
 from jostle.report.episodes import Row
-from jostle.storage import groups
 from jostle.storage.commit import write_whole
 from jostle.storage.store import Store
+from jostle.storage.zarr import groups
 from jostle.vision.drawing import COLORS
 from jostle.vision.points import resize_exact
 

@@ -30,7 +30,7 @@ class Body:
         """(..., 3): the point midway between the fingertips."""
         return self.pose(joints)[..., :3, 3]
 
-    def joints_for(self, positions: Array, rotations: Array) -> Array:
+    def inverse_kinematics(self, positions: Array, rotations: Array) -> Array:
         """(N, J) for N poses of the grasp frame, or NaN."""
         own = positions - self.fingers.extra_length * rotations[..., 2] - self._base
         return self.model.joints_for(own, rotations)

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from jostle.robot.devices import Arm, Camera, Gripper, Trajectory
+from jostle.robot.heightmap import ClearTable
 from jostle.robot.motion import is_at, plan, to_park
-from jostle.robot.obstacles import ClearTable
 from jostle.robot.settings import RobotSettings
 
 _TRAVEL, _NEAR = 0.04, 0.002

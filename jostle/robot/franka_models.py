@@ -33,7 +33,7 @@ class _Franka(ABC):
         return kinematics.link_poses(joints)[..., -1, :, :]
 
     def joints_for(self, positions: Array, rotations: Array) -> Array:
-        return kinematics.joints_for(positions, rotations)
+        return kinematics.inverse_kinematics(positions, rotations)
 
     @abstractmethod
     def top_speeds(self, joints: Array) -> Array: ...

@@ -81,7 +81,7 @@ def top_down_joints(position: Array, yaw: Array | float) -> Array:
     return np.stack([base, shoulder, zero, shoulder - forearm, zero, forearm, wrist], axis=-1)
 
 
-def joints_for(positions: Array, rotations: Array) -> Array:
+def inverse_kinematics(positions: Array, rotations: Array) -> Array:
     """(N, 7) joints for (N, 3) positions and (N, 3, 3) rotations of the grasp frame, or NaN.
 
     Joint 3 stays at zero, and the others are found by Newton steps from the top-down solution. So
@@ -100,9 +100,13 @@ def joints_for(positions: Array, rotations: Array) -> Array:
         tips, axes = poses[:, 7, :3, 3], poses[:, :7, :3, 2]
         turn = Rotation.from_matrix(rotations[busy] @ poses[:, 7, :3, :3].mT, assume_valid=True)
         errors[busy] = np.column_stack([positions[busy] - tips, turn.as_rotvec()])
-        rates = np.concatenate([np.cross(axes, tips[:, None] - poses[:, :7, :3, 3]), axes], axis=2)
-        rates *= _MOVED
-        steps = np.linalg.solve(rates @ rates.mT + _DAMPING, rates @ errors[busy, :, None])[..., 0]
+        jacobian = np.concatenate(
+            [np.cross(axes, tips[:, None] - poses[:, :7, :3, 3]), axes], axis=2
+        )
+        jacobian *= _MOVED
+        steps = np.linalg.solve(
+            jacobian @ jacobian.mT + _DAMPING, jacobian @ errors[busy, :, None]
+        )[..., 0]
         largest = np.abs(steps).max(axis=1)
         joints[busy] += steps * np.minimum(0.4 / (largest[:, None] + 1e-12), 1)
         if not len(busy := busy[largest > 2e-4]):

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from jostle.core.arrays import Array
 from jostle.core.errors import MotionError
 from jostle.robot.body import Body
-from jostle.robot.bounds import (
+from jostle.robot.collision import (
     Surroundings,
     check_carried,
     check_keep_out,
@@ -65,7 +65,7 @@ def to_park(robot: RobotSettings, opening: float = 0.0) -> Move:
 
 def posture_of(move: Move, body: Body) -> Array:
     """The joints that it ends with, or NaN."""
-    return np.asarray(body.joints_for(move.position[None], move.rotation[None])[0])
+    return np.asarray(body.inverse_kinematics(move.position[None], move.rotation[None])[0])
 
 
 def is_at(joints: Array, move: Move, body: Body) -> bool:
@@ -136,7 +136,9 @@ def _hand_line(start: Array, move: Move, body: Body) -> tuple[Array, float]:
     length = float(max(np.linalg.norm(move.position - origin), turn))
     along = np.linspace(0, 1, int(length / _STEP) + 3)[:, None]
     turns = Rotation.from_rotvec(along * swing) * Rotation.from_rotvec(along * rest.as_rotvec())
-    joints = body.joints_for(origin + along * (move.position - origin), (turns * first).as_matrix())
+    joints = body.inverse_kinematics(
+        origin + along * (move.position - origin), (turns * first).as_matrix()
+    )
     if np.isnan(joints).any():
         raise MotionError("the path leaves the arm's reach")
     if np.abs(start - joints[0]).max() > _SAME_POSTURE:

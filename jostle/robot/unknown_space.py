@@ -6,7 +6,7 @@ import numpy as np
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.frame import Frame
 from jostle.robot.hand import Spheres
-from jostle.vision.depth_alignment import BORDER
+from jostle.vision.depth_filters import BORDER
 from jostle.vision.masks import connected, grown, shrunk, without_small
 from jostle.vision.points import move_image, pixel_rays
 

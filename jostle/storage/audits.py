@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from jostle.storage import groups
 from jostle.storage.records import AuditRecord
 from jostle.storage.store import Store, skipping_damage
+from jostle.storage.zarr import groups
 
 
 def audits_folder(store: Store) -> Path:

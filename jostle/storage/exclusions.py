@@ -9,10 +9,10 @@ from pathlib import Path
 
 from jostle.core.errors import InputError
 from jostle.models.starters import CARD
-from jostle.storage import groups
 from jostle.storage.commit import publish, staged_in, sync
 from jostle.storage.records import ExclusionRecord
 from jostle.storage.store import Store, skipping_damage
+from jostle.storage.zarr import groups
 
 _FORMAT = 3
 """A release that knows only an earlier one would train on an excluded episode."""

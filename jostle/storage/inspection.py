@@ -10,15 +10,15 @@ from jostle.core.errors import StoreError
 from jostle.core.progress import Progress, silent
 from jostle.core.wording import counted
 from jostle.models.starters import CARD, CONFIG, WEIGHTS
-from jostle.storage import groups
 from jostle.storage.audits import audits
 from jostle.storage.exclusions import exclusion
 from jostle.storage.index import Summary
 from jostle.storage.ledger import NAMELESS
-from jostle.storage.set_aside import set_aside_episodes
-from jostle.storage.steering import Steering
+from jostle.storage.run.control import Steering
+from jostle.storage.run.quarantine import set_aside_episodes
 from jostle.storage.store import Store, skipping_damage
 from jostle.storage.truth import read_truth
+from jostle.storage.zarr import groups
 
 
 def totals(summaries: Collection[Summary]) -> dict[str, int]:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from jostle.storage import groups
 from jostle.storage.commit import publish, write_whole
+from jostle.storage.zarr import groups
 
 type Entry = tuple[str, ...]
 """A group's path in the store, such as ("labels", NAME, "v1")."""

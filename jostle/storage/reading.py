@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Self
 
 from jostle.core.arrays import Array, LabelImage, Mask
-from jostle.storage import groups
 from jostle.storage.records import EpisodeRecord, LabelsRecord, Split
 from jostle.storage.store import Store
+from jostle.storage.zarr import groups
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,11 +16,12 @@ from jostle.core.arrays import Array
 from jostle.core.episode import Episode, EpisodeLabels
 from jostle.core.errors import InputError, StoreError, StoreRefused
 from jostle.core.frame import Frame
-from jostle.storage import groups
 from jostle.storage.commit import staged, sync
+from jostle.storage.disk_space import PARTS, keep_newest
 from jostle.storage.duplicates import without_leaks
 from jostle.storage.index import Index, Summary
 from jostle.storage.ledger import NAMELESS, Entry, Ledger
+from jostle.storage.models.registry import Registry
 from jostle.storage.records import (
     FORMAT_VERSION,
     CameraRecord,
@@ -29,8 +30,7 @@ from jostle.storage.records import (
     Seconds,
     Split,
 )
-from jostle.storage.registry import Registry
-from jostle.storage.room import PARTS, keep_newest
+from jostle.storage.zarr import groups
 
 _EXCLUSIVE_WAIT_S = 5
 _CONFIGS_KEPT = 100

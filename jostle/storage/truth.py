@@ -1,8 +1,8 @@
 """True masks, for scoring only. The import check keeps labelling and fine-tuning from here."""
 
 from jostle.core.arrays import Array
-from jostle.storage import groups
 from jostle.storage.store import Store
+from jostle.storage.zarr import groups
 
 
 def read_truth(store: Store, name: str) -> Array | None:

@@ -15,7 +15,7 @@ from jostle.core.frame import Calibration, Frame
 from jostle.core.transforms import transform
 from jostle.vision.masks import shrunk
 from jostle.vision.points import resize_frame, world_points
-from jostle.vision.sight import unread
+from jostle.vision.visibility import unread
 
 _WIDTH_PX = 320
 _ON_TABLE_M = 0.008

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from jostle.core.errors import InputError, JostleError
-from jostle.storage import groups
-from jostle.storage.room import fullest_disk
+from jostle.storage.disk_space import fullest_disk
 from jostle.storage.store import Store
+from jostle.storage.zarr import groups
 from jostle.workflow.config import Config
 
 _SYSTEM = "apt-get install libgl1 libgomp1 libx11-6 libudev1 libusb-1.0-0"
@@ -59,9 +59,9 @@ def examine(config: Config, store: Path, hours: float) -> Iterator[Finding]:
 
 
 def _of_cell(name: str, config: Config) -> str:
-    from jostle.collector import checkup
+    from jostle.collector.cell import checks
 
-    return str(getattr(checkup, name)(config.collector))
+    return str(getattr(checks, name)(config.collector))
 
 
 def _libraries() -> str:
@@ -87,9 +87,9 @@ def _simulator() -> str:
 
 
 def _weights(config: Config, store: Path) -> str:
-    from jostle.collector.grasping.planner import GraspPlanner
-    from jostle.labeling.parts import check_parts
-    from jostle.storage.model_choice import load_segmenter
+    from jostle.grasping.planner import GraspPlanner
+    from jostle.labeling.loading import check_parts
+    from jostle.storage.models.loading import load_segmenter
 
     is_store = groups.is_group(store)
     try:

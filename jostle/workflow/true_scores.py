@@ -11,7 +11,7 @@ from jostle.core.progress import Progress, silent
 from jostle.models.segmenter import NetworkSegmenter
 from jostle.sim.cell import simulated_cell
 from jostle.storage.store import Store
-from jostle.vision.measures import Scores, score
+from jostle.vision.metrics import Scores, score
 
 _NEVER_AN_ATTEMPT = 2**20
 """The collector seeds a scene with (seed, episode, attempt), so these scenes are never its own."""

@@ -10,8 +10,8 @@ import pytest
 
 import jostle
 from jostle.core.episode import EpisodeLabels
-from jostle.storage.exporting.job import export
-from jostle.vision.measures import score
+from jostle.datasets.export.job import export
+from jostle.vision.metrics import score
 from tests.helpers import episode_of, render_boxes
 
 ROOT = Path(__file__).parents[2]

@@ -8,10 +8,10 @@ from hypothesis.extra.numpy import arrays
 from benchmarks.paper import paper_labels
 from benchmarks.tracklets import Link, find_tracklets, moved_ious, pushed_masks
 from jostle.core.actions import Push
-from jostle.labeling.parts import load_propagator
+from jostle.labeling.loading import load_propagator
 from jostle.labeling.settings import LabelingSettings
 from jostle.vision.flow import optical_flow
-from jostle.vision.measures import score
+from jostle.vision.metrics import score
 from tests.helpers import episode_of, render_boxes
 
 

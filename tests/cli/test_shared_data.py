@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.quality import Quality
-from jostle.storage.frames_folder import FramesFolder
+from jostle.datasets.read.frames_folder import FramesFolder
 from jostle.storage.store import Store
 from jostle.vision.points import camera_points
 

@@ -10,10 +10,10 @@ import pytest
 from PIL import ExifTags, Image
 
 import jostle as api
-from jostle.collector import checkup
+from jostle.collector.cell import checks
 from jostle.collector.settings import CollectorSettings
 from jostle.core.errors import InputError
-from jostle.storage.frames_folder import FramesFolder
+from jostle.datasets.read.frames_folder import FramesFolder
 from jostle.storage.store import Store
 from jostle.vision.checks.frames import check_frames
 from jostle.vision.points import crop_frame, resize_frame
@@ -124,7 +124,7 @@ def test_doctor_checks_the_camera(scene):
     def examine(frame):
         device = SimpleNamespace(reconnect=lambda: None, capture=lambda: frame)
         driver = SimpleNamespace(type="test", name="1", open=lambda: nullcontext(device))
-        return checkup.camera(CollectorSettings().model_copy(update={"camera": driver}))
+        return checks.camera(CollectorSettings().model_copy(update={"camera": driver}))
 
     assert examine(scene[0][0]).endswith(", aligned to colour")
     assert "put a few objects" in examine(crop_frame(render_boxes([])[0], np.s_[150:330, 0:]))

@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from jostle.collector.calibration.depth_scale import depth_correction, depth_ratios
 from jostle.collector.calibration.methods import by_board, by_tag
+from jostle.collector.cell.camera_monitor import Lookout
 from jostle.collector.episode import EpisodeRunner
-from jostle.collector.lookout import Lookout
 from jostle.core.errors import CameraMoved, InputError
 from jostle.core.transforms import transform
 from jostle.models.depth_segmenter import DepthSegmenter

@@ -5,14 +5,14 @@ import pytest
 
 from jostle.collector.collect import Collector
 from jostle.collector.episode import EpisodeRunner
-from jostle.collector.grasping.settings import GraspSettings, GripperSettings
 from jostle.collector.settings import CollectorSettings
 from jostle.core.errors import InputError, MotionError
+from jostle.grasping.settings import GraspSettings, GripperSettings
 from jostle.models.starters import starter_folder
 from jostle.robot.settings import RobotSettings
 from jostle.sim import meshes
 from jostle.sim.cell import simulated_cell
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 from jostle.storage.truth import read_truth
 from tests.collector.contacts import watch_contacts
 from tests.helpers import BODY, verdict

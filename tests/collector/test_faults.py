@@ -25,10 +25,10 @@ from jostle.robot.devices import Trajectory
 from jostle.robot.settings import DeadlineSettings
 from jostle.sim import meshes
 from jostle.sim.cell import simulated_cell
-from jostle.storage.steering import Steering
+from jostle.storage.run.control import Steering
 from jostle.storage.store import Store
 from tests.collector.contacts import watch_contacts
-from tests.collector.lasting import collecting, is_at_rest, is_parked
+from tests.collector.persistent import collecting, is_at_rest, is_parked
 from tests.helpers import BODY, verdict
 
 

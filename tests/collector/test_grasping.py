@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 from jostle.collector.episode import EpisodeRunner
-from jostle.collector.grasping.planner import GraspPlanner
-from jostle.collector.scene import Eyes
+from jostle.collector.execution.skills import Skills
+from jostle.collector.perception import Eyes
 from jostle.collector.settings import CollectorSettings
-from jostle.collector.skills import Skills
 from jostle.core.errors import MotionError
+from jostle.grasping.planner import GraspPlanner
 from jostle.sim import meshes
 from jostle.sim.cell import simulated_cell
 from jostle.sim.panda import FINGERS
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 from tests.collector.contacts import watch_contacts
 from tests.helpers import BODY
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from jostle.collector.grasping.planner import GraspPlanner
-from jostle.collector.grasping.settings import GraspSettings
-from jostle.collector.making_room import room_pushes
-from jostle.collector.policies import POLICIES, DoubtPolicy, RandomPolicy
-from jostle.collector.scene import Scene
+from jostle.collector.pushing.choose_push import POLICIES, DoubtPolicy, RandomPolicy
+from jostle.collector.pushing.singulation import room_pushes
+from jostle.grasping.planner import GraspPlanner
+from jostle.grasping.settings import GraspSettings
 from jostle.robot import kinematics
-from jostle.robot.obstacles import Obstacles
-from jostle.vision.depth_alignment import denoised
+from jostle.robot.heightmap import Obstacles
+from jostle.robot.scene import Scene
+from jostle.vision.depth_filters import denoised
 from jostle.vision.masks import renumbered
 from jostle.vision.points import resize_exact, resize_frame
 from tests.labeling import scenes

@@ -17,9 +17,9 @@ from PIL import Image
 
 from jostle.cli.app import main
 from jostle.collector.calibration.saved import Calibrated, Saved
-from jostle.collector.cells import real_devices
+from jostle.collector.cell.dry_run import looking
+from jostle.collector.cell.opening import real_devices
 from jostle.collector.collect import Collector
-from jostle.collector.dry_run import looking
 from jostle.core.errors import CameraMoved, InputError
 from jostle.storage.store import Store
 from jostle.vision.points import world_points

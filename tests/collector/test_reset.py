@@ -7,18 +7,19 @@ import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from jostle.collector.lookout import Lookout
-from jostle.collector.reset import Reset
-from jostle.collector.scene import Eyes, Scene
-from jostle.collector.stillness import Stillness
+from jostle.collector.cell.camera_monitor import Lookout
+from jostle.collector.cell.stillness import Stillness
+from jostle.collector.perception import Eyes
+from jostle.collector.reset.rebuild_pile import Reset
 from jostle.core.errors import CameraError, CameraMoved, SceneError
 from jostle.core.transforms import transform
-from jostle.robot.obstacles import Obstacles
+from jostle.robot.heightmap import Obstacles
+from jostle.robot.scene import Scene
 from jostle.sim import meshes
 from jostle.sim.cell import simulated_cell
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 from tests.collector.contacts import watch_contacts
-from tests.collector.lasting import collecting, settings_with
+from tests.collector.persistent import collecting, settings_with
 from tests.helpers import COLORS, render_boxes
 
 

@@ -22,8 +22,8 @@ from jostle.models.depth_segmenter import DepthSegmenter
 from jostle.robot.contract import check_arm
 from jostle.robot.deadlines import Stopwatch, with_deadlines
 from jostle.robot.devices import Devices
+from jostle.robot.heightmap import ClearTable
 from jostle.robot.motion import from_above, plan, posture_of, to_park
-from jostle.robot.obstacles import ClearTable
 from jostle.workflow.config import load_config
 from tests.drivers.franka_box import ADDRESS, control_box
 from tests.helpers import render_boxes

@@ -114,7 +114,7 @@ def test_a_bad_recording_changes_nothing(jostle, tmp_path, cause):
 
 
 def test_too_many_stills_are_refused(jostle, tmp_path, monkeypatch):
-    monkeypatch.setattr("jostle.storage.frames_folder.MAX_EPISODE_FRAMES", 2)
+    monkeypatch.setattr("jostle.datasets.read.frames_folder.MAX_EPISODE_FRAMES", 2)
     frames = [scene((u, 50)) for u in (20, 20, 40, 40, 60, 60)]
     path = write_recording(tmp_path / "a.db3", frames, fps=6)
     assert "at most 2 frames" in jostle("import", tmp_path / "new", path)[2]

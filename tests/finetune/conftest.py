@@ -1,6 +1,6 @@
 import pytest
 
-from jostle.finetune import checks
+from jostle.finetune.gate import checks
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from jostle.core.episode import EpisodeLabels, Instance
-from jostle.finetune.decision import Comparison
-from jostle.finetune.held_out import Evidence, HeldOut
+from jostle.finetune.gate.decision import Comparison
+from jostle.finetune.gate.held_out import Evidence, HeldOut
 from jostle.finetune.settings import GateSettings
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 from jostle.vision.masks import present
-from jostle.vision.measures import Scores
+from jostle.vision.metrics import Scores
 from tests.helpers import episode_of, pushed_boxes, render_boxes
 
 

@@ -10,14 +10,14 @@ from jostle.collector.collect import Collector
 from jostle.collector.settings import CollectorSettings
 from jostle.core.episode import EpisodeLabels
 from jostle.core.errors import InputError
+from jostle.datasets.export.job import export
+from jostle.finetune.engine.worker import work
 from jostle.finetune.job import finetune
 from jostle.finetune.settings import FinetuneSettings, GateSettings
-from jostle.finetune.worker import work
 from jostle.models.folder import save_model
 from jostle.models.networks import load_network
-from jostle.storage import registry
 from jostle.storage.exclusions import exclude
-from jostle.storage.exporting.job import export
+from jostle.storage.models import registry
 from tests.helpers import add_labeled_boxes, tiny_episode, tiny_labels, untrained_model, verdict
 
 Quick = partial(FinetuneSettings, steps=2, synthetic_scenes=1, crops=4, gate=GateSettings(piles=4))

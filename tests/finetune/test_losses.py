@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from jostle.finetune.batches import loss_of
+from jostle.finetune.data.batches import loss_of
+from jostle.finetune.data.samples import IGNORE
+from jostle.finetune.engine.optimizer import adamw
+from jostle.finetune.engine.precision import Precision
 from jostle.finetune.losses.msmformer import hungarian_loss
 from jostle.finetune.losses.pixels import Points, ucn_loss
-from jostle.finetune.optimizer import adamw
-from jostle.finetune.precision import Precision
-from jostle.finetune.samples import IGNORE
 from jostle.models.configs import new_config
 from jostle.models.folder import place
 from jostle.models.inputs import CHANNELS

@@ -7,17 +7,17 @@ import torch
 
 from jostle.core.errors import InputError
 from jostle.core.shape_classes import SHAPE_CLASSES
-from jostle.finetune import shape_data
+from jostle.finetune.data import shapes
+from jostle.finetune.engine.initial_weights import start_from
 from jostle.finetune.pretrain import pretrain
 from jostle.finetune.settings import PretrainSettings
-from jostle.finetune.starts import start_from
 from jostle.models.backbones import resnets
 from jostle.models.configs import new_config
 from jostle.models.networks import build_network, load_network
 from jostle.models.shape_network import load_shape_network
 from jostle.models.starters import starter_folder
 from jostle.models.xmem.propagator import load_xmem
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 from tests.helpers import render_boxes
 
 
@@ -55,7 +55,7 @@ def test_pretraining_xmem_goes_on_after_a_kill_but_only_with_the_same_settings(t
 
 
 def test_the_shape_network_pretrains_from_mask_rcnn_and_is_no_segmenter(tmp_path, monkeypatch):
-    monkeypatch.setattr(shape_data, "_CHECK_SCENES", 2)
+    monkeypatch.setattr(shapes, "_CHECK_SCENES", 2)
     scores = pretrain("shapes", tmp_path, PretrainSettings(scenes=2, steps=3, crops=2))
     card = json.loads((tmp_path / "card.json").read_text())
     assert card["synthetic_scores"] == scores and list(scores) == [*SHAPE_CLASSES, "all"]

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from jostle.core.progress import silent
-from jostle.finetune import piling
-from jostle.finetune.piling import Labeled, piled
-from jostle.finetune.samples import Clip, object_window, pile_window, shown
-from jostle.finetune.stored import StoredFrames
+from jostle.finetune.data import copy_paste
+from jostle.finetune.data.copy_paste import Labeled, piled
+from jostle.finetune.data.samples import Clip, object_window, pile_window, shown
+from jostle.finetune.data.stored import StoredFrames
 from jostle.models.inputs import XYZ_PER_METRE
 from jostle.vision.masks import shrunk
 from jostle.vision.table import find_table
@@ -36,7 +36,7 @@ def test_augmented_crops_keep_ids_heights_and_normals_together(window):
 
 def test_an_object_set_down_in_another_frame_keeps_its_height_and_its_label(monkeypatch):
     for chance in ("_ON_TOP", "_PROPPED"):
-        monkeypatch.setattr(piling, chance, 0)
+        monkeypatch.setattr(copy_paste, chance, 0)
     scene = labeled([((0.08, 0.08, 0.03), 0.5, 0, 0)])
     other = labeled([((0.05, 0.05, 0.02), 0.5, -0.2, 0), ((0.05, 0.05, 0.07), 0.4, 0.2, 0)])
     other = replace(other, unsure=other.ids == 1)

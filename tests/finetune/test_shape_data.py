@@ -5,16 +5,16 @@ import pytest
 import torch
 
 from jostle.core.shape_classes import SHAPE_CLASSES
-from jostle.finetune.batches import Batches
-from jostle.finetune.precision import Precision
-from jostle.finetune.shape_data import ShapeClips, check_views, predicted_classes
-from jostle.finetune.synthetic import Purpose, SyntheticScenes
+from jostle.finetune.data.batches import Batches
+from jostle.finetune.data.shapes import ShapeClips, check_views, predicted_classes
+from jostle.finetune.data.synthetic import Purpose, SyntheticScenes
+from jostle.finetune.engine.precision import Precision
 from jostle.models.configs import ShapesConfig
 from jostle.models.shape_network import ShapeNetwork, load_shape_network
 from jostle.models.starters import starter_folder
 from jostle.sim.noise import SensorNoise
 from jostle.sim.procedural.primitive_scenes import class_image, primitive_views
-from jostle.vision.depth_alignment import denoised
+from jostle.vision.depth_filters import denoised
 from jostle.vision.points import camera_points, move_image
 from jostle.vision.weighted_f import class_means, frame_scores
 

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from jostle.core.errors import JostleError
-from jostle.finetune.optimizer import orthogonalised
-from jostle.finetune.precision import Precision
-from jostle.finetune.training import Phase, Schedule, Trainer
+from jostle.finetune.engine.optimizer import orthogonalised
+from jostle.finetune.engine.precision import Precision
+from jostle.finetune.engine.trainer import Phase, Schedule, Trainer
 
 
 def trained(folder, loss, steps=10, dtype=torch.float32):

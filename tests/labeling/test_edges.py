@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jostle.labeling.edges import snapped
-from jostle.labeling.parts import load_labeler
+from jostle.labeling.boundary_refinement import snapped
+from jostle.labeling.loading import load_labeler
 from jostle.labeling.settings import LabelingSettings
 from jostle.vision.masks import edges, grown, shrunk
 from tests.helpers import episode_of

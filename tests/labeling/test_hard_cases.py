@@ -5,9 +5,9 @@ import pytest
 from scipy import ndimage
 
 from jostle.labeling.labeler import Labeler
-from jostle.labeling.parts import load_labeler
+from jostle.labeling.loading import load_labeler
 from jostle.labeling.settings import LabelingSettings
-from jostle.storage.model_choice import load_segmenter
+from jostle.storage.models.loading import load_segmenter
 from tests.labeling import scenes
 
 CLEARLY_VISIBLE_PX = 400

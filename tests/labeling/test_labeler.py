@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from jostle.core.box import Box
-from jostle.labeling.parts import load_labeler
+from jostle.labeling.loading import load_labeler
 from jostle.labeling.settings import LabelingSettings
-from jostle.storage.model_choice import load_segmenter
-from jostle.vision.measures import score
+from jostle.storage.models.loading import load_segmenter
+from jostle.vision.metrics import score
 from tests.helpers import episode_of, render_boxes
 from tests.labeling.scenes import Scripted
 

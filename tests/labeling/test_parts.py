@@ -2,15 +2,15 @@ import pytest
 
 from jostle.core.errors import InputError
 from jostle.labeling.job import label_stored
-from jostle.labeling.parts import load_flow, load_propagator
+from jostle.labeling.loading import load_flow, load_propagator
 from jostle.labeling.settings import LabelingSettings
 from jostle.models.xmem.config import XMemConfig
-from jostle.storage import groups
 from jostle.storage.records import LabelsRecord
+from jostle.storage.zarr import groups
 from jostle.vision.flow import optical_flow
-from jostle.workflow import loop
 from jostle.workflow.config import load_config
-from jostle.workflow.messages import Job
+from jostle.workflow.loop import ray_runner
+from jostle.workflow.supervisor.messages import Job
 from tests.helpers import episode_of, render_boxes
 
 
@@ -36,12 +36,12 @@ def test_local_paths_become_absolute_and_names_stay(tmp_path, monkeypatch):
 def test_a_run_fails_before_ray_on_a_part_that_cannot_load(
     store, tmp_path, monkeypatch, propagator
 ):
-    monkeypatch.setattr(loop, "ray_session", lambda *_: pytest.fail("Ray would have started"))
+    monkeypatch.setattr(ray_runner, "ray_session", lambda *_: pytest.fail("Ray would have started"))
     config = load_config(
         overrides=[f"labeling.propagator={propagator}", f"labeling.{propagator}={tmp_path}"]
     )
     with pytest.raises(InputError, match=r"config\.json"):
-        loop.run(Job(store.path, config), store, None)
+        ray_runner.run(Job(store.path, config), store, None)
 
 
 def test_a_label_version_names_its_detector(store):

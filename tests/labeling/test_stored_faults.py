@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from jostle.core.episode import EpisodeLabels
-from jostle.storage import groups, screening
+from jostle.storage import screening
+from jostle.storage.zarr import groups
 from tests.helpers import episode_of, render_boxes
 from tests.spoiling import from_aside
 

@@ -11,8 +11,8 @@ from torchvision.models import detection
 from torchvision.models.optical_flow import Raft_Large_Weights, raft_large
 
 from jostle.core.errors import InputError
-from jostle.finetune.starts import start_from
-from jostle.labeling.parts import load_flow, load_propagator
+from jostle.finetune.engine.initial_weights import start_from
+from jostle.labeling.loading import load_flow, load_propagator
 from jostle.labeling.settings import LabelingSettings
 from jostle.models import download
 from jostle.models.configs import new_config

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from jostle.core.errors import InputError
-from jostle.labeling.parts import load_propagator
+from jostle.labeling.loading import load_propagator
 from jostle.labeling.settings import LabelingSettings
 from jostle.models.sam2 import Sam2Propagator
 from tests.helpers import tiny_episode

@@ -15,8 +15,8 @@ from jostle.models.msmformer.attention import HypersphereAttention
 from jostle.models.msmformer.seeded import find_modes
 from jostle.models.starters import starter_folder
 from jostle.models.zooming import zoomed
-from jostle.storage.model_choice import load_segmenter
-from jostle.vision.measures import score
+from jostle.storage.models.loading import load_segmenter
+from jostle.vision.metrics import score
 from jostle.vision.points import resize_exact, resize_frame
 from jostle.vision.table import find_table
 from tests.helpers import render_boxes, untrained_model

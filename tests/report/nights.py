@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from datetime import datetime
 from unittest import mock
 
-from jostle.storage.journal import Journal
 from jostle.storage.records import AuditRecord
-from jostle.storage.steering import Steering
-from jostle.vision.measures import Scores
+from jostle.storage.run.control import Steering
+from jostle.storage.run.journal import Journal
+from jostle.vision.metrics import Scores
 
 EVENING = datetime(2026, 6, 9, 18).timestamp()
 """Hour 0, in any time zone. Hour 6 is midnight, and hour 15 is nine in the morning."""

@@ -10,14 +10,14 @@ import pytest
 from jostle.core.actions import Grasp
 from jostle.core.wording import clock
 from jostle.report import answers
+from jostle.report.alerts import find_needs
 from jostle.report.episodes import read_rows
 from jostle.report.models import Models
-from jostle.report.needs import find_needs
 from jostle.report.night import Night
-from jostle.storage import journal as journals
 from jostle.storage.audits import add_audit
-from jostle.storage.set_aside import set_aside
-from jostle.workflow.messages import TOLD_TO_STOP
+from jostle.storage.run import journal as journals
+from jostle.storage.run.quarantine import set_aside
+from jostle.workflow.supervisor.messages import TOLD_TO_STOP
 from tests.helpers import tiny_episode, tiny_labels, untrained_model, verdict
 from tests.report.nights import EVENING, at, audit_of, run
 

@@ -8,7 +8,7 @@ import pytest
 from jostle.report.audit.corrections import corrections
 from jostle.report.audit.drafts import write_drafts
 from jostle.report.audit.tool_files import read_annotations
-from jostle.vision.measures import score
+from jostle.vision.metrics import score
 from tests import shapes
 
 

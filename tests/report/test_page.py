@@ -15,7 +15,7 @@ from jostle.report.page import write_report
 from jostle.storage.audits import add_audit
 from jostle.storage.exclusions import exclude
 from jostle.storage.store import Store
-from jostle.vision.measures import Scores
+from jostle.vision.metrics import Scores
 from tests import shapes
 from tests.helpers import CAMERA, contents, tiny_episode, tiny_labels, untrained_model, verdict
 from tests.report.browser import chromium, programs, text, wait_for_frame

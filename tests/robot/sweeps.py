@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
+from jostle.collector.cell.stillness import Stillness
 from jostle.collector.episode import EpisodeRunner
-from jostle.collector.homing import Homing
-from jostle.collector.reset import Reset
-from jostle.collector.scene import Eyes
-from jostle.collector.stillness import Stillness
+from jostle.collector.execution.homing import Homing
+from jostle.collector.perception import Eyes
+from jostle.collector.reset.rebuild_pile import Reset
 from jostle.core.errors import CellFault
 from jostle.robot.devices import Devices
 from jostle.robot.motion import posture_of, to_park

@@ -71,7 +71,7 @@ def test_top_down_joints_reach_what_was_asked(x, y, z, yaw):
 def test_joints_for_any_pose_reach_it(x, y, roll, pitch, yaw):
     position, lean = np.array([x, y, 0.1]), Rotation.from_rotvec([roll, pitch, 0])
     rotation = lean.as_matrix() @ kinematics.pointing_down(3 * yaw)
-    (joints,) = kinematics.joints_for(position[None], rotation[None])
+    (joints,) = kinematics.inverse_kinematics(position[None], rotation[None])
     if np.isnan(joints).any():
         assert lean.magnitude() > 0.5, "a nearly upright pose was not solved"
         return

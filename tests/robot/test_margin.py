@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jostle.collector.grasping.planner import GraspPlanner
-from jostle.collector.placing import apart
-from jostle.collector.scene import Scene
-from jostle.collector.skills import Skills
+from jostle.collector.execution.placing import apart
+from jostle.collector.execution.skills import Skills
 from jostle.core.box import Box
+from jostle.grasping.planner import GraspPlanner
 from jostle.robot.devices import Devices
+from jostle.robot.heightmap import Obstacles
 from jostle.robot.motion import posture_of, to_park
-from jostle.robot.obstacles import Obstacles
+from jostle.robot.scene import Scene
 from tests.helpers import render_boxes
 from tests.robot.sweeps import Recorder, lab_settings, least_gaps
 
@@ -28,7 +28,7 @@ class Inexact(Recorder):
         off = 0, self.errors[len(self.motions) % len(self.errors)], 0
         super().follow(trajectory)
         T = BODY.pose(self.posture)
-        self.posture = BODY.joints_for(T[None, :3, 3] + off, T[None, :3, :3])[0]
+        self.posture = BODY.inverse_kinematics(T[None, :3, 3] + off, T[None, :3, :3])[0]
         return True
 
     def grasp(self):

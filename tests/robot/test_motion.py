@@ -10,8 +10,8 @@ from jostle.core.box import Box
 from jostle.core.errors import MotionError
 from jostle.robot import kinematics
 from jostle.robot.hand import Fingers, Spheres
+from jostle.robot.heightmap import ClearTable, Obstacles
 from jostle.robot.motion import Move, plan, posture_of
-from jostle.robot.obstacles import ClearTable, Obstacles
 from jostle.robot.settings import RobotSettings
 from tests.helpers import BODY, render_boxes
 

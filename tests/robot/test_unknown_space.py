@@ -9,8 +9,8 @@ import pytest
 from jostle.core.box import Box
 from jostle.core.errors import MotionError
 from jostle.robot.hand import Spheres
+from jostle.robot.heightmap import Obstacles
 from jostle.robot.motion import from_above, plan, posture_of
-from jostle.robot.obstacles import Obstacles
 from jostle.robot.settings import RobotSettings
 from jostle.sim.cell import simulated_cell
 from jostle.sim.settings import SimSettings

@@ -14,9 +14,9 @@ from PIL import Image
 
 from jostle.core.errors import StoreError
 from jostle.models.starters import WEIGHTS, starter_folder
-from jostle.storage import groups
 from jostle.storage.inspection import status, verify
 from jostle.storage.store import Store
+from jostle.storage.zarr import groups
 from tests.helpers import episode_of, render_boxes, tiny_episode, tiny_labels, verdict
 
 

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 
 from jostle.core.errors import DiskFull, StoreRefused
+from jostle.datasets import images
+from jostle.datasets.own_images import OwnImages
 from jostle.models.starters import starter_folder
-from jostle.storage import images
+from jostle.storage.disk_space import check_room
 from jostle.storage.exclusions import exclude, include
 from jostle.storage.inspection import verify
-from jostle.storage.own_images import OwnImages
-from jostle.storage.room import check_room
 from jostle.storage.store import Store
 from tests.helpers import tiny_episode, tiny_labels, verdict
 

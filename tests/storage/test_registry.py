@@ -11,8 +11,8 @@ from safetensors.torch import load_file
 
 from jostle.models.networks import load_network
 from jostle.storage.inspection import status, verify
+from jostle.storage.models.state import Standing
 from jostle.storage.records import ChoiceRecord, ModelRecord
-from jostle.storage.standing import Standing
 from jostle.storage.store import Store
 from tests.helpers import untrained_model, verdict
 

@@ -12,12 +12,12 @@ from jostle.core.errors import InputError
 from jostle.core.shape_classes import SHAPE_CLASSES, shape_class
 from jostle.sim import meshes
 from jostle.sim.procedural.primitives import solid_part
-from jostle.vision.depth_alignment import averaged, denoised, oil_painted
+from jostle.vision.depth_filters import averaged, denoised, oil_painted
 from jostle.vision.masks import shrunk
 from jostle.vision.shapes.exemplars import EXEMPLARS
 from jostle.vision.shapes.fitting import fit_shape
 from jostle.vision.shapes.solids import Ball, Bowl, Cuboid, Tube
-from jostle.vision.sight import Sight
+from jostle.vision.visibility import Sight
 from jostle.vision.weighted_f import weighted_f
 from tests.helpers import render_things
 

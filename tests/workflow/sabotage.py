@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 import torch
 
-from jostle.workflow.reports import last_report
+from jostle.workflow.cluster.progress_file import last_report
 
 
 def kill(runs, role):

@@ -7,13 +7,14 @@ from unittest.mock import Mock
 
 import pytest
 
-from jostle.collector.turn import Turn
+from jostle.collector.attempt import Turn
 from jostle.core.errors import ArmLost, CameraError, Collision, InputError, RetriesSpent
-from jostle.workflow import logs, ray_logs
+from jostle.workflow.cluster import ray_logs
 from jostle.workflow.config import load_config
-from jostle.workflow.messages import End, Job, Line
-from jostle.workflow.retries import CellRetries
-from jostle.workflow.shifts import Shift, ending
+from jostle.workflow.loop.cell_schedule import Shift, ending
+from jostle.workflow.supervisor import logs
+from jostle.workflow.supervisor.messages import End, Job, Line
+from jostle.workflow.supervisor.restart_policy import CellRetries
 
 
 def test_waits_double_up_to_a_limit_and_only_a_whole_episode_starts_them_over():

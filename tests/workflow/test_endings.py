@@ -14,10 +14,10 @@ import pytest
 from jostle.report.night import Night
 from jostle.robot.settings import RobotSettings
 from jostle.storage.inspection import status, verify
-from jostle.storage.journal import Journal
+from jostle.storage.run.journal import Journal
 from jostle.storage.store import Store
-from jostle.workflow import webhook
-from tests.collector.lasting import SMALL
+from jostle.workflow.supervisor import webhook
+from tests.collector.persistent import SMALL
 from tests.helpers import BODY, contents
 from tests.workflow.runs import NAMESPACE, tracing
 

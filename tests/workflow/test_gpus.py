@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from jostle.core.errors import InputError
-from jostle.finetune.worker import chosen_device
+from jostle.finetune.engine.worker import chosen_device
 from jostle.models.gpus import best_device
 from jostle.workflow import doctor
 from jostle.workflow.config import load_config

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from jostle.storage.inspection import verify
-from jostle.storage.steering import Steering
+from jostle.storage.run.control import Steering
 from jostle.storage.store import Store
 from tests.helpers import add_labeled_boxes, untrained_model
 from tests.workflow.runs import Runs, assert_only_loopback, watched

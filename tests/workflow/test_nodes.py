@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from jostle.storage.inspection import status, verify
-from jostle.storage.steering import Steering
+from jostle.storage.run.control import Steering
 from jostle.storage.store import Store
 from tests.helpers import add_labeled_boxes
 from tests.workflow.runs import NAMESPACE, Runs, addresses_in, tracing

@@ -52,7 +52,7 @@ def test_a_run_killed_while_writing_leaves_no_process_and_resumes(runs):
 
 HEAD = """
 import json, os, sys
-from jostle.workflow.cluster import ray_session
+from jostle.workflow.cluster.session import ray_session
 with ray_session():
     import ray
     address = ray.get_runtime_context().gcs_address
@@ -98,7 +98,7 @@ def test_when_the_time_is_up_a_run_does_not_wait_for_training(runs):
 def test_collecting_goes_on_when_its_process_is_replaced(runs, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import sys\n"
-        "if 'jostle.workflow.driver' in sys.orig_argv:\n"
+        "if 'jostle.workflow.supervisor.coordinator' in sys.orig_argv:\n"
         "    import jostle.collector.settings as settings\n"
         "    settings.EPISODES_A_PROCESS = 1\n"
     )

@@ -8,14 +8,14 @@ from types import SimpleNamespace
 
 from jostle.core.progress import silent
 from jostle.finetune.settings import FinetuneSettings
-from jostle.workflow.cluster import ray_session
-from jostle.workflow.needs import Place, check_cluster
-from jostle.workflow.ray_train import RayTrain
+from jostle.workflow.cluster.placement import Place, check_cluster
+from jostle.workflow.cluster.ray_train import RayTrain
+from jostle.workflow.cluster.session import ray_session
 
 
 class Looking(RayTrain):
     def _work(self, task, *_):
-        from jostle.workflow.train_backend import own_gpu
+        from jostle.workflow.cluster.train_backend import own_gpu
 
         seen = os.environ["CUDA_VISIBLE_DEVICES"], own_gpu()
         (task.folder / f"worker-{os.getpid()}").write_text(json.dumps(seen))

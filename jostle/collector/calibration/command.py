@@ -10,11 +10,11 @@ from scipy.spatial.transform import Rotation
 
 from jostle.collector.calibration import saved
 from jostle.collector.calibration.methods import Result, by_board, by_tag
-from jostle.collector.cells import real_devices
-from jostle.collector.claim import claimed
-from jostle.collector.grasping.contacts import TIP
+from jostle.collector.cell.claim import claimed
+from jostle.collector.cell.opening import real_devices
 from jostle.collector.settings import CollectorSettings
 from jostle.core.progress import Progress, silent
+from jostle.grasping.contacts import TIP
 from jostle.robot.deadlines import Stopwatch, with_deadlines
 from jostle.robot.devices import Devices
 from jostle.robot.motion import from_above, posture_of

@@ -11,8 +11,7 @@ from scipy.spatial.distance import cdist
 from jostle.collector.calibration.depth_scale import corrected, depth_correction, depth_ratios
 from jostle.collector.calibration.saved import CalibrationRecord, devices_of
 from jostle.collector.calibration.tour import Tour
-from jostle.collector.cell_picture import CellPicture
-from jostle.collector.grasping.contacts import TIP
+from jostle.collector.cell.picture import CellPicture
 from jostle.collector.settings import CollectorSettings
 from jostle.core.arrays import Array
 from jostle.core.box import Box
@@ -20,6 +19,7 @@ from jostle.core.errors import InputError
 from jostle.core.frame import Calibration, Frame
 from jostle.core.progress import Progress, silent
 from jostle.core.transforms import apply
+from jostle.grasping.contacts import TIP
 from jostle.robot.body import Body
 from jostle.robot.devices import Devices
 from jostle.storage.records import CameraRecord

@@ -15,8 +15,8 @@ from jostle.core.progress import Progress
 from jostle.core.transforms import apply, axes_about, transform
 from jostle.robot.devices import Devices, Trajectory
 from jostle.robot.hand import Spheres
+from jostle.robot.heightmap import ClearTable, around_camera
 from jostle.robot.motion import Move, plan, to_park
-from jostle.robot.obstacles import ClearTable, around_camera
 from jostle.robot.settings import RobotSettings
 from jostle.vision import markers
 from jostle.vision.hand_eye import HandEye, Sighting, fit
@@ -154,7 +154,7 @@ class Tour:
             return poses
         body = self._robot.body
         return np.asarray(
-            poses[body.within_limits(body.joints_for(poses[:, :3, 3], poses[:, :3, :3]))]
+            poses[body.within_limits(body.inverse_kinematics(poses[:, :3, 3], poses[:, :3, :3]))]
         )
 
 

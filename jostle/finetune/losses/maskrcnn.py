@@ -8,9 +8,9 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.roi_heads import fastrcnn_loss
 from torchvision.models.detection.rpn import concat_box_prediction_layers
 
+from jostle.finetune.data.samples import IGNORE
+from jostle.finetune.engine.precision import Precision
 from jostle.finetune.losses.pixels import Losses
-from jostle.finetune.precision import Precision
-from jostle.finetune.samples import IGNORE
 from jostle.models.maskrcnn import MaskRCNN
 
 _MOST_UNSURE = 0.3

@@ -6,9 +6,9 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 from torch.nn import functional as F
 
+from jostle.finetune.data.samples import IGNORE
+from jostle.finetune.engine.precision import Precision
 from jostle.finetune.losses.pixels import Losses, contrast_loss, pixel_losses
-from jostle.finetune.precision import Precision
-from jostle.finetune.samples import IGNORE
 from jostle.models.msmformer.network import MSMFormer
 
 _SEEDED_POINTS = 320

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from jostle.finetune.samples import IGNORE
+from jostle.finetune.data.samples import IGNORE
 from jostle.models.backbones.maps import Backbone, PixelMaps, pick
-from jostle.models.finder import drawing_weight
+from jostle.models.segmentation_model import drawing_weight
 
 Losses = dict[str, Tensor]
 """Weighted terms, to be summed. Each is a curve in TensorBoard."""

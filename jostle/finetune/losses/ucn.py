@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
+from jostle.finetune.engine.precision import Precision
 from jostle.finetune.losses.pixels import Losses, pixel_losses, ucn_loss
-from jostle.finetune.precision import Precision
 from jostle.models.ucn import UCN
 
 

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from jostle.models.configs import MSMFormerConfig
-from jostle.models.finder import Found
 from jostle.models.msmformer.attention import DecoderLayer
+from jostle.models.segmentation_model import Found
 
 _FEED_FORWARD = 2048
 _LEAST_SCORE = 0.7

@@ -4,9 +4,9 @@ from torch import Tensor
 
 from jostle.models.backbones.choice import build_backbone
 from jostle.models.configs import MSMFormerConfig
-from jostle.models.finder import Finder, Found
 from jostle.models.msmformer.learned import LearnedDecoder
 from jostle.models.msmformer.seeded import SeededDecoder
+from jostle.models.segmentation_model import Finder, Found
 
 
 class MSMFormer(Finder):

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from jostle.models.configs import MSMFormerConfig
-from jostle.models.finder import Found, drawing_weight, some_of
 from jostle.models.mean_shift import mean_shift
 from jostle.models.msmformer.attention import KAPPA, DecoderLayer
+from jostle.models.segmentation_model import Found, drawing_weight, some_of
 
 _SAME_MODE_COSINE = 0.93
 _DECODED_PIXELS = 1000

@@ -10,10 +10,10 @@ import numpy as np
 
 from jostle.core.arrays import LabelImage
 from jostle.core.errors import InputError
+from jostle.datasets import images
 from jostle.report.audit.drafts import LABELME
 from jostle.report.audit.sample import MANIFEST
 from jostle.report.audit.tool_files import Drawing, as_drawn, read_annotations, read_png
-from jostle.storage import images
 from jostle.vision.masks import edges, grown, overlaps, present
 
 _PREFIX = re.compile(r".*(-|__|[=/\\])")

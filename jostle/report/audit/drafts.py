@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from jostle.core.arrays import Array, LabelImage
-from jostle.storage import images
-from jostle.storage.coco import CATEGORIES
+from jostle.datasets import images
+from jostle.datasets.coco_annotations import CATEGORIES
 from jostle.vision.masks import present
 from jostle.vision.polygons import editable_polygon
 

@@ -13,12 +13,13 @@ from jostle.core.arrays import LabelImage
 from jostle.core.errors import InputError
 from jostle.core.files import read_json
 from jostle.core.progress import Progress
+from jostle.datasets import images
 from jostle.report.audit.drafts import write_drafts
-from jostle.storage import groups, images
 from jostle.storage.audits import audits_folder
 from jostle.storage.commit import publish, staged_in
 from jostle.storage.reading import LabeledEpisode
 from jostle.storage.store import Store, skipping_damage
+from jostle.storage.zarr import groups
 from jostle.vision.masks import renumbered
 
 MANIFEST = "sample.json"

@@ -14,7 +14,7 @@ from jostle.storage.audits import add_audit, newest_audit
 from jostle.storage.records import AuditRecord
 from jostle.storage.store import Store, skipping_damage
 from jostle.vision.masks import with_mostly_covered
-from jostle.vision.measures import Scores, mean_scores, score
+from jostle.vision.metrics import Scores, mean_scores, score
 
 
 def audit(

@@ -17,8 +17,8 @@ from pydantic import BaseModel, Field
 from jostle.core.arrays import LabelImage, Mask
 from jostle.core.errors import InputError
 from jostle.core.files import read_json, validate
+from jostle.datasets import images
 from jostle.report.audit.drafts import CHECKED, polygons_of
-from jostle.storage import images
 
 _MOST_OBJECTS = 255
 _LARGEST_JSON_BYTES = 200_000_000

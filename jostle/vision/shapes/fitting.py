@@ -12,7 +12,7 @@ from jostle.vision.shapes.hidden_sides import covering, standing
 from jostle.vision.shapes.matching import best_exemplar
 from jostle.vision.shapes.refining import refined
 from jostle.vision.shapes.solids import Shape, Tube
-from jostle.vision.sight import Sight
+from jostle.vision.visibility import Sight
 
 LARGEST_ERROR = 0.005
 _MOST_POINTS = 250

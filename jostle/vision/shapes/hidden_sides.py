@@ -7,7 +7,7 @@ import numpy as np
 from jostle.core.arrays import Array
 from jostle.core.transforms import apply, transform
 from jostle.vision.shapes.solids import Cuboid, Shape, Tube
-from jostle.vision.sight import Sight
+from jostle.vision.visibility import Sight
 
 _NEAR = 0.006
 

@@ -1,0 +1,1 @@
+"""Open a cell, monitor it, and check it before a night."""

@@ -1,0 +1,1 @@
+"""Carry out pushes and grasps as checked motions."""

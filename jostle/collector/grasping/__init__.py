@@ -1,1 +1,0 @@
-"""Grasping by primitive shapes: from a scene to grasps, best first."""

@@ -1,0 +1,1 @@
+"""Data outside a store: other people's formats, and exports."""

@@ -1,0 +1,75 @@
+"""What every export format has in common."""
+
+import hashlib
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from jostle.datasets.own_images import mark_of
+from jostle.storage.reading import LabeledEpisode, LabeledFrame
+from jostle.storage.records import Split
+from jostle.vision.blanking import Blanking, paint_over
+
+SPLITS: dict[Split, str] = {"train": "train", "validation": "val"}
+"""As other people's tools name them."""
+BLANKED = (
+    "This format has no ignore marker that trainers honour. So what is unsure is painted grey, "
+    "with no depth and no label. Thin unsure edges of sure objects keep the labeller's best "
+    "guess. A frame whose objects are all unsure is left out."
+)
+MARK = mark_of("jostle export")
+"""In the label images of the layouts that `import` reads, so that it never takes them for truth."""
+_LONGEST_NAME = 80
+
+
+class Layout(ABC):
+    """Writes one data set into a folder. `write` is called from several threads."""
+
+    unsure: ClassVar[str]
+    """What becomes of unsure pixels, for the card."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @abstractmethod
+    def members(self, names: Sequence[str]) -> list[str]:
+        """The files and folders that it makes at the top, for episodes of these names."""
+
+    @abstractmethod
+    def write(self, episode: LabeledEpisode) -> Iterator[int | None]:
+        """Yields, for each frame, how many objects were written, or None if it was left out."""
+
+    def finish(self, names: dict[Split, list[str]]) -> None:  # noqa: B027 (not all need it)
+        """Once every episode is written."""
+
+    def name(self, episode: str) -> str:
+        """One that any trainer, list of names and file system takes. Others get a hash."""
+        if len(episode) <= _LONGEST_NAME and re.fullmatch(r"\w[\w-]*", episode, re.ASCII):
+            return episode
+        return hashed(episode, unicodedata.normalize("NFKD", episode))
+
+    def file(self, *parts: str) -> Path:
+        (path := self.folder.joinpath(*parts)).parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def write_camera(self, episode: LabeledEpisode, *parts: str) -> None:
+        camera = episode.record.camera.model_dump_json(indent=2, exclude_none=True)
+        self.file(*parts).write_text(camera)
+
+
+def hashed(episode: str, like: str) -> str:
+    words = "-".join(re.findall(r"\w+", like.encode("ascii", "ignore").decode(), re.ASCII))
+    digest = hashlib.sha256(episode.encode()).hexdigest()[:12]
+    return f"{words[:_LONGEST_NAME] or 'episode'}-{digest}"
+
+
+def blanked(frame: LabeledFrame) -> LabeledFrame | None:
+    """As `BLANKED` says. The frame's own images are painted on."""
+    blanking = Blanking.of(frame.ids, frame.unsure)
+    if blanking.leaves_nothing:
+        return None
+    paint_over(frame.color, frame.units, blanking.blank)
+    return LabeledFrame(frame.index, frame.color, frame.units, blanking.ids, blanking.blank)

@@ -1,0 +1,45 @@
+"""A frames folder for each episode, with its names kept."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from jostle.core.errors import StoreError
+from jostle.datasets import images
+from jostle.datasets.export.format import MARK, Layout
+from jostle.storage.reading import LabeledEpisode
+from jostle.vision.masks import present
+
+
+class Frames(Layout):
+    unsure = (
+        "label/ is the labeller's best guess for every pixel. Where unsure/ is not zero, it must "
+        "be left out of the loss: it is not background."
+    )
+
+    def members(self, names: Sequence[str]) -> list[str]:
+        return list(names)
+
+    def name(self, episode: str) -> str:
+        return episode
+
+    def write(self, episode: LabeledEpisode) -> Iterator[int]:
+        name, record = episode.name, episode.record
+        self.write_camera(episode, name, "camera.json")
+        if record.actions:
+            actions = [action.model_dump(exclude_none=True) for action in record.actions]
+            self.file(name, "actions.json").write_text(json.dumps(actions, indent=2))
+        instances = [asdict(instance) for instance in episode.labels.instances]
+        self.file(name, "instances.json").write_text(json.dumps(instances, indent=2))
+        for frame in episode:
+            file = f"{record.frame_names[frame.index]}.png"
+            if Path(file).name != file or "\0" in file:
+                raise StoreError(f"the frame name {file!r} would leave the export's folder")
+            images.write_image(self.file(name, "color", file), frame.color)
+            images.write_image(self.file(name, "depth", file), frame.units)
+            images.write_label(self.file(name, "label", file), frame.ids, pnginfo=MARK)
+            images.write_image(self.file(name, "unsure", file), frame.unsure * np.uint8(255))
+            yield len(present(frame.ids))

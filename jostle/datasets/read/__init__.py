@@ -1,0 +1,1 @@
+"""Read frames folders, recordings and other people's data sets, and import them."""

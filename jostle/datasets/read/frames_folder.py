@@ -1,0 +1,125 @@
+"""Read a frames folder, or one sequence in another layout: see docs/formats.md."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from jostle.core.arrays import Array
+from jostle.core.episode import Episode
+from jostle.core.errors import InputError, blaming
+from jostle.core.frame import Frame
+from jostle.datasets import images
+from jostle.datasets.read.layouts.detection import layout_of
+from jostle.datasets.read.layouts.frames import Part
+from jostle.datasets.read.lens import Lens
+from jostle.vision.checks.frames import best_aligned, check_frames, sampled
+
+MAX_EPISODE_FRAMES = 1000
+MAX_EPISODE_PIXELS = 400_000_000
+_PLAUSIBLE_DEPTH_M = (0.1, 10.0)
+_SMALLEST_SIDE = 32
+
+
+def check_extent(frames: int, shape: tuple[int, ...]) -> None:
+    if min(shape) < _SMALLEST_SIDE:
+        raise InputError(f"under {_SMALLEST_SIDE} pixels on a side")
+    if frames > MAX_EPISODE_FRAMES or frames * np.prod(shape) > MAX_EPISODE_PIXELS:
+        raise InputError(
+            f"an episode holds at most {MAX_EPISODE_FRAMES} frames and "
+            f"{MAX_EPISODE_PIXELS // 10**6} megapixels; split it"
+        )
+
+
+class FramesFolder:
+    """Checks the folder's layout at once, and each image when it is read.
+
+    `check` and `episode` also question what the images show.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._layout = path, layout_of(path)
+        self.held_out, self.self_labeled = self._layout.held_out, self._layout.self_labeled
+        self._color = self._layout.files("color")
+        if not self._color:
+            raise InputError(f"{self._layout.place('color')}: holds no PNG or JPEG images")
+        self._depth = self._partners("depth")
+        self.names = tuple(self._color)
+        self._first = self._color[self.names[0]]
+        self._follows: dict[int, bool] = {}
+        self._shape = height, width = self._read_color(self.names[0]).shape[:2]
+        with blaming(self._first):
+            check_extent(1, self._shape)
+        record, self._camera_file = self._layout.camera(width, height)
+        self._camera = camera = record.calibration()
+        if not (0 < camera.cx < width and 0 < camera.cy < height):
+            raise InputError(
+                f"{self._camera_file}: cx, cy lie outside the {width}x{height} images; "
+                "is it for another size?"
+            )
+        if not all(0.1 < focal / width < 20 for focal in (camera.fx, camera.fy)):
+            raise InputError(f"{self._camera_file}: fx and fy must be in pixels")
+        self.lens = Lens(camera, self._layout.distortion(), self._shape)
+        self._checked = False
+
+    def check(self, frames: Sequence[Frame] | None = None) -> None:
+        """Refuse frames that are plausible but wrong. Give them all, if they are read already."""
+        if not self._checked:
+            names = sampled(self.names)
+            frames = sampled(frames) if frames else [self.frame(name) for name in names]
+            with blaming(self.path):
+                check_frames(frames, names)
+            self._checked = True
+
+    def frame(self, name: str) -> Frame:
+        color, units = self._read_color(name), images.read_depth(self._depth[name])
+        images.check_size(self._color[name], color, self._first, self._shape)
+        images.check_size(self._depth[name], units, self._color[name], self._shape)
+        depth = self._camera.depth_from_units(units)
+        nearest, farthest = _PLAUSIBLE_DEPTH_M
+        if units.any() and not nearest <= (typical := np.median(depth[units > 0])) <= farthest:
+            raise InputError(
+                f"{self._camera_file}: the depth scale puts the scene of {self._depth[name].name} "
+                f"{typical:.3g} m away; {self._layout.depth_unit}"
+            )
+        return Frame(self.lens.undistorted(color), self.lens.undistorted(depth), self._camera)
+
+    def episode(self) -> Episode:
+        with blaming(self.path):
+            check_extent(len(self.names), self._shape)
+        actions = self._layout.actions(len(self.names))
+        self.check(frames := tuple(self.frame(name) for name in self.names))
+        return Episode(frames, self.names, actions)
+
+    def truth(self) -> Array | None:
+        """The (T, H, W) true ids, if it has any. Labels that Jostle made are not."""
+        if self.self_labeled or not self._layout.labels():
+            return None
+        files = self._partners("label")
+        labels = [self._layout.read_label(files[name]) for name in self.names]
+        for name, label in zip(self.names, labels, strict=True):
+            images.check_size(files[name], label, self._color[name], self._shape)
+        return np.stack([self.lens.undistorted(label) for label in labels])
+
+    def _read_color(self, name: str) -> Array:
+        """An EXIF orientation is followed, unless depth shows that it lies on the stored pixels."""
+        color, orientation = images.read_oriented(self._color[name])
+        if orientation == 1:
+            return color
+        if orientation not in self._follows:
+            # Depth in any unit, through any lens, has the same edges.
+            depth = images.read_depth(self._depth[name]).astype(np.float32)
+            turned = images.turned(color, orientation)
+            self._follows[orientation] = best_aligned((turned, color), depth) is turned
+        return images.turned(color, orientation) if self._follows[orientation] else color
+
+    def _partners(self, part: Part) -> dict[str, Path]:
+        files = self._layout.files(part)
+        for name, color in self._color.items():
+            if name not in files:
+                raise InputError(f"{self._layout.place(part, name)}: missing, but {color} is there")
+        for name, file in files.items():
+            if name not in self._color:
+                missing = self._layout.place("color", name)
+                raise InputError(f"{missing}: missing, but {file} is there")
+        return files

@@ -1,0 +1,120 @@
+"""Which sources of an import are new, and which split the frames that they share decide."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from jostle.core.actions import Action
+from jostle.core.errors import InputError
+from jostle.datasets.read.frames_folder import FramesFolder
+from jostle.datasets.read.recordings import Recording
+from jostle.storage.duplicates import images_of, overlapping
+from jostle.storage.index import fingerprints_of
+from jostle.storage.records import CameraRecord, EpisodeRecord
+from jostle.storage.store import BY_EPISODE, Store, episode_arrays
+from jostle.storage.zarr import groups
+
+
+@dataclass(frozen=True)
+class _Source:
+    path: Path
+    camera: CameraRecord
+    actions: tuple[Action, ...]
+    checksums: dict[str, list[int]]
+    images: set[tuple[str, int]]
+    """Without blank ones, which unrelated sequences have in common."""
+    held_out: bool
+
+    def repeats(self, other: _Source | EpisodeRecord, may_lack_truth: bool) -> bool:
+        """Whether it has the other's contents, whatever its frames are called."""
+        keys = self.checksums if may_lack_truth else self.checksums | other.checksums
+        same_frames = all(self.checksums.get(key) == other.checksums.get(key) for key in keys)
+        return same_frames and (self.camera, self.actions) == (other.camera, other.actions)
+
+
+class ImportPlan:
+    def __init__(self, store: Store | None) -> None:
+        self._store, self._stored = store, store.summaries() if store else {}
+        self._taken = store.names_taken() if store else set()
+        self._sources: dict[Path, _Source] = {}
+        self._new: dict[str, _Source] = {}
+        self.repeats: dict[str, str] = {}
+        """Each source that adds nothing, and the episode that it repeats."""
+
+    def consider(self, name: str, path: Path, opened: FramesFolder | Recording) -> bool:
+        """Whether this source is new. An error if it is, and its name is taken."""
+        episode = opened.episode()
+        arrays = episode_arrays(episode, opened.truth())
+        checksums = {key: [groups.checksum(image) for image in arrays[key]] for key in arrays}
+        images = {
+            (key, checksum)
+            for key in ("color", "depth")
+            for image, checksum in zip(arrays[key], checksums[key], strict=True)
+            if (image != image[0, 0]).any()
+        }
+        camera = CameraRecord.of(episode.frames[0].calibration)
+        source = _Source(path, camera, episode.actions, checksums, images, opened.held_out)
+        self._sources[path] = source
+        if original := self._original(name, source, opened.self_labeled):
+            self.repeats[name] = original
+            return False
+        self._check_free(name, path)
+        self._new[name] = source
+        return True
+
+    def splits(self) -> tuple[dict[str, bool], dict[str, str]]:
+        """Of the new episodes: whether each is held out, where its number does not decide that;
+        and for each that shares frames with an earlier one, the first of those.
+        """
+        given = {path: source.images for path, source in self._sources.items()}
+        wanted = set().union(*given.values())
+        contents: dict[str | Path, set[tuple[str, int]]] = {
+            name: images_of(each.fingerprints) & wanted for name, each in self._stored.items()
+        }
+        contents.update(given.items())
+        held_out = {name: True for name, source in self._new.items() if source.held_out}
+        shares: dict[str, str] = {}
+        for group in overlapping(contents):
+            stored = [name for name in self._stored if name in group]
+            new = [name for name, source in self._new.items() if source.path in group]
+            if (decided := self._decided(group, stored, new)) is not None:
+                held_out |= dict.fromkeys(new, decided)
+            first = next(iter(stored + new), None)
+            shares |= {name: first for name in new if first and name != first}
+        return held_out, shares
+
+    def _decided(self, group: set[str | Path], stored: list[str], new: list[str]) -> bool | None:
+        """Whether a group that shares frames is held out. None if nothing says so yet."""
+        training = [name for name in stored if self._stored[name].split == "train"]
+        validation = [name for name in stored if name not in training]
+        tests = [path for path, each in self._sources.items() if each.held_out and path in group]
+        if training and tests:
+            raise InputError(
+                f"{tests[0]}: it is for testing only, but shares frames with the training episode "
+                f"{training[0]!r}; import it into another store"
+            )
+        if training and validation and new:
+            raise InputError(
+                f"{self._new[new[0]].path}: it shares frames with both the training episode "
+                f"{training[0]!r} and the held-out {validation[0]!r}; leave out those of one"
+            )
+        return not training if stored or tests else None
+
+    def _original(self, name: str, source: _Source, self_labeled: bool) -> str | None:
+        frames = fingerprints_of(source.checksums)
+        alike = [each for each in self._stored if self._stored[each].fingerprints == frames]
+        records = self._store.intact_records(alike) if self._store else {}
+        others: dict[str, _Source | EpisodeRecord] = {**records, **self._new}
+        found = [
+            each for each in others if source.repeats(others[each], self_labeled or each == name)
+        ]
+        return name if name in found else next(iter(found), None)
+
+    def _check_free(self, name: str, path: Path) -> None:
+        if self._store is None or name not in self._taken:
+            return
+        if not self._store.episode_folder(name).exists():
+            folders = (self._store.path / part / name for part in BY_EPISODE)
+            left = next(folder for folder in folders if folder.exists())
+            raise InputError(f"{left}: left from a deleted episode of this name; delete it too")
+        self._store.record(name)  # If it is damaged, that is the cause to name.
+        raise InputError(f"{path}: the store has a different episode called {name!r}; rename it")

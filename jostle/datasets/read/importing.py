@@ -1,0 +1,90 @@
+"""`jostle import`: frames folders and recordings become episodes."""
+
+import os
+import unicodedata
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+from jostle.core.errors import InputError
+from jostle.core.progress import Progress, silent
+from jostle.datasets.export.card import FILES as CARD_FILES
+from jostle.datasets.read.frames_folder import FramesFolder
+from jostle.datasets.read.import_plan import ImportPlan
+from jostle.datasets.read.layouts.detection import joined, sequences_in
+from jostle.datasets.read.recordings import Recording
+from jostle.drivers.realsense.files import SUFFIXES
+from jostle.storage.store import Store, check_name
+from jostle.storage.zarr import groups
+
+_STRAYS = {*CARD_FILES, "thumbs.db", "desktop.ini", ".ds_store"}
+"""What `jostle import STORE FOLDER/*` may take along."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    added: list[str]
+    repeats: dict[str, str]
+    """Each source that added nothing, and the episode that it repeats."""
+    shares: dict[str, str]
+    """Each new episode that has the split of another, because they share frames."""
+    self_labeled: list[str]
+    """The new episodes whose source has labels that Jostle made. Those are not kept as truth."""
+
+
+def import_sources(path: Path, sources: list[Path], progress: Progress = silent) -> Imported:
+    """Add each source that the store lacks.
+
+    Every source is read through before anything is written, so a bad one changes nothing.
+    """
+    plan = ImportPlan(Store(path) if groups.is_group(path) else None)
+    named: dict[str, Path] = {}
+    seen = set()
+    for name, source in chain.from_iterable(map(_episodes_in, sources)):
+        check_name(name := unicodedata.normalize("NFC", name))
+        if (place := os.path.normpath(source.absolute())) in seen:
+            continue
+        seen.add(place)
+        if named.setdefault(name, source).resolve() != source.resolve():
+            raise InputError(f"{named[name]} and {source}: two sources with one name")
+
+    with TemporaryFile() as spool:
+        new = {}
+        for done, (name, source) in enumerate(named.items(), start=1):
+            opened = _open(source, spool, progress)
+            if plan.consider(name, source, opened):
+                new[name] = opened
+            progress("checking", done / len(named))
+        for_testing, shares = plan.splits()
+
+        store = Store.create(path)
+        for done, (name, opened) in enumerate(new.items(), start=1):
+            forced = for_testing.get(name)
+            if forced is None and name in shares:
+                forced = store.record(shares[name]).split == "validation"
+            store.add_episode(opened.episode(), name, truth=opened.truth(), held_out=forced)
+            progress("importing", done / len(new))
+    own = [name for name, each in new.items() if each.self_labeled]
+    return Imported(list(new), plan.repeats, shares, own)
+
+
+def _episodes_in(source: Path) -> list[tuple[str, Path]]:
+    """Each with its name. A folder that is no sequence itself stands for those below it."""
+    given = Path(os.path.normpath(source.absolute()))  # Not resolved: a link keeps its own name.
+    if _is_recording(source):
+        return [(given.stem, source)]
+    if source.is_file():
+        if source.name.casefold() in _STRAYS:
+            return []
+        raise InputError(f"{source}: not a frames folder, nor a {' or '.join(SUFFIXES)} recording")
+    return [(joined(below) or given.name, source / below) for below in sequences_in(source)]
+
+
+def _is_recording(source: Path) -> bool:
+    return source.suffix.lower() in SUFFIXES and not source.is_dir()
+
+
+def _open(source: Path, spool: IO[bytes], progress: Progress) -> FramesFolder | Recording:
+    return Recording(source, spool, progress) if _is_recording(source) else FramesFolder(source)

@@ -1,0 +1,201 @@
+"""New piles from old frames.
+
+A night's frames show few piles, and the robot's labels are surest once it has pushed a pile apart.
+So objects are cut from some frames and set down among those of another, hidden as depth decides.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from jostle.core.arrays import Array, LabelImage, Mask
+from jostle.core.frame import Frame
+from jostle.finetune.data.samples import random_roll
+from jostle.models.inputs import working_scale
+from jostle.vision.masks import shares
+from jostle.vision.points import (
+    Window,
+    crop_frame,
+    pixel_rays,
+    resize_exact,
+    resize_frame,
+    window_around,
+)
+from jostle.vision.table import find_table
+
+_SAME_CAMERA = 0.05
+"""How far the table's normal and distance may differ, for a cut-out to look right."""
+_TWINS = 0.9
+"""The product of the palettes of two views of one object is seldom far below this."""
+_TRIES = 4
+_ON_TOP, _PROPPED = 0.3, 0.3
+_LEAST_THICKNESS_M = 0.01
+
+type Spot = list[float]
+"""A row and a column."""
+
+
+@dataclass(frozen=True, eq=False)
+class Labeled:
+    frame: Frame
+    ids: LabelImage
+    """The best guess, also where it is unsure."""
+    unsure: Mask
+    T_table_camera: Array
+
+    @classmethod
+    def of(cls, frame: Frame, ids: LabelImage, unsure: Mask) -> Self | None:
+        """No larger than a network sees it. None if it has no table, or no sure label."""
+        table = find_table(frame) if (ids * ~unsure).any() else None
+        if table is None:
+            return None
+        frame = resize_frame(frame, working_scale(ids.shape, "paper"))
+        ids, unsure = (resize_exact(each, frame.depth.shape) for each in (ids, unsure))
+        return cls(frame, ids.astype(np.int16), unsure, table.T_table_camera)
+
+    def copy(self) -> Self:
+        frame = replace(self.frame, color=self.frame.color.copy(), depth=self.frame.depth.copy())
+        return replace(self, frame=frame, ids=self.ids.copy(), unsure=self.unsure.copy())
+
+    @cached_property
+    def boxes(self) -> dict[int, Window]:
+        """Of the objects that are sure but for their edges."""
+        sure = shares(self.ids, self.unsure) < 0.35
+        found = enumerate(ndimage.find_objects(self.ids), start=1)
+        return {label: box for label, box in found if box and sure[label]}
+
+    @cached_property
+    def palettes(self) -> dict[int, Array]:
+        """Each object's colours, as a unit vector whose product with a look-alike's is near 1."""
+        found = enumerate(ndimage.find_objects(self.ids), start=1)
+        return {
+            label: _palette(self.frame.color[box][self.ids[box] == label])
+            for label, box in found
+            if box
+        }
+
+    def bare_depth(self, window: Window) -> Array:
+        """Of the table's plane."""
+        part = crop_frame(self.frame, window)
+        descent = cv2.transform(
+            pixel_rays(part.calibration, part.depth.shape), -self.T_table_camera[2:3, :3]
+        )
+        return (self.T_table_camera[2, 3] / np.maximum(descent, 0.1)).astype(np.float32)
+
+
+def piled(scene: Labeled, others: Sequence[Labeled], rng: np.random.Generator) -> Labeled:
+    """A copy of the scene, with an object from each of the others that the same camera took."""
+    if not scene.boxes:
+        return scene
+    spots = [middle_of(box) for box in scene.boxes.values()]
+    result = scene.copy()
+    label, present = int(scene.ids.max()), list(scene.palettes.values())
+    for other in others:
+        apart = np.abs(other.T_table_camera[2] - scene.T_table_camera[2]).max()
+        if other.boxes and other.ids.shape == scene.ids.shape and apart < _SAME_CAMERA:
+            chosen = _choose(other, present, rng)
+            present.append(other.palettes[chosen])
+            label += 1
+            drop(result, label, cut_out(other, chosen, rng), spots, rng)
+    return result
+
+
+def drop(
+    scene: Labeled, label: int, piece: Piece, spots: Sequence[Spot], rng: np.random.Generator
+) -> bool:
+    """Add the piece to the scene near one of the spots. Returns whether it found a place."""
+    for _ in range(_TRIES):
+        spot = rng.normal(np.array(spots)[rng.integers(len(spots))], 0.06 * len(scene.ids))
+        if _set_down(scene, label, piece, spot, on_top=rng.random() < _ON_TOP):
+            return True
+    return False
+
+
+def middle_of(box: Window) -> Spot:
+    return [(part.start + part.stop) / 2 for part in box]
+
+
+def _choose(source: Labeled, present: Sequence[Array], rng: np.random.Generator) -> int:
+    """Long objects, which are the hardest, and seldom one whose palette is among those present.
+
+    Twins that the lab does not have would teach the network to keep like pieces apart.
+    """
+    palettes = np.array([source.palettes[label] for label in source.boxes])
+    alike = (palettes @ np.transpose(present)).max(axis=1)
+    lengths = [np.hypot(*source.ids[box].shape) for box in source.boxes.values()]
+    chances = (_TWINS - alike).clip(0.01, 0.2) ** 2 * lengths
+    return int(rng.choice(list(source.boxes), p=chances / chances.sum()))
+
+
+def _palette(pixels: Array) -> Array:
+    """The root of a smoothed histogram of brightness and two colour ratios."""
+    logs = np.log(pixels + 12.0)
+    values = logs @ np.array([[1, 1, 1], [3, -3, 0], [1.5, 1.5, -3]]).T / 3
+    limits = np.array([(3.0, 5.6), (-1.0, 1.6), (-1.0, 1.6)])
+    counts, _ = np.histogramdd(values.clip(*limits.T), (6, 16, 16), limits.tolist())
+    counts = ndimage.gaussian_filter(counts, 0.6).ravel()
+    return np.sqrt(counts / counts.sum(), dtype=np.float32)
+
+
+class Piece(NamedTuple):
+    mask: Mask
+    color: Array
+    heights: Array
+    """Above the table; NaN where there is no depth."""
+    unsure: Mask
+
+
+def cut_out(source: Labeled, label: int, rng: np.random.Generator) -> Piece:
+    """Turned about the line of sight, and at times propped up at one end."""
+    box = source.boxes[label]
+    depth, above = source.frame.depth[box], np.float32(source.T_table_camera[2, 3])
+    heights = np.where(depth > 0, above * (1 - depth / source.bare_depth(box)), np.float32("nan"))
+    side = int(np.hypot(*depth.shape)) + 1
+    middle = np.array(depth.shape[::-1]) / 2
+    turn = cv2.getRotationMatrix2D(middle, np.degrees(random_roll(source.T_table_camera, rng)), 1)
+    turn[:, 2] += side / 2 - middle
+    flags: Array = (source.ids[box] == label) * (1 + source.unsure[box].astype(np.uint8))
+    flags, heights, color = (
+        cv2.warpAffine(image, turn, (side, side), flags=cv2.INTER_NEAREST)
+        for image in (flags, heights, source.frame.color[box])
+    )
+    tight = window_around(flags, 0)
+    flags, heights, color = flags[tight], heights[tight], color[tight]
+    if rng.random() < _PROPPED and flags.any():
+        slope = rng.normal(0, 0.25, 2) * above / source.frame.calibration.fx
+        ramp = np.tensordot(slope, np.indices(flags.shape), 1)
+        heights = heights + (ramp - ramp[flags > 0].min()).astype(np.float32)
+    return Piece(flags > 0, color, heights, flags > 1)
+
+
+def _set_down(scene: Labeled, label: int, piece: Piece, spot: Array, on_top: bool) -> bool:
+    """With its middle at this row and column, unless it would be sunk in or bury another."""
+    mask, heights = piece.mask, piece.heights
+    top, left = (spot - np.array(mask.shape) / 2).astype(int).tolist()
+    window = slice(top, top + mask.shape[0]), slice(left, left + mask.shape[1])
+    seen = mask & np.isfinite(heights)
+    if min(top, left) < 0 or scene.ids[window].shape != mask.shape or not seen.any():
+        return False
+    bare, above = scene.bare_depth(window), float(scene.T_table_camera[2, 3])
+    there, ids = scene.frame.depth[window], scene.ids[window]
+    under = np.where(there > 0, above * (1 - there / bare), 0)
+    lead = np.where(seen, heights, np.median(heights[seen])) - under
+    if on_top and (over := seen & (ids > 0)).any():
+        lift = max(_LEAST_THICKNESS_M - float(np.quantile(lead[over], 0.03)), 0)
+        heights, lead = heights + lift, lead + lift
+    shown = mask & ((ids == 0) | (lead > 0))
+    # It must pass wholly before or wholly behind each object: solids do not cut through each other.
+    before, behind = (np.bincount(ids[each], minlength=label) for each in (shown, mask & ~shown))
+    if np.minimum(before, behind)[1:].sum() > 0.04 * mask.sum() or shown.sum() < 0.25 * mask.sum():
+        return False
+    if (before > 0.8 * np.bincount(scene.ids[::4, ::4].ravel(), minlength=label) * 16)[1:].any():
+        return False
+    scene.frame.color[window][shown] = piece.color[shown]
+    there[shown] = np.nan_to_num(bare * (1 - heights / above))[shown]
+    ids[shown], scene.unsure[window][shown] = label, piece.unsure[shown]
+    return True

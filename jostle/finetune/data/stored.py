@@ -1,0 +1,69 @@
+"""The store's labelled frames as a source of clips, streamed through a pool in memory."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from jostle.core.errors import InputError
+from jostle.core.progress import Progress
+from jostle.finetune.data.copy_paste import Labeled, piled
+from jostle.finetune.data.samples import IGNORE, Clip
+from jostle.finetune.engine import distributed
+from jostle.models.inputs import working_scale
+from jostle.storage.store import Store, skipping_damage
+from jostle.vision.masks import renumbered
+
+_FRAMES_A_READ = 8
+_DRAWS_A_FRAME = 16
+"""When the pool cannot hold them all, a frame is replaced after this many draws."""
+_PILED = 0.8
+"""The share of clips that get other frames' objects added to them."""
+
+
+class StoredFrames:
+    def __init__(
+        self, store: Store, versions: dict[str, int], most: int, seed: int, progress: Progress
+    ) -> None:
+        """`versions` names the episodes, and the version of each one's labels."""
+        self._store, self._versions = store, versions
+        self._rng = np.random.default_rng((seed, distributed.rank()))
+        records = store.intact_records(list(versions))
+        self._counts = {name: len(record.frame_names) for name, record in records.items()}
+        self._stream = self._one_pass()
+        self._pool: list[Labeled] = []
+        for frame in islice(self._stream, most):
+            self._pool.append(frame)
+            progress("reading episodes", len(self._pool) / min(most, sum(self._counts.values())))
+        if not self._pool:
+            raise InputError(f"{store.path}: no training episode has a trusted label; collect more")
+        self._streaming, self._draws = len(self._pool) == most, 0
+
+    def draw(self, rng: np.random.Generator) -> Clip:
+        self._draws += 1
+        if self._streaming and self._draws % _DRAWS_A_FRAME == 0:
+            if frame := next(self._stream, None):
+                self._pool[self._draws // _DRAWS_A_FRAME % len(self._pool)] = frame
+            else:
+                self._stream = self._one_pass()
+        scene, *others = (self._pool[i] for i in rng.integers(len(self._pool), size=4))
+        if rng.random() < _PILED:
+            scene = piled(scene, others, rng)
+        targets = np.where(scene.unsure, IGNORE, scene.ids)
+        # Crops range from the scale of the segmenter's first look to that of its closest.
+        scale = working_scale(targets.shape)
+        return Clip((scene.frame,), (targets,), scene.T_table_camera, smallest_scale=scale)
+
+    def _one_pass(self) -> Iterator[Labeled]:
+        """Every usable frame once, in short runs from episodes in random order."""
+        reads = [
+            (name, sorted(indices.tolist()))
+            for name, count in self._counts.items()
+            for indices in np.array_split(self._rng.permutation(count), -(-count // _FRAMES_A_READ))
+        ]
+        for name, indices in (reads[i] for i in self._rng.permutation(len(reads))):
+            with skipping_damage():
+                labels = self._store.read_labels(name, self._versions[name], indices)
+                frames = self._store.read_frames(name, indices)
+                ids = map(renumbered, labels.ids)
+                yield from filter(None, map(Labeled.of, frames, ids, labels.unsure, strict=True))

@@ -1,0 +1,113 @@
+"""Procedural scenes as training clips: rendered once into a folder, and read as they are drawn."""
+
+import uuid
+from dataclasses import dataclass
+from enum import IntEnum
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from jostle.core.arrays import Array
+from jostle.core.frame import Calibration, Frame
+from jostle.core.progress import Progress
+from jostle.finetune.data.samples import Clip
+from jostle.models.configs import Size
+from jostle.sim.procedural.primitive_scenes import primitive_views
+from jostle.sim.procedural.scenes import HEIGHT, WIDTH, scene_views
+from jostle.vision.table import table_frame
+
+VIEWS_PER_SCENE = 4
+_DEPTH_UNIT_M = 0.0002
+_DETAIL = {"small": 1, "paper": 2}
+
+
+Kind = Literal["views", "episodes", "shapes"]
+"""Objects, each view a clip; objects that move before a fixed camera; or primitive shapes."""
+
+
+class Purpose(IntEnum):
+    """Each has its own stream of scenes, so no seed can put a check scene into training."""
+
+    TRAIN = 0
+    REPLAY = 1
+    CHECK = 2
+
+
+@dataclass(frozen=True)
+class SyntheticScenes:
+    seed: int
+    purpose: Purpose
+    kind: Kind = "views"
+    size: Size = "small"
+    """Of the network that they are for."""
+
+    @property
+    def _record(self) -> np.dtype:
+        """One view. A scene's file is its views, end to end."""
+        shape = _DETAIL[self.size] * HEIGHT, _DETAIL[self.size] * WIDTH
+        camera = [("pinhole", "<f8", (4,)), ("T_world_camera", "<f8", (4, 4))]
+        images = [("depth", "<u2", shape), ("color", "u1", (*shape, 3)), ("ids", "i1", shape)]
+        return np.dtype([*camera, *images])
+
+    def clips(self, index: int) -> list[Clip]:
+        views = self._views(index)
+        return [_clip(views)] if self.kind == "episodes" else [_clip(view[None]) for view in views]
+
+    def render(self, indices: range, folder: Path, progress: Progress) -> RenderedScenes:
+        """Scenes that the folder already has are not rendered again."""
+        folder = (
+            folder
+            / f"{version('jostle')}-{self.purpose.name.lower()}-{self.kind}-{self.size}-{self.seed}"
+        )
+        folder.mkdir(parents=True, exist_ok=True)
+        files = [folder / f"{index}.views" for index in indices]
+        for done, (index, file) in enumerate(zip(indices, files, strict=True), start=1):
+            if not file.exists() or file.stat().st_size != VIEWS_PER_SCENE * self._record.itemsize:
+                partial = folder / f".{uuid.uuid4().hex}"
+                self._views(index).tofile(partial)
+                partial.replace(file)
+            progress("rendering synthetic scenes", done / len(indices))
+        return RenderedScenes(files, self._record, self.kind == "episodes")
+
+    def _views(self, index: int) -> Array:
+        rng = np.random.default_rng((self.seed, self.purpose, index))
+        if self.kind == "shapes":
+            views = primitive_views(rng, VIEWS_PER_SCENE, _DETAIL[self.size])
+        else:
+            views = scene_views(rng, VIEWS_PER_SCENE, self.kind == "episodes", _DETAIL[self.size])
+        rows = []
+        for view in views:
+            camera = view.frame.calibration
+            pinhole = camera.fx, camera.fy, camera.cx, camera.cy
+            units = np.rint(view.frame.depth / _DEPTH_UNIT_M)
+            rows.append((pinhole, camera.T_world_camera, units, view.frame.color, view.ids))
+        return np.array(rows, self._record)
+
+
+@dataclass(frozen=True)
+class RenderedScenes:
+    files: list[Path]
+    record: np.dtype
+    episodes: bool
+
+    def draw(self, rng: np.random.Generator) -> Clip:
+        file = self.files[rng.integers(len(self.files))]
+        if self.episodes:
+            return _clip(np.fromfile(file, self.record))
+        offset = int(rng.integers(VIEWS_PER_SCENE)) * self.record.itemsize
+        return _clip(np.fromfile(file, self.record, 1, offset=offset))
+
+
+def _clip(views: Array) -> Clip:
+    camera = Calibration(*views[0]["pinhole"].tolist())
+    T_camera_world = np.linalg.inv(views[0]["T_world_camera"])
+    depths = views["depth"] * np.float32(_DEPTH_UNIT_M)
+    return Clip(
+        frames=tuple(Frame(*pair, camera) for pair in zip(views["color"], depths, strict=True)),
+        ids=tuple(views["ids"]),
+        T_table_camera=table_frame(T_camera_world[:3, 2], T_camera_world[:3, 3]),
+        noise_free=True,
+        smallest_scale=0.6,
+    )

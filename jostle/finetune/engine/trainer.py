@@ -1,0 +1,189 @@
+"""The training loop that every network shares, on one worker or several."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tensorboardX import SummaryWriter
+from torch import nn
+
+from jostle.core.errors import TrainingDiverged
+from jostle.core.progress import Progress, silent
+from jostle.finetune.engine import distributed
+from jostle.finetune.engine.precision import Precision
+from jostle.finetune.losses.pixels import Losses
+from jostle.models.download import UNREADABLE
+from jostle.storage.commit import write_whole
+
+_WARM_UP_STEPS = 30
+_CURVE_STEPS = 10
+_MOST_OVERFLOWS = 30
+"""In a row. The loss scale halves after each, so by then it is not the cause."""
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A stretch of training, with a learning-rate schedule of its own."""
+
+    name: str
+    until: float
+    """The share of the whole schedule at which it ends."""
+    optimizers: Callable[[], list[torch.optim.Optimizer]]
+    loss: Callable[[np.random.Generator], Losses]
+    begin: Callable[[], object] = lambda: None
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Training ends after `minutes`, or after `steps` if that comes first."""
+
+    minutes: float
+    steps: int | None = None
+    seed: int = 0
+    checkpoint_seconds: float = 60
+
+    def done(self, steps: int, seconds: float) -> float:
+        return max(seconds / (60 * self.minutes), steps / self.steps if self.steps else 0.0)
+
+
+@contextmanager
+def _denormals_flushed() -> Iterator[None]:
+    """Mean-shift weights underflow, and denormal numbers are many times slower on a CPU."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@dataclass
+class Trainer:
+    network: nn.Module
+    schedule: Schedule
+    precision: Precision
+    checkpoint: Path
+    """Written now and then. If it is there, training goes on from it."""
+    curves: Path
+    progress: Progress = silent
+    steps: int = 0
+    seconds: float = 0.0
+
+    @_denormals_flushed()
+    def train(self, phases: Sequence[Phase]) -> None:
+        saved = self._restore()
+        rng = np.random.default_rng((self.schedule.seed, distributed.rank(), self.steps))
+        torch.manual_seed(int(rng.integers(2**62)))
+        self.network.train()
+        with ExitStack() as stack:
+            writer = None
+            if distributed.rank() == 0:
+                writer = SummaryWriter(str(self.curves), purge_step=self.steps, flush_secs=10)
+                stack.enter_context(writer)
+            for index, phase in list(enumerate(phases))[saved.get("phase", 0) :]:
+                optimizers = phase.optimizers()
+                if index == saved.get("phase"):
+                    for optimizer, state in zip(optimizers, saved["optimizers"], strict=True):
+                        optimizer.load_state_dict(state)
+                else:
+                    phase.begin()
+                began = phases[index - 1].until if index else 0.0
+                self._run(index, phase, began, optimizers, rng, writer)
+        self.network.eval()
+
+    def _run(
+        self,
+        index: int,
+        phase: Phase,
+        began: float,
+        optimizers: list[torch.optim.Optimizer],
+        rng: np.random.Generator,
+        writer: SummaryWriter | None,
+    ) -> None:
+        groups = [group for optimizer in optimizers for group in optimizer.param_groups]
+        scaler, overflows = self.precision.scaler(), 0
+        first, zero, saved = self.steps, time.monotonic() - self.seconds, self.seconds
+        while (done := self.schedule.done(self.steps, self.seconds)) < phase.until:
+            self.progress(f"training {phase.name}", done)
+            left = (phase.until - done) / (phase.until - began)
+            pace = min((self.steps - first + 1) / _WARM_UP_STEPS, 1) * min(left / 0.7, 1)
+            for group in groups:
+                group["lr"] = group.setdefault("initial_lr", group["lr"]) * pace
+            losses = phase.loss(rng)
+            # The clock is averaged with the gradients, so that all workers stop at the same step.
+            clock = torch.tensor(
+                [time.monotonic() - zero - self.seconds], device=self.precision.device
+            )
+            overflows = 0 if self._step(losses, clock, optimizers, scaler) else overflows + 1
+            if overflows > _MOST_OVERFLOWS * scaler.is_enabled():
+                raise TrainingDiverged(
+                    f"training diverged at step {self.steps}: lower the learning rate"
+                )
+            self.steps, self.seconds = self.steps + 1, self.seconds + float(clock)
+            if writer and (self.steps % _CURVE_STEPS == 0 or self.steps == first + 1):
+                curves = losses | {"loss": sum(losses.values()), "learning_rate": groups[0]["lr"]}
+                for name, value in curves.items():
+                    writer.add_scalar(
+                        f"{phase.name}/{name}", torch.as_tensor(value).item(), self.steps
+                    )
+            if writer and self.seconds - saved > self.schedule.checkpoint_seconds:
+                saved = self.seconds
+                self._save(index, optimizers)
+
+    def _step(
+        self,
+        losses: Losses,
+        clock: torch.Tensor,
+        optimizers: list[torch.optim.Optimizer],
+        scaler: torch.amp.GradScaler,
+    ) -> bool:
+        """Whether the gradients were finite."""
+        weights = [w for each in optimizers for group in each.param_groups for w in group["params"]]
+        self.network.zero_grad()
+        scaler.scale(torch.stack(list(losses.values())).sum()).backward()
+        for weight in weights:
+            # One worker's batch may not reach a weight that another's does.
+            if weight.grad is None and distributed.size() > 1:
+                weight.grad = torch.zeros_like(weight)
+        distributed.average(
+            [clock, *(weight.grad for weight in weights if weight.grad is not None)]
+        )
+        for optimizer in optimizers:
+            scaler.unscale_(optimizer)
+        finite = bool(nn.utils.clip_grad_norm_(weights, 5.0).isfinite())
+        for optimizer in optimizers if finite else ():
+            scaler.step(optimizer)
+        scaler.update()
+        return finite
+
+    def _save(self, phase: int, optimizers: list[torch.optim.Optimizer]) -> None:
+        state = {
+            "network": self.network.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in optimizers],
+            "phase": phase,
+            "steps": self.steps,
+            "seconds": self.seconds,
+        }
+        for torn in self.checkpoint.parent.glob(".*.partial"):
+            torn.unlink()
+        torch.save(state, buffer := BytesIO())
+        write_whole(self.checkpoint, buffer.getvalue())
+
+    def _restore(self) -> dict[str, Any]:
+        if not self.checkpoint.exists():
+            return {}
+        try:
+            state = torch.load(self.checkpoint, self.precision.device, weights_only=True)
+        except (OSError, *UNREADABLE):
+            logging.getLogger(__name__).warning("%s is damaged; starting again", self.checkpoint)
+            return {}
+        self.network.load_state_dict(state["network"])
+        self.steps, self.seconds = state["steps"], state["seconds"]
+        logging.getLogger(__name__).info("Training goes on from step %d", self.steps)
+        return dict(state)

@@ -1,0 +1,130 @@
+"""What each training worker does with a task."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from jostle.core.errors import InputError, OutOfMemory
+from jostle.core.progress import Progress, silent
+from jostle.finetune.data.batches import Batches
+from jostle.finetune.data.samples import Source
+from jostle.finetune.data.shapes import ShapeClips
+from jostle.finetune.data.stored import StoredFrames
+from jostle.finetune.data.synthetic import Kind, Purpose, SyntheticScenes
+from jostle.finetune.engine import distributed
+from jostle.finetune.engine.optimizer import adamw, muon_and_adamw
+from jostle.finetune.engine.precision import Precision
+from jostle.finetune.engine.trainer import Phase, Schedule, Trainer
+from jostle.finetune.task import Task
+from jostle.models.configs import Size
+from jostle.models.folder import save_model
+from jostle.models.gpus import best_device, gpu_faults
+from jostle.models.networks import load_network
+from jostle.models.segmentation_model import Finder
+from jostle.models.shape_network import load_shape_network
+from jostle.models.xmem.network import XMem
+from jostle.models.xmem.propagator import load_xmem
+from jostle.storage.store import Store
+
+_STORED_TO_SYNTHETIC = 3
+_PRETRAINED: dict[str, tuple[Callable[[Path], Finder | XMem], Kind]] = {
+    "xmem": (load_xmem, "episodes"),
+    "shapes": (load_shape_network, "shapes"),
+}
+"""How to load the networks that are not segmenters, and the scenes that they train on."""
+
+
+def chosen_device(name: str) -> torch.device:
+    device = torch.device("cpu") if name == "cpu" else best_device()
+    if name == "gpu" and device.type == "cpu":
+        cause = next(filter(None, gpu_faults()), "PyTorch finds no GPU")
+        raise InputError(f"device is gpu, but none works on this machine: {cause}")
+    return device
+
+
+@contextmanager
+def _naming_lack_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # PyTorch has a class of error for a GPU's memory, and only a message for the CPU's.
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(
+            error
+        ):
+            raise OutOfMemory("training ran out of memory: lower crops or most_frames") from error
+        raise
+
+
+@_naming_lack_of_memory()
+def work(task: Task, progress: Progress = silent) -> None:
+    """Train `task.start` into `task.trained`, with any other workers of the process group."""
+    settings = task.settings
+    precision = Precision.named(settings.precision, chosen_device(settings.device))
+    load, kind = _PRETRAINED.get(task.name if task.pretrain else "", (load_network, "views"))
+    network = load(task.start).to(precision.device)
+    size = network.config.size if isinstance(network, Finder) else "small"
+    sources = _sources(task, size, kind, progress)
+    distributed.wait_for_all()
+    schedule = Schedule(settings.minutes, settings.steps, task.seed, settings.checkpoint_seconds)
+    trainer = Trainer(network, schedule, precision, task.checkpoint, task.curves, progress)
+    with ThreadPoolExecutor(cores := torch.get_num_threads()) as threads:
+        batches = Batches(sources, precision, settings.crops, threads if cores > 1 else None)
+        trainer.train(_phases(task, network, size, batches))
+    if distributed.rank() == 0:
+        card = {
+            "steps": trainer.steps,
+            "seconds": round(trainer.seconds),
+            "workers": distributed.size(),
+        }
+        save_model(task.trained, network, network.config, card)
+
+
+def _sources(task: Task, size: Size, kind: Kind, progress: Progress) -> list[Source]:
+    """Each worker renders its own share of the scenes."""
+    if task.pretrain:
+        purpose, count, cache = Purpose.TRAIN, task.pretrain.scenes, task.pretrain.cache
+        stored = []
+    else:
+        assert task.finetune and task.store
+        purpose, count, cache = Purpose.REPLAY, task.finetune.synthetic_scenes, None
+        most = task.finetune.most_frames
+        stored = [StoredFrames(Store(task.store), task.label_versions, most, task.seed, progress)]
+    share = range(distributed.rank(), max(count, distributed.size()), distributed.size())
+    scenes = SyntheticScenes(task.seed, purpose, kind, size).render(
+        share, cache or task.folder, progress
+    )
+    if task.pretrain and kind == "shapes":
+        return [ShapeClips(scenes, task.pretrain.alignment)]
+    return [*stored * _STORED_TO_SYNTHETIC, scenes]
+
+
+def _phases(task: Task, network: Finder | XMem, size: Size, batches: Batches) -> list[Phase]:
+    rate = task.settings.rate(size)
+
+    def optimizers(stage: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
+        weights = {n: w for n, w in stage.named_parameters() if not n.startswith("zoom.")}
+        return (adamw if size == "paper" else muon_and_adamw)(weights, rate)
+
+    if isinstance(network, XMem):
+        loss = partial(batches.propagator_loss, network)
+        return [Phase("xmem", 1, partial(optimizers, network, rate), loss)]
+    zoom = network.zoom
+    until = 1 if zoom is None else 1 - task.settings.zoom_share
+    loss = partial(batches.segmenter_loss, network, False)
+    first = Phase(network.config.network, until, partial(optimizers, network, rate), loss)
+    if zoom is None:
+        return [first]
+
+    def begin() -> None:
+        """A new zoom-in stage starts as a copy of the first, and so needs a lower rate."""
+        if task.pretrain:
+            zoom.load_state_dict(network.state_dict(), strict=False)
+
+    rate /= 3 if task.pretrain and size == "small" else 1
+    loss = partial(batches.segmenter_loss, zoom, True)
+    return [first, Phase("zoom-in", 1, partial(optimizers, zoom, rate), loss, begin)]

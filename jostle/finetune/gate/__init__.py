@@ -1,0 +1,1 @@
+"""The gate decides whether a candidate model is promoted."""

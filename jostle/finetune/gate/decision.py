@@ -1,0 +1,82 @@
+"""From the evidence of held-out episodes to a yes or no."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from jostle.core.wording import counted
+from jostle.finetune.gate.held_out import Evidence
+from jostle.finetune.settings import GateSettings
+
+_STANDARD_ERRORS = 2
+_LEAST_CORRELATION = 0.05
+"""Between the gains on two piles of the same objects, however alike a few episodes may seem.
+
+Models that are as good as each other show about 0.03.
+"""
+_LARGEST_LABELS_LOSS = 3.0
+_MOST_NEW_CONTRADICTIONS = 3.0
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The candidate less a rival."""
+
+    gain: float
+    """In points, on the new piles."""
+    margin: float
+    """The gain that chance seldom gives a model that is no better."""
+    piles: int
+    episodes: int
+    """That gave those piles."""
+    faults: tuple[str, ...]
+    """Where it is worse on the episodes' own frames."""
+
+    @classmethod
+    def of(cls, pairs: Sequence[tuple[Evidence, Evidence]]) -> Self:
+        """From the candidate's evidence and the rival's, for each episode."""
+        gains = [
+            [new.summary - old.summary for new, old in zip(ours.piles, theirs.piles, strict=True)]
+            for ours, theirs in pairs
+            if ours.piles
+        ]
+        faults = []
+        agreement = [
+            a.summary - b.summary for x, y in pairs for a, b in zip(x.frames, y.frames, strict=True)
+        ]
+        if agreement and not (loss := -np.mean(agreement)) <= _LARGEST_LABELS_LOSS:
+            faults.append(f"it lost {loss:.1f} on the confirmed objects where they lay")
+        contradictions = [a - b for x, y in pairs for a, b in zip(x.moves, y.moves, strict=True)]
+        if contradictions and not np.mean(contradictions) <= _MOST_NEW_CONTRADICTIONS:
+            faults.append("its masks agree less with what moved")
+        return cls(*_gain_and_margin(gains), sum(map(len, gains)), len(gains), tuple(faults))
+
+    def decide(self, faults: Sequence[str], settings: GateSettings) -> tuple[bool, str]:
+        """Whether the candidate wins, and why. `faults` are the other checks that it failed."""
+        if not self.piles:
+            return False, (
+                "there is nothing to judge by: no held-out episode has two confirmed objects "
+                "that were each seen to move while another lay still"
+            )
+        found = (
+            f"{self.gain:+.1f} points (noise {self.margin:.1f}) on {self.piles} new piles from "
+            f"{counted(self.episodes, 'held-out episode')}"
+        )
+        if not self.gain - self.margin > settings.least_gain:
+            return False, f"{found} is no clear gain"
+        if faults := [*self.faults, *faults]:
+            return False, f"{found}, but {' and '.join(faults)}"
+        return True, found
+
+
+def _gain_and_margin(gains: Sequence[Sequence[float]]) -> tuple[float, float]:
+    """Piles of one episode share its objects, so more of them cannot make up for few episodes."""
+    if not gains:
+        return 0.0, 0.0
+    every, means = np.concatenate(gains), [np.mean(each) for each in gains]
+    within = np.mean([np.var(each, ddof=1) for each in gains])
+    assumed = within * (_LEAST_CORRELATION / len(gains) + 1 / len(every))
+    seen = np.var(means, ddof=1) / len(gains) if len(gains) > 2 else 0
+    return float(np.mean(means)), _STANDARD_ERRORS * float(max(assumed, seen)) ** 0.5

@@ -1,0 +1,86 @@
+"""What one held-out episode shows of each of several segmenters.
+
+Labels begin as the current model's guesses, and their faults are a candidate's lessons. So
+agreement with them is only one of three measures, and never the one that wins a promotion.
+"""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+import numpy as np
+
+from jostle.core.arrays import LabelImage, Mask
+from jostle.core.segmenter import Segmenter
+from jostle.finetune.data.copy_paste import Labeled
+from jostle.finetune.gate.change_masks import Move
+from jostle.finetune.gate.new_piles import new_piles
+from jostle.storage.store import Store
+from jostle.vision.masks import shares, with_mostly_covered
+from jostle.vision.metrics import Scores, score
+
+_FRAMES_AN_EPISODE = 12
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Of one segmenter. Each list is empty if the episode has nothing to measure it on."""
+
+    piles: list[Scores]
+    """On each new pile of the objects that were seen to move."""
+    frames: list[Scores]
+    """On each frame that has a confirmed object, against the labels of those objects."""
+    moves: list[float]
+    """For each frame next to a move, the pixels that contradict its masks, per 100 that moved."""
+
+
+class HeldOut:
+    def __init__(self, store: Store, name: str) -> None:
+        count = len(store.record(name).frame_names)
+        chosen = np.unique(np.linspace(0, count - 1, _FRAMES_AN_EPISODE).round().astype(int))
+        self._frames = store.read_frames(name, chosen.tolist())
+        self._labels = store.read_labels(name, frames=chosen.tolist())
+        self._guessed = [each.id for each in self._labels.instances if each.confirmed is False]
+        self._seed = zlib.crc32(name.encode())
+        self._moves = [
+            (this, move)
+            for pair in pairwise(range(len(self._frames)))
+            for this, other in (pair, pair[::-1])
+            if (move := Move.between(self._frames[this], self._frames[other])).vacated.any()
+        ]
+
+    def evidence(self, segmenters: Sequence[Segmenter], piles: int) -> list[Evidence]:
+        """All of them see the same piles."""
+        found = [Evidence([], *self._on_own_frames(each)) for each in segmenters]
+        for pile in self.piles(piles):
+            for segmenter, evidence in zip(segmenters, found, strict=True):
+                masks = segmenter.segment(pile.frame).labels
+                # What else stands in the cell has no truth.
+                masks = masks * (shares(masks, pile.ids > 0) > 0)[masks]
+                evidence.piles.append(score(masks, pile.ids))
+        return found
+
+    def piles(self, count: int) -> Iterator[Labeled]:
+        ids, unsure = self._labels.ids, self._labels.unsure
+        movers = {label for this, move in self._moves for label in move.movers(ids[this])}
+        views = list(filter(None, map(Labeled.of, self._frames, ids, unsure, strict=True)))
+        rng = np.random.default_rng(self._seed)
+        return islice(new_piles(views, movers.difference(self._guessed), rng), count)
+
+    def _on_own_frames(self, segmenter: Segmenter) -> tuple[list[Scores], list[float]]:
+        masks = [segmenter.segment(frame).labels for frame in self._frames]
+        scores = map(self._agreement, masks, self._labels.ids, self._labels.unsure, strict=True)
+        wrong = [move.contradictions(masks[this]) for this, move in self._moves]
+        # As shares of the usual move, so that a few pixels of a small one weigh little.
+        usual = np.mean([move.moved.sum() for _, move in self._moves] or [1])
+        return list(filter(None, scores)), [100 * each / usual for each in wrong]
+
+    def _agreement(self, masks: LabelImage, ids: LabelImage, unsure: Mask) -> Scores | None:
+        """A mask that spills from a confirmed object onto a sure one is wrong: they parted."""
+        unsure = with_mostly_covered(unsure, ids)
+        unjudged = unsure | np.isin(ids, self._guessed)
+        if not (confirmed := ids * ~unjudged).any():
+            return None
+        masks = masks * ~unsure * (shares(masks, unsure) < 0.9)[masks]
+        return score(masks * (shares(masks, unjudged) <= 0.5)[masks], confirmed)

@@ -1,0 +1,60 @@
+"""Pile an episode's objects anew on its own bare table, so that whose each pixel is, is known."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from jostle.finetune.data.copy_paste import Labeled, cut_out, drop, middle_of
+from jostle.vision.masks import at_border, grown
+from jostle.vision.points import window_around
+
+_FRINGE_PX = 4
+"""Around a label, in which colour or depth may still be the object's."""
+_MOST_OBJECTS = 8
+
+
+def new_piles(
+    views: Sequence[Labeled], objects: Collection[int], rng: np.random.Generator
+) -> Iterator[Labeled]:
+    """Without end, unless fewer than two of these ids can be cut out of the views."""
+    sources = {label: found for label in sorted(objects) if (found := _clearest(views, label))}
+    if len(sources) < 2:
+        return
+    table = _cleared(views)
+    middle = np.mean([middle_of(each[0].boxes[label]) for label, each in sources.items()], axis=0)
+    while True:
+        pile, spots = table.copy(), [middle.tolist()]
+        for label in rng.permutation(list(sources))[:_MOST_OBJECTS].tolist():
+            source = sources[label][rng.integers(len(sources[label]))]
+            number = int(pile.ids.max()) + 1
+            if drop(pile, number, cut_out(source, label, rng), spots, rng):
+                spots.append(middle_of(window_around(pile.ids == number, 0)))
+        yield pile
+
+
+def _clearest(views: Sequence[Labeled], label: int) -> list[Labeled]:
+    """The views in which the object lies alone or, failing those, the one that shows most of it."""
+    whole = [view for view in views if label in view.boxes and label not in at_border(view.ids, 1)]
+    alone = [view for view in whole if _lies_alone(view, label)]
+    return alone or sorted(whole, key=lambda view: (view.ids == label).sum())[-1:]
+
+
+def _lies_alone(view: Labeled, label: int) -> bool:
+    ids = view.ids[window_around(view.ids == label, _FRINGE_PX)]
+    return bool(np.isin(ids[grown(ids == label, _FRINGE_PX)], (0, label)).all())
+
+
+def _cleared(views: Sequence[Labeled]) -> Labeled:
+    """Each pixel from a view that has no object there. What none shows is painted in."""
+    table = views[-1].copy()
+    color, depth = table.frame.color, table.frame.depth
+    hidden = grown(table.ids > 0, _FRINGE_PX)
+    for view in views:
+        shown = hidden & ~grown(view.ids > 0, _FRINGE_PX)
+        color[shown], depth[shown] = view.frame.color[shown], view.frame.depth[shown]
+        hidden &= ~shown
+    color[:] = cv2.inpaint(color, hidden.astype(np.uint8), 3, cv2.INPAINT_TELEA)
+    depth[hidden] = table.bare_depth(np.s_[0 : depth.shape[0], 0 : depth.shape[1]])[hidden]
+    table.ids[:], table.unsure[:] = 0, False
+    return table

@@ -1,0 +1,138 @@
+"""A candidate is promoted only if it beats the current model on held-out episodes."""
+
+import json
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from jostle.core.errors import StoreError
+from jostle.core.progress import Progress
+from jostle.core.segmenter import Segmenter
+from jostle.finetune.gate.checks import OwnFrames, synthetic_scores
+from jostle.finetune.gate.decision import Comparison
+from jostle.finetune.gate.held_out import Evidence, HeldOut
+from jostle.finetune.settings import GateSettings
+from jostle.models.segmenter import NetworkSegmenter
+from jostle.models.starters import CARD
+from jostle.storage.models.state import Standing
+from jostle.storage.records import Verdict
+from jostle.storage.store import Store, skipping_damage
+from jostle.vision.metrics import Scores, mean_scores
+
+
+@dataclass(frozen=True)
+class Gate:
+    store: Store
+    episodes: Sequence[str]
+    own_frames: OwnFrames | None
+    settings: GateSettings
+    progress: Progress
+
+    def judge(
+        self, folder: Path, parent: str, against: str, standing: Standing, learnt: Collection[str]
+    ) -> Verdict:
+        """Against the model that the robot runs, and the best so far of the candidate's network.
+
+        `learnt` are the episodes that it was trained on.
+        """
+        candidate = NetworkSegmenter.load(folder)
+        best = self._best(standing, candidate.network.config.network, parent)
+        rivals = {name: self._load(name) for name in dict.fromkeys((against, best))}
+        piles = self.settings.piles_for_each(len(self.episodes))
+        found = self._evidence([candidate, *rivals.values()], piles)
+        compared = {name: _compared(found, column) for column, name in enumerate(rivals, start=1)}
+
+        self.progress("checking on synthetic scenes", 0)
+        # Against the first of a line, or each promotion could forget a little more than the last.
+        origins = {name: self._origin(name) for name in (parent, against)}
+        check = partial(synthetic_scores, scenes=self.settings.scenes)
+        before = {name: check(self._load(name)) for name in set(origins.values())}
+        synthetic, own_line = check(candidate), before[origins[parent]]
+        highest = max(before.values(), key=lambda scores: scores.summary)
+        faults = []
+        if self.store.excluded().intersection(learnt):
+            faults.append("an episode that it learnt from has been excluded")
+        if parent in standing.rolled_back:
+            faults.append(f"it was trained from {parent}, which was rolled back")
+        own = (
+            [self.own_frames.scores(each) for each in (rivals[against], candidate)]
+            if self.own_frames
+            else []
+        )
+        if (
+            own
+            and not (loss := own[0].summary - own[1].summary) <= self.settings.largest_frames_loss
+        ):
+            faults.append(f"it lost {loss:.1f} on your labelled frames")
+        forgot, behind = (self._forgetting(each, synthetic) for each in (own_line, highest))
+        if compared[against].decide(faults + behind, self.settings)[0]:
+            faults += self._zoom_faults(candidate, rivals[against])
+
+        promoted, reason = compared[against].decide(faults + behind, self.settings)
+        return Verdict(
+            promoted=promoted,
+            best=compared[best].decide(faults + forgot, self.settings)[0],
+            reason=reason,
+            against=against,
+            episodes=tuple(name for name, row in found.items() if row[0].piles),
+            gain=compared[against].gain,
+            noise=compared[against].margin,
+            current=_on_piles(found, 1),
+            candidate=_on_piles(found, 0),
+            synthetic_starter=highest.as_dict(),
+            synthetic_candidate=synthetic.as_dict(),
+            frames_current=own[0].as_dict() if own else {},
+            frames_candidate=own[1].as_dict() if own else {},
+        )
+
+    def _forgetting(self, before: Scores, after: Scores) -> list[str]:
+        loss = before.summary - after.summary
+        allowed = loss <= self.settings.largest_synthetic_loss
+        return [] if allowed else [f"it lost {loss:.1f} on synthetic scenes"]
+
+    def _zoom_faults(self, candidate: NetworkSegmenter, current: NetworkSegmenter) -> list[str]:
+        if candidate.network.zoom is None:
+            return []
+        found = self._evidence([replace(each, zoom=True) for each in (candidate, current)], 0)
+        return [f"with zoom-in {fault}" for fault in _compared(found, 1).faults]
+
+    def _evidence(self, segmenters: Sequence[Segmenter], piles: int) -> dict[str, list[Evidence]]:
+        """`piles` are for each episode."""
+        found = {}
+        for done, name in enumerate(self.episodes, start=1):
+            with skipping_damage():
+                found[name] = HeldOut(self.store, name).evidence(segmenters, piles)
+            self.progress("judging", done / len(self.episodes))
+        return found
+
+    def _best(self, standing: Standing, network: str, parent: str) -> str:
+        """Of that network. One that is damaged can be no rival."""
+        if network in standing.best:
+            with suppress(StoreError):
+                return self.store.models.folder(standing.best[network].name).name
+        return parent
+
+    def _load(self, name: str) -> NetworkSegmenter:
+        return NetworkSegmenter.load(self.store.models.folder(name))
+
+    def _origin(self, name: str) -> str:
+        """The newest of this model and its forebears that was not trained in this store."""
+        models = self.store.models
+        records = {record.name: record for record in models.records()}
+        while (record := records[name]).verdict is not None:
+            parent = json.loads((models.checked(name, [CARD]) / CARD).read_bytes()).get("parent")
+            if parent not in records or records[parent].number >= record.number:
+                break
+            name = parent
+        return name
+
+
+def _compared(found: dict[str, list[Evidence]], rival: int) -> Comparison:
+    return Comparison.of([(row[0], row[rival]) for row in found.values()])
+
+
+def _on_piles(found: dict[str, list[Evidence]], column: int) -> dict[str, float]:
+    piles = [scores for row in found.values() for scores in row[column].piles]
+    return mean_scores(piles).as_dict() if piles else {}

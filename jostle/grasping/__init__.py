@@ -1,0 +1,1 @@
+"""Plan grasps by primitive shapes: from a scene to grasps, best first."""

@@ -1,0 +1,143 @@
+"""Pinches become grasps: as deep as the hand has room for, centred, opened, and judged."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from jostle.core.arrays import Array
+from jostle.core.transforms import transform
+from jostle.grasping.contacts import AMPLE_ROOM, contacts_at
+from jostle.grasping.families import Family, Pinches
+from jostle.grasping.objects import Part, SeenObject
+from jostle.grasping.quality import balance, clearance, hold, uprightness
+from jostle.grasping.settings import GripperSettings
+from jostle.robot.scene import Scene
+from jostle.vision.visibility import Sight
+
+_FARTHEST_BACK = 0.048
+_LEAST_GAP = 0.0015
+"""Between a finger and the object, on approach."""
+_LEAST_BITE = 0.003
+_STEEPEST_SLOPE = 0.6
+"""Friction holds no steeper wedge."""
+_LEAST_QUALITY = 0.025
+_MOST_JUDGED = 250
+_TRACKING = 0.001
+"""Room for the arm's tracking error."""
+
+NO_ROOM_FOR_HAND = "the hand would meet the table, another thing or hidden space"
+NO_ROOM_FOR_FINGERS = "a finger would meet another thing or hidden space"
+NEAR_HAND = "it is near something that reaches in from outside the image"
+SLIPPERY = "it would slip out of the fingers"
+TOO_WIDE = "it is too wide for the gripper"
+
+
+@dataclass(frozen=True, eq=False)
+class GraspPlan:
+    position: Array
+    rotation: Array
+    opening: float
+    """On approach."""
+    bite: float
+    """How far past the object's first contact the fingertips go."""
+    quality: float
+    """From 0 to 1."""
+    family: Family
+    target: SeenObject
+    part: Part | None
+
+    @property
+    def T_world_grasp(self) -> Array:
+        return transform(self.rotation, self.position)
+
+
+@dataclass(frozen=True)
+class Judge:
+    scene: Scene
+    sight: Sight
+    gripper: GripperSettings
+    part_alone: bool
+    """Whether the fingers must keep off the rest of the object."""
+    refusals: Counter[str]
+    """Gains a count for each reason that a grasp was refused for."""
+
+    def grasps(
+        self, pinches: Pinches, target: SeenObject, part: Part | None, trust: float
+    ) -> list[GraspPlan]:
+        """Those of the pinches that the gripper can make. `trust` scales their quality."""
+        index, rotations = pinches.approached()
+        centres = pinches.centres[index] - pinches.short * rotations[..., 2]
+        widths = pinches.widths[index]
+        # Only where the camera sees the part: most of a handle's ring is not there.
+        seen = KDTree((part or target).seen)
+        near = (seen.query(pinches.centres)[0] < pinches.widths / 2 + 0.02)[index]
+        kept = np.flatnonzero(near & (centres[:, 2] > -0.005))
+        centres, rotations, widths = centres[kept], rotations[kept], widths[kept]
+
+        openings = np.minimum(widths + AMPLE_ROOM, self.gripper.opening)
+        back = self._backing_off(centres, rotations, openings)
+        self.refusals[NO_ROOM_FOR_HAND] += int(np.isinf(back).sum())
+        promise = uprightness(rotations) * balance(centres, rotations, target) / (1 + 40 * back)
+        kept = np.argsort(-promise)[: min(_MOST_JUDGED, int(np.isfinite(back).sum()))]
+        rotations, widths = rotations[kept], widths[kept]
+        positions = centres[kept] - back[kept, None] * rotations[..., 2]
+
+        only = part if self.part_alone else None
+        met = contacts_at(positions, rotations, widths, target, only, self.sight, self.gripper)
+        spare = self.gripper.opening - met.reach.sum(axis=0)
+        gaps = np.minimum(met.room, AMPLE_ROOM).clip(0) / 2
+        gaps *= np.minimum(spare / (gaps.sum(axis=0) + 1e-9), 1)
+        faces = met.reach + gaps
+        positions = positions + rotations[..., 1] * (faces[1] - faces[0])[:, None] / 2
+        openings = faces.sum(axis=0).clip(0, self.gripper.opening)
+
+        good = met.bite >= _LEAST_BITE
+        good[good] = self._refuse(NEAR_HAND, ~self.scene.may_touch(positions[good]))
+        good[good] = self._refuse(SLIPPERY, met.slope[good] > _STEEPEST_SLOPE)
+        good[good] = self._refuse(TOO_WIDE, spare[good] < 2 * _LEAST_GAP)
+        good[good] = self._refuse(
+            NO_ROOM_FOR_FINGERS, met.room[:, good].min(axis=0) < 2 * _LEAST_GAP
+        )
+        short = self._shortfall(positions[good], rotations[good], openings[good])
+        positions[good] -= (short.clip(0, 0.002)[:, None]) * rotations[good, :, 2]
+        short = self._shortfall(positions[good], rotations[good], openings[good])
+        good[good] = self._refuse(NO_ROOM_FOR_HAND, short > _TRACKING / 2)
+        quality = trust * hold(met) * clearance(gaps) * uprightness(rotations)
+        quality *= balance(positions, rotations, target)
+        good[good] = self._refuse(SLIPPERY, quality[good] < _LEAST_QUALITY)
+        numbers = np.column_stack([openings, met.bite, quality])[good].tolist()
+        return [
+            GraspPlan(
+                positions[i], rotations[i], opening, bite, worth, pinches.family, target, part
+            )
+            for i, (opening, bite, worth) in zip(np.flatnonzero(good), numbers, strict=True)
+        ]
+
+    def _refuse(self, reason: str, refused: Array) -> Array:
+        self.refusals[reason] += int(refused.sum())
+        return ~refused
+
+    def _backing_off(self, centres: Array, rotations: Array, openings: Array) -> Array:
+        """How far back along its approach each hand must stay, by bisection; or infinity."""
+        approach = rotations[..., 2]
+
+        def fits(back: Array, which: Array) -> Array:
+            positions = centres[which] - back[:, None] * approach[which]
+            return self._shortfall(positions, rotations[which], openings[which]) <= 0
+
+        back, which = np.zeros(len(centres)), np.arange(len(centres))
+        which = which[~fits(back, which)]
+        back[which] = np.inf
+        which = which[fits(np.full(len(which), _FARTHEST_BACK), which)]
+        back[which] = _FARTHEST_BACK
+        for step in _FARTHEST_BACK / 2 ** np.arange(1, 6):
+            back[which] -= step * fits(back[which] - step, which)
+        return back
+
+    def _shortfall(self, positions: Array, rotations: Array, openings: Array) -> Array:
+        """How much too low each hand is, by the rule of a touching move."""
+        hands = self.scene.robot.body.hands(positions, rotations, openings)
+        room = self.scene.obstacles.headroom(hands, self.scene.robot.clearance, touching=True)
+        return _TRACKING - room.min(axis=1)

@@ -1,0 +1,127 @@
+"""`jostle grasp`: shapes and grasps for a frame that comes with no arm, and perhaps no pose."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from jostle.core.arrays import Array
+from jostle.core.box import Box
+from jostle.core.errors import MotionError
+from jostle.core.frame import Frame
+from jostle.core.segmenter import Segmenter
+from jostle.core.shape_classes import ShapeClass
+from jostle.core.transforms import apply
+from jostle.grasping.candidates import GraspPlan
+from jostle.grasping.drawing import draw_grasps
+from jostle.grasping.objects import Part
+from jostle.grasping.planner import GraspPlanner, Proposal
+from jostle.robot.heightmap import Obstacles
+from jostle.robot.scene import Scene
+from jostle.robot.settings import RobotSettings
+from jostle.vision.depth_filters import denoised
+from jostle.vision.masks import area_scale
+from jostle.vision.points import resize_frame
+from jostle.vision.table import TALLEST_PILE, find_table, missing_support
+
+MOST_GRASPS = 50
+_MARGIN = 0.1
+_FARTHEST = 0.8
+"""From the middle of the objects, along the table."""
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    frame: Frame
+    """Its world is the table's frame, if there is a table."""
+    proposal: Proposal
+
+    def as_json(self) -> dict[str, Any]:
+        """Poses are in the camera's frame."""
+        found = self.proposal
+        parts = [(each.label, part) for each in found.objects for part in each.parts]
+        shapes = [(label, part) for label, part in parts if part.fit.is_good]
+        numbers: dict[Part | None, int] = {part: i for i, (_, part) in enumerate(shapes)}
+        return {
+            "shapes": [
+                {
+                    "class": part.kind,
+                    "object": label,
+                    "T_camera_shape": self._in_camera(part.fit.shape.T_world_shape),
+                    "size": asdict(part.fit.shape.solid),
+                    "fit_error": part.fit.error,
+                }
+                for label, part in shapes
+            ],
+            "grasps": [
+                {
+                    "T_camera_grasp": self._in_camera(grasp.T_world_grasp),
+                    "width": grasp.opening,
+                    "quality": grasp.quality,
+                    "family": grasp.family,
+                    "object": grasp.target.label,
+                    "shape": numbers.get(grasp.part),
+                }
+                for grasp in _a_selection(found.grasps)
+            ],
+            "reason": found.reason,
+        }
+
+    def picture(self) -> Array:
+        parts = [part for each in self.proposal.objects for part in each.parts]
+        return draw_grasps(self.frame, parts, self.proposal.grasps)
+
+    def _in_camera(self, T_world_thing: Array) -> list[list[float]]:
+        pose = self.frame.calibration.T_world_camera
+        assert pose is not None
+        return list((np.linalg.inv(pose) @ T_world_thing).tolist())
+
+
+def find_grasps(
+    frame: Frame,
+    segmenter: Segmenter,
+    planner: GraspPlanner,
+    robot: RobotSettings,
+    part: ShapeClass | None = None,
+) -> Findings:
+    """The hand is checked against what the frame shows. No arm is, since none is known."""
+    frame = frame.checked()
+    frame = resize_frame(frame, min(2 / area_scale(frame.depth.shape), 1) ** 0.5)
+    # Judged as `segment` judges it: in smoothed depth, the top of a pile may pass for a table.
+    doubt = missing_support(frame, find_table(frame))
+    frame = replace(frame, depth=denoised([frame.depth]))
+
+    def nothing(reason: str) -> Findings:
+        return Findings(frame, Proposal([], [], reason))
+
+    if doubt or (table := find_table(frame)) is None:
+        return nothing(doubt or "the depth shows no table")
+    labels = segmenter.segment(frame).labels
+    spots = table.points(frame)[(labels > 0) & (frame.depth > 0), :2].clip(-_FARTHEST, _FARTHEST)
+    if not len(spots):
+        return nothing("no object is seen on the table")
+    low, high = np.quantile(spots, (0.002, 0.998), axis=0) + np.array([[-_MARGIN], [_MARGIN]])
+    workspace = Box(low=(*low, 0.0), high=(*high, TALLEST_PILE))
+    # The paper's rankings want the arm's base: the world's origin or, failing that, the camera.
+    given = frame.calibration.T_world_camera
+    base = apply(
+        table.T_table_camera, np.zeros(3) if given is None else np.linalg.inv(given)[:3, 3]
+    )
+    frame = replace(
+        frame, calibration=replace(frame.calibration, T_world_camera=table.T_table_camera)
+    )
+    robot = robot.model_copy(update={"workspace": workspace, "table_height": 0.0, "keep_out": ()})
+    try:
+        obstacles = Obstacles(frame, None, 0.0, robot, cropped=True)
+    except MotionError:
+        return nothing("there is next to no depth around the objects")
+    scene = Scene(frame, labels, obstacles, robot, live=False)
+    return Findings(frame, planner.propose(scene, part, base=base))
+
+
+def _a_selection(grasps: list[GraspPlan]) -> list[GraspPlan]:
+    """In their order: the best of each object, and the best of all up to the limit."""
+    firsts = set({grasp.target: grasp for grasp in reversed(grasps)}.values())
+    others = [grasp for grasp in grasps if grasp not in firsts][: max(MOST_GRASPS - len(firsts), 0)]
+    kept = firsts.union(others)
+    return [grasp for grasp in grasps if grasp in kept]

@@ -1,0 +1,158 @@
+"""What the robot makes of one frame: the objects that it could act on, and what is in its way."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from jostle.core.arrays import Array, LabelImage, Mask
+from jostle.core.box import Box
+from jostle.core.frame import Frame
+from jostle.robot.heightmap import Obstacles
+from jostle.robot.settings import RobotSettings
+from jostle.vision.depth_filters import BORDER
+from jostle.vision.masks import at_border, connected, grown, shares, shrunk
+from jostle.vision.points import world_points
+
+_LEAST_POINTS = 40
+_KEEP_AWAY_M = 0.1
+_BORDER_PX = 2
+"""Beyond what is cropped from cleaned depth."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    mask: Mask
+    points: Array
+    """(N, 3) in the world frame."""
+
+    @cached_property
+    def centre(self) -> Array:
+        return self.points[:, :2].mean(axis=0)
+
+    @cached_property
+    def height(self) -> float:
+        return float(self.points[:, 2].max())
+
+
+class ActionHistory(Protocol):
+    """Remembers the pushes and grasps that left an object where it was."""
+
+    def tried(self, target: Target, frame: Frame) -> None: ...
+
+    def tries_in_vain(self, mask: Mask) -> int: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    frame: Frame
+    detections: LabelImage
+    obstacles: Obstacles
+    robot: RobotSettings
+    live: bool = True
+    """Whether an arm may act on it, so that a person could be hurt."""
+    area: Box | None = None
+    """If only the objects in a part of the workspace are wanted, and must be kept there."""
+    still: Mask | None = None
+    """The pixels that have not changed for a long while."""
+    watch: ActionHistory | None = None
+
+    @property
+    def field(self) -> Box:
+        """Where the targets are, and should stay."""
+        return self.area or self.robot.workspace
+
+    @cached_property
+    def T_camera_world(self) -> Array:
+        assert self.frame.calibration.T_world_camera is not None
+        return np.linalg.inv(self.frame.calibration.T_world_camera)
+
+    @cached_property
+    def targets(self) -> list[Target]:
+        masks = (self.detections == label for label in range(1, int(self.detections.max()) + 1))
+        return list(filter(None, map(self.target, masks)))
+
+    @property
+    def in_reach(self) -> list[Target]:
+        """The targets of the whole workspace."""
+        return replace(self, area=None).targets
+
+    @cached_property
+    def occupied(self) -> Mask:
+        """The pixels that show something standing in the workspace, other than the robot."""
+        points, usable = self._points
+        return np.asarray(usable & (points[..., 2] > 0.01) & ~self.obstacles.known)
+
+    def tries_in_vain(self, target: Target) -> int:
+        return self.watch.tries_in_vain(target.mask) if self.watch else 0
+
+    def target(self, mask: Mask) -> Target | None:
+        """None if too little of it is seen to be in the workspace, or it is not in the area."""
+        points, usable = self._points
+        # Depth at a mask's rim is as often the background's.
+        inner = np.flatnonzero(shrunk(mask, 1) & usable)
+        enough = len(inner) >= max(_LEAST_POINTS, 0.25 * np.count_nonzero(mask))
+        target = Target(mask, points.reshape(-1, 3)[inner])
+        return target if enough and self.field.contains(target.points.mean(axis=0)) else None
+
+    @property
+    def is_intruded(self) -> bool:
+        return len(self._reaching_in) > 0
+
+    def sticks_out(self, target: Target, box: Box) -> bool:
+        points = self._points[0][shrunk(target.mask, 1) & (self.frame.depth > 0)]
+        return bool((~box.contains(points[points[:, 2] > 0.003])).mean() > 0.15)
+
+    def may_touch(self, spots: Array) -> Array:
+        """Which of (N, 3) spots are well away from whatever reaches in, which may be a hand."""
+        if not self.live or not self.is_intruded:
+            return np.ones(len(spots), bool)
+        gaps = np.linalg.norm(self._reaching_in[:, None, :2] - spots[:, :2], axis=-1)
+        return np.asarray((gaps > _KEEP_AWAY_M).all(axis=0))
+
+    def tallest_but(self, mask: Mask) -> float:
+        """The height of the tallest thing in or near the workspace, without these pixels."""
+        points = self._points[0][(self.frame.depth > 0) & ~grown(mask, 2)]
+        points = points[points[:, 2] > 0.003]
+        heights = points[self.robot.workspace.contains(points, 0.1), 2]
+        return min(float(heights.max(initial=0.0)), self.obstacles.top)
+
+    @cached_property
+    def _points(self) -> tuple[Array, Mask]:
+        points = world_points(self.frame)
+        inside = self.robot.workspace.contains(points) & (points[..., 2] > 0.003)
+        for box in self.robot.keep_out:
+            inside &= ~box.contains(points)
+        return points, inside & (self.frame.depth > 0)
+
+    @cached_property
+    def _reaching_in(self) -> Array:
+        """(N, 3), in the workspace."""
+        points, usable = self._points
+        raised = (points[..., 2] > 0.01) & (self.frame.depth > 0) & ~self.obstacles.known
+        return points[reaching_in(raised, self.still) & usable][::10]
+
+    def lowest_heights(
+        self, spots: Array, yaw: Array | float, opening: float, margin: float = 0.0
+    ) -> tuple[Array, Array]:
+        """How low the fingertips may go over (..., 2) spots: by the fingers, and by the hand."""
+        hand = self.robot.body.hand(opening)
+        across = np.stack([np.cos(yaw), np.sin(yaw)], axis=-1)[..., None, :]
+        aside = across[..., ::-1] * (-1, 1)
+        level = spots[..., None, :] + hand.centres[:, 1:2] * across + hand.centres[:, :1] * aside
+        heights = np.broadcast_to(-hand.centres[:, 2:], (*level.shape[:-1], 1))
+        placed = replace(hand, centres=np.concatenate([level, heights], axis=-1))
+        # The extra millimetre leaves room for the arm's tracking error.
+        lowest = -self.obstacles.headroom(placed, self.robot.clearance + margin) + 0.001
+        return lowest[..., hand.fingers].max(axis=-1), lowest[..., ~hand.fingers].max(axis=-1)
+
+
+def reaching_in(raised: Mask, still: Mask | None) -> Mask:
+    """All that leads out of the image or touches what does, unless the whole of it is `still`."""
+    raised = shrunk(raised, 1)
+    islands = connected(grown(raised, 3))
+    entering = at_border(islands, _BORDER_PX + round(BORDER * max(raised.shape)))
+    if still is not None:
+        entering = entering[shares(islands, still)[entering] < 0.99]
+    return np.isin(islands, entering) & raised

@@ -1,1 +1,0 @@
-"""`jostle export`: labelled episodes as a data set. docs/exports.md has the layouts."""

@@ -1,0 +1,1 @@
+"""The registry of a store's models."""

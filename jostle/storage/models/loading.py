@@ -1,0 +1,62 @@
+"""What a user may write for a model: a name, a model folder, or a store."""
+
+import os
+from pathlib import Path
+
+from jostle.core.errors import InputError
+from jostle.core.segmenter import Segmenter
+from jostle.models.starters import CONFIG, SEGMENTERS, starter_folder
+from jostle.storage.records import ModelRecord
+from jostle.storage.store import Store
+from jostle.storage.zarr import groups
+
+
+def model_folder(choice: str | os.PathLike[str], others: list[str] | None = None) -> Path:
+    """A network's name is its shipped starter, and a store stands for its current model.
+
+    `others` are further names that the caller takes, for the error.
+    """
+    path = Path(choice)
+    if isinstance(choice, str) and choice.lower() in SEGMENTERS:
+        return starter_folder(choice.lower())
+    if (path / CONFIG).is_file():
+        return path
+    if groups.is_group(path):
+        models = Store(path).models
+        return models.folder(models.current().name)
+    if str(choice).lower() == "ucn":
+        raise InputError("UCN has no starter weights: make some with `jostle pretrain ucn OUT`")
+    known = ", ".join([*(others or ()), *SEGMENTERS])
+    raise InputError(f"{str(choice)!r} is no model: give {known}, a model folder or a store")
+
+
+def stored_model(choice: str, store: Store) -> ModelRecord:
+    """A model of the store by its name; or what `model_folder` takes, copied in if it loads."""
+    records = {record.name: record for record in store.models.records()}
+    if choice in records:
+        return records[choice]
+    folder = model_folder(choice, list(records))
+    from jostle.models.networks import load_network
+
+    load_network(folder)
+    return store.models.adopt(folder)
+
+
+def load_segmenter(model: str | os.PathLike[str] = "msmformer", zoom: bool = False) -> Segmenter:
+    """A model folder, a store (its current model), `msmformer`, `maskrcnn` or `depth`.
+
+    `zoom` adds MSMFormer's zoom-in stage. Neither Ray nor PyBullet is imported.
+    """
+    if isinstance(model, str) and model.lower() == "depth":
+        from jostle.models.depth_segmenter import DepthSegmenter
+
+        if not zoom:
+            return DepthSegmenter()
+    else:
+        folder = model_folder(model, ["depth"])
+        from jostle.models.segmenter import NetworkSegmenter
+
+        segmenter = NetworkSegmenter.load(folder, zoom)
+        if segmenter.network.zoom is not None or not zoom:
+            return segmenter
+    raise InputError(f"{model} has no zoom-in stage")

@@ -1,0 +1,1 @@
+"""A run's state in its store: orders, the journal and quarantined episodes."""

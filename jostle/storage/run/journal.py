@@ -1,0 +1,69 @@
+"""When runs began, paused, met faults and ended: what the report's timeline is drawn from."""
+
+import time
+from contextlib import suppress
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from jostle.core.errors import StoreError
+from jostle.storage.run.control import Ending
+from jostle.storage.store import Store
+
+MOST_BYTES = 2_000_000
+"""In `journal`, and as many in `journal.1` before it."""
+_ALIVE_EVERY_S = 300
+_LONGEST_TEXT = 1000
+
+EventKind = Literal["began", "alive", "paused", "resumed", "fault", "problem", "notice", "ended"]
+"""A `fault` was tried again, and a `problem` was given up. A `notice` stopped nothing."""
+
+
+class Event(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    run: float
+    """When its run began."""
+    time: float
+    kind: EventKind
+    text: str = ""
+    cause: Ending | None = None
+
+
+class Journal:
+    """Only the holder of the run's lock writes. A write that fails does not hold up the robot."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._file = store, store.work / "journal"
+        self._run = self._written = 0.0
+
+    def begin(self, started: float) -> None:
+        self._run = started
+        self.add("began")
+
+    def still_alive(self) -> None:
+        """So that a run whose machine goes down has a last sign of life."""
+        if time.monotonic() - self._written > _ALIVE_EVERY_S:
+            self.add("alive")
+
+    def add(self, kind: EventKind, text: str = "", cause: Ending | None = None) -> None:
+        self._written = time.monotonic()
+        text = text[:_LONGEST_TEXT].encode(errors="backslashreplace").decode()
+        event = Event(run=self._run, time=time.time(), kind=kind, text=text, cause=cause)
+        with suppress(OSError, StoreError):
+            self._store.check_format()
+            with self._file.open("a", encoding="utf-8") as file:
+                # The line break comes first, so that a line cut short by a kill spoils no other.
+                file.write(f"\n{event.model_dump_json(exclude_defaults=True)}")
+            if self._file.stat().st_size > MOST_BYTES:
+                self._file.replace(self._file.with_suffix(".1"))
+
+    def events(self) -> list[Event]:
+        """Oldest first."""
+        events = []
+        for file in (self._file.with_suffix(".1"), self._file):
+            with suppress(FileNotFoundError):
+                for line in file.read_bytes().split(b"\n"):
+                    with suppress(ValueError):
+                        events.append(Event.model_validate_json(line))
+        return events

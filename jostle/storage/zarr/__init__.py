@@ -1,0 +1,1 @@
+"""Zarr groups and arrays, checked whenever they are read."""

@@ -1,0 +1,126 @@
+"""Zarr groups whose attributes and arrays are checked whenever they are read.
+
+Zarr reads a missing chunk as zeros, so without this a lost label would mean "no objects".
+"""
+
+import json
+import os
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from jostle.core.arrays import Array
+from jostle.core.errors import StoreError, StoreRefused
+from jostle.storage.commit import sync, write_whole
+from jostle.storage.records import FORMAT_VERSION
+from jostle.storage.zarr.compression import codecs_for
+
+METADATA = "zarr.json"
+NOT_MEMBERS = (".", "@", "__")
+"""How the names of the folders that file managers and servers leave behind begin."""
+
+
+def write_group(folder: Path, attributes: dict[str, Any]) -> None:
+    folder.mkdir(exist_ok=True)
+    metadata = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+    write_whole(folder / METADATA, json.dumps(metadata, indent=1))
+
+
+def read_root(store: Path) -> dict[str, Any]:
+    """The store's own attributes, if this release may read and write it."""
+    try:
+        attributes = dict(json.loads((store / METADATA).read_bytes())["attributes"])
+        version = int(attributes["jostle_format"])
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise StoreRefused(f"{store}: no store here; `jostle run` or `import` makes one") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise StoreRefused(f"{store / METADATA}: damaged, or not Jostle's") from error
+    if version > FORMAT_VERSION:
+        raise StoreRefused(f"{store}: written by a newer Jostle (format {version}); upgrade")
+    return attributes
+
+
+def raise_format(store: Path, version: int) -> None:
+    """Before a write that a release of an earlier format would overlook. Hold the models' lock."""
+    if (root := read_root(store))["jostle_format"] < version:
+        write_group(store, root | {"jostle_format": version})
+
+
+def is_group(folder: Path) -> bool:
+    return (folder / METADATA).is_file()
+
+
+def ensure_group(folder: Path) -> None:
+    if not (folder / METADATA).exists():
+        write_group(folder, {})
+    sync(folder.parent)  # Even if it is there: whoever made it may have been killed before this.
+
+
+def children(folder: Path | str) -> list[str]:
+    """The names of a group's members, in no order."""
+    try:
+        with os.scandir(folder) as members:
+            return [m.name for m in members if m.is_dir() and not m.name.startswith(NOT_MEMBERS)]
+    except FileNotFoundError, NotADirectoryError:
+        return []
+
+
+def write_record(folder: Path, record: BaseModel) -> None:
+    """Make the folder a group whose attributes are the record's fields and their checksum."""
+    attributes = record.model_dump(mode="json")
+    write_group(folder, attributes | {"crc32": _attributes_checksum(attributes)})
+
+
+def read_record[Record: BaseModel](folder: Path, kind: type[Record]) -> Record:
+    path = folder / METADATA
+    try:
+        attributes = dict(json.loads(path.read_bytes())["attributes"])
+        if attributes.pop("crc32") != _attributes_checksum(attributes):
+            raise ValueError("wrong checksum")
+        return kind.model_validate(attributes)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise StoreError(f"{path}: missing or damaged") from error
+
+
+def checksum(image: Array) -> int:
+    return zlib.crc32(np.ascontiguousarray(image).data)
+
+
+def write_images(path: Path, images: Array) -> list[int]:
+    """One chunk an image, all in one file. Returns each image's checksum."""
+    import zarr
+
+    array = zarr.create_array(
+        path,
+        shape=images.shape,
+        dtype=images.dtype,
+        chunks=(1, *images.shape[1:]),
+        shards=images.shape,
+        **codecs_for(images, photographic=path.name in ("color", "depth")),
+        dimension_names=("frame", "row", "column", "channel")[: images.ndim],
+    )
+    # The delta codec walks an array in its memory's order, and is undone in row order.
+    array[:] = np.ascontiguousarray(images)
+    return [checksum(image) for image in images]
+
+
+def read_images(path: Path, checksums: Sequence[int], frames: Sequence[int] | None = None) -> Array:
+    from jostle.storage.zarr.shards import read_chunks
+
+    chosen = list(range(len(checksums)) if frames is None else frames)
+    try:
+        images = read_chunks(path, (path / METADATA).read_bytes(), chosen)
+    except (OSError, ValueError, RuntimeError, LookupError, TypeError, MemoryError) as error:
+        raise StoreError(f"{path}: missing or damaged ({type(error).__name__})") from error
+    for index, image in zip(chosen, images, strict=True):
+        if checksum(image) != checksums[index]:
+            raise StoreError(f"{path}: frame {index} is missing or damaged (wrong checksum)")
+    return images
+
+
+def _attributes_checksum(attributes: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(attributes, sort_keys=True).encode())

@@ -1,1 +1,0 @@
-"""What moved how between still frames, and so which pixels are one object."""

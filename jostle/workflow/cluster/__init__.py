@@ -1,0 +1,1 @@
+"""Start or join a Ray cluster, and place training on it."""

@@ -1,0 +1,1 @@
+"""The loop of a run: poll the robots, the labellers and fine-tuning."""

@@ -1,0 +1,83 @@
+"""What passes between a run's watchdog and its driver."""
+
+import logging
+import math
+import time
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Literal
+
+from jostle.core.errors import Halt
+from jostle.storage.run.control import Ending
+from jostle.workflow.config import Config
+
+Activity = tuple[str, float]
+"""A stage, and the share of it that is done."""
+Kind = Literal["event", "episode", "fault", "problem", "notice"]
+"""An `episode` is a whole one. A `fault` is tried again, and a `problem` has been given up. A
+`notice` is of something on the table that a person should see to."""
+
+
+@dataclass(frozen=True)
+class Job:
+    store: Path
+    config: Config
+    episodes: int | None = None
+    deadline: float = math.inf
+    """By `time.monotonic`, which a host's processes share."""
+    on_ray: bool = True
+    """Without it, there is only collecting."""
+    takes_jobs: bool = True
+    confirmed: bool = False
+    """Whether a person has said that a real arm may move. No config file can."""
+    restarted: bool = False
+    """Whether a driver of this run has died, perhaps in the middle of a motion."""
+    given_up: dict[str, Halt] = field(default_factory=dict)
+    """The robots that must not move again, and why."""
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+
+@dataclass
+class Report:
+    """The driver's state, and its news since the last one."""
+
+    episodes: int = 0
+    labeled: int | None = None
+    doing: dict[str, Activity] = field(default_factory=dict)
+    paused: bool = False
+    robot_nodes: tuple[str, ...] = ()
+    on_standing_node: bool = False
+    given_up: dict[str, Halt] = field(default_factory=dict)
+    halt: Halt | None = None
+    """What is about to end the run."""
+    advice: str | None = None
+    """How to fine-tune once the run is over."""
+    news: list[tuple[Kind, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class End:
+    cause: Ending | Literal["replace_me"]
+    reason: str
+
+
+TOLD_TO_STOP = End("user_stop", "`jostle stop` was given")
+
+
+class Line:
+    """The driver's end. Each report also shows that the driver is not hung."""
+
+    def __init__(self, connection: Connection, job: Job) -> None:
+        self._connection, self.report = connection, Report(given_up=dict(job.given_up))
+
+    def note(self, text: str, kind: Kind = "event") -> None:
+        logging.getLogger(__name__).info("%s", text)
+        self.report.news.append((kind, text))
+
+    def send(self) -> None:
+        self._connection.send(self.report)
+        self.report.news = []

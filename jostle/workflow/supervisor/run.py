@@ -1,0 +1,59 @@
+"""A run from start to end: claim the store, keep it going, show it, and say how it ended."""
+
+import logging
+import socket
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from jostle.collector.cell.claim import claimed
+from jostle.storage.disk_space import naming_a_full_disk
+from jostle.storage.run.control import Steering
+from jostle.storage.store import Store
+from jostle.workflow.supervisor.logs import log_to
+from jostle.workflow.supervisor.messages import Job
+from jostle.workflow.supervisor.watchdog import Run, Watchdog
+from jostle.workflow.supervisor.webhook import call_webhook
+
+
+def supervise(store: Store, job: Job, show: Callable[[Run, list[str]], None]) -> Run:
+    """Returns when the run has ended, however it did, with nothing of it left running.
+
+    `show` is given the run, and the lines that are new.
+    """
+    cell = job.config.collector.cell_name
+    with claimed(cell, "run"), store.exclusive("run"), naming_a_full_disk(store.path):
+        log_to(store)
+        first = store.next_number(), store.models.records()[-1].number + 1
+        run = Run(job, Steering(store).begin(), *first)
+        with _showing(lambda lines: show(run, lines)) as lines:
+            Watchdog(store, run, lines).run()
+    if url := job.config.run.webhook:
+        text = f"Jostle on {socket.gethostname()} has ended: {run.record.reason}"
+        facts = {"text": text, "store": str(store.path), "episodes": run.report.episodes}
+        facts |= run.record.model_dump(exclude={"robot_nodes"})
+        if problem := call_webhook(url.get_secret_value(), facts):
+            logging.getLogger(__name__).info("The webhook failed: %s", problem)
+            show(run, [f"The webhook failed: {problem}"])
+    return run
+
+
+@contextmanager
+def _showing(show: Callable[[list[str]], None]) -> Iterator[deque[str]]:
+    """On a thread of its own, since a terminal may block, or be gone."""
+    lines, done = deque[str](maxlen=1000), threading.Event()
+
+    def keep_showing() -> None:
+        last = False
+        while not last:
+            last = done.wait(0.1)
+            with suppress(OSError):
+                show([lines.popleft() for _ in range(len(lines))])
+
+    (thread := threading.Thread(target=keep_showing, daemon=True)).start()
+    try:
+        yield lines
+    finally:
+        done.set()
+        thread.join(timeout=2)

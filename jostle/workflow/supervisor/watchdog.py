@@ -1,0 +1,247 @@
+"""Keep a run's driver going, and record how the run ends.
+
+It imports neither Ray nor torch, so that whatever kills the driver spares this process.
+"""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from multiprocessing import Pipe
+from typing import BinaryIO
+
+from filelock import Timeout
+
+from jostle.core.errors import ArmHalted, Halt, JostleError, StoreError
+from jostle.storage.disk_space import check_room, naming_a_full_disk
+from jostle.storage.run.control import RunRecord, Steering
+from jostle.storage.run.journal import Journal
+from jostle.storage.store import Store
+from jostle.workflow.cluster import persistent_node
+from jostle.workflow.cluster.head import remove_abandoned_folders
+from jostle.workflow.supervisor.messages import TOLD_TO_STOP, End, Job, Kind, Report
+from jostle.workflow.supervisor.restart_policy import Retries
+
+_HALT_S = 60
+"""After a signal, for the arm to stop and its frames to be committed."""
+_START_S = 240
+"""For Ray to start, if that is longer than `run.stall_seconds`."""
+
+
+@dataclass
+class Run:
+    """What a run has done so far, and is doing."""
+
+    job: Job
+    record: RunRecord
+    first_episode: int
+    first_model: int
+    """The numbers that its first episode and model have."""
+    report: Report = field(default_factory=Report)
+    problems: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    signal: int | None = None
+
+    @property
+    def was_told_to_stop(self) -> bool:
+        return self.record.reason == TOLD_TO_STOP.reason
+
+
+class Watchdog:
+    def __init__(self, store: Store, run: Run, lines: deque[str]) -> None:
+        self._store, self._run, self._lines, self._job = store, run, lines, run.job
+        self._steering, self._written = Steering(store), run.record.model_copy()
+        self._journal = Journal(store)
+        self._settings = settings = run.job.config.run
+        self._retries = Retries(settings.retries, settings.first_wait_seconds)
+        self._kill_at = float("inf")
+        self._has_worked, self._at_rest = False, True
+
+    def run(self) -> None:
+        with self._taking_signals():
+            self._journal.begin(self._run.record.started)
+            try:
+                end = self._keep_driving()
+            except Halt as error:
+                end = End(error.cause, str(error))
+            self._finish(end)
+
+    @contextmanager
+    def _taking_signals(self) -> Iterator[None]:
+        """The first stops the arm and keeps its frames. A second does not wait for that."""
+
+        def halt(number: int, _: object) -> None:
+            self._kill_at = time.monotonic() + (0 if self._run.signal else _HALT_S)
+            self._run.signal = self._run.signal or number
+            try:
+                self._steering.give("halt")
+            except OSError:
+                self._kill_at = 0
+
+        with ExitStack() as restore:
+            # Ctrl-Z too, which would freeze this process and leave the arm going.
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP):
+                if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+                    restore.callback(signal.signal, number, signal.signal(number, halt))
+            yield
+
+    def _keep_driving(self) -> End:
+        run = self._run
+        while not run.signal:
+            try:
+                with naming_a_full_disk(self._store.path):
+                    if "stop" in (orders := self._steering.orders()):
+                        break
+                    if not self._retries.is_ready:
+                        paused = "pause" in orders and self._at_rest
+                        self._hear(replace(run.report, doing={}, news=[], paused=paused))
+                        time.sleep(0.2)
+                        continue
+                    self._store.check_format()
+                    check_room(self._store.path, self._settings.keep_free_gb)
+                    end = self._drive()
+            except OSError as error:
+                end = End("killed", str(error))
+            self._bring_robots_to_rest()
+            # What worked once was not the user's mistake: a cluster may be down for a while.
+            if end.cause == "killed" or (end.cause == "bad_input" and self._has_worked):
+                if instead := self._instead_of_a_restart(end):
+                    return instead
+                self._count_death(end)
+            elif end.cause != "replace_me":
+                return end
+        return TOLD_TO_STOP
+
+    def _instead_of_a_restart(self, end: End) -> End | None:
+        report = self._run.report
+        halts = list(report.given_up.values())
+        if halt := report.halt or (halts[0] if len(halts) == self._settings.cells else None):
+            return End(halt.cause, str(halt))
+        if report.on_standing_node and persistent_node.was_stopped():
+            return End("user_stop", "`jostle cluster stop` was given")
+        if not (self._job.config.may_restart_arm or self._run.signal):
+            return End(ArmHalted.cause, str(ArmHalted.after(f"the run's driver: {end.reason}")))
+        return None
+
+    def _count_death(self, end: End) -> None:
+        self._job = replace(self._job, restarted=True, given_up=self._run.report.given_up)
+        if not self._run.signal:
+            text = f"The driver: {end.reason}; again in {self._retries.failed(end.reason):g} s"
+            logging.getLogger(__name__).info("%s", text)
+            self._count("fault", text)
+
+    def _bring_robots_to_rest(self) -> None:
+        """On a cluster that outlives the driver, so may a collector, until Ray notices."""
+        with suppress(OSError, StoreError):
+            self._store.check_format()
+            self._steering.give("halt")
+            try:
+                for cell in range(self._settings.cells):
+                    with self._store.lock(f"collector-{cell}").acquire(timeout=_HALT_S):
+                        pass
+                self._at_rest = True
+            except Timeout:
+                self._at_rest = False
+            self._steering.withdraw("halt")
+
+    def _finish(self, end: End) -> None:
+        assert end.cause != "replace_me"
+        record = self._run.record
+        record.state, record.ended = "ended", time.time()
+        record.cause, record.reason = end.cause, end.reason
+        if self._run.signal and end.cause == "user_stop":
+            record.reason = f"it was sent {signal.Signals(self._run.signal).name}"
+        with suppress(OSError, StoreError):  # A newer release's store is not ours to write.
+            self._store.check_format()
+            for order in self._steering.orders():
+                self._steering.withdraw(order)
+            if not self._at_rest:
+                self._steering.give("halt")
+                record.reason += "; a collector has not yet answered the order to halt"
+            self._steering.write(record)
+            self._journal.add("ended", record.reason, record.cause)
+            logging.getLogger(__name__).info("The run has ended: %s", record.reason)
+
+    def _drive(self) -> End:
+        ours, theirs = Pipe()
+        with ours:
+            with theirs:
+                driver = subprocess.Popen(
+                    [
+                        sys.executable,
+                        "-P",
+                        "-m",
+                        "jostle.workflow.supervisor.coordinator",
+                        str(theirs.fileno()),
+                    ],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,  # Or Ctrl-C would kill it in mid-motion.
+                )
+            threading.Thread(target=_copy_to_log, args=[driver.stdout], daemon=True).start()
+            try:
+                ours.send(self._job)
+                silence, limit = 0.0, max(self._settings.stall_seconds, _START_S)
+                while silence < limit and time.monotonic() < self._kill_at:
+                    if not ours.poll(0.25):
+                        silence += 0.25
+                    elif isinstance(message := ours.recv(), End):
+                        return message
+                    else:
+                        silence = 0.0
+                        limit = self._settings.stall_seconds if message.doing else limit
+                        self._hear(message)
+                return End("killed", f"it gave no sign of life for {silence:.0f} s")
+            except EOFError, ConnectionError:
+                return End("killed", "its process died")
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(driver.pid, signal.SIGKILL)
+                driver.wait()
+                remove_abandoned_folders()
+
+    def _hear(self, report: Report) -> None:
+        run = self._run
+        report.advice = report.advice or run.report.advice
+        run.report, run.record.robot_nodes = report, report.robot_nodes
+        if report.paused != (run.record.state == "paused"):
+            self._journal.add("paused" if report.paused else "resumed")
+        run.record.state = "paused" if report.paused else "running"
+        self._journal.still_alive()
+        for kind, text in report.news:
+            self._count(kind, text)
+        with suppress(OSError, JostleError):
+            if run.record != self._written:
+                self._store.check_format()
+                self._steering.write(run.record)
+                self._written = run.record.model_copy()
+
+    def _count(self, kind: Kind, text: str) -> None:
+        record = self._run.record
+        self._lines.append(text)
+        if kind == "episode":
+            self._has_worked = True
+            self._retries.succeeded()
+        elif kind == "notice":
+            self._journal.add(kind, text)
+            self._run.notices.append(text)
+        elif kind != "event":
+            self._journal.add(kind, text)
+            record.faults, record.last_fault = record.faults + 1, text
+            self._run.problems += [text] * (kind == "problem")
+
+
+def _copy_to_log(output: BinaryIO) -> None:
+    """Ray prints pages about each worker that dies."""
+    with output:
+        for line in output:
+            logging.getLogger(__name__).info("%s", line[:400].decode(errors="replace").rstrip())
