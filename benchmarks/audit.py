@@ -11,7 +11,6 @@ import numpy as np
 from benchmarks.segmenters import mosd_scores
 from jostle import load_segmenter
 from jostle.report.intervals import Mean
-from jostle.vision.metrics import gain_and_noise
 
 DRAWS = 2000
 
@@ -23,17 +22,13 @@ def main() -> None:
     )
     differences, rng = new - old - np.mean(new - old), np.random.default_rng(0)
     print(f"The difference has a standard deviation of {differences.std():.1f} points.")
-    print("true gain, episodes: better, worse; by one standard error: better, worse")
+    print("true gain, episodes: better, worse")
     for gain in (0, 5):
         for episodes in (2, 3, 6, 10, 20, 40):
             audits = (gain + rng.choice(differences, (DRAWS, episodes))).tolist()
             ours = Counter(Mean.of(each).verdict for each in audits)
-            means, errors = np.transpose([gain_and_noise(each) for each in audits])
             better, worse = ours["better"] / DRAWS, ours["worse"] / DRAWS
-            print(
-                f"{gain:+}, {episodes:2}: {better:.1%}, {worse:.1%}; "
-                f"{np.mean(means > errors):.1%}, {np.mean(-means > errors):.1%}"
-            )
+            print(f"{gain:+}, {episodes:2}: {better:.1%}, {worse:.1%}")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from benchmarks.gate_models import spoiled, trained
 from benchmarks.learning import new_piles, pile_scores
 from jostle import load_segmenter
 from jostle.finetune.gate.decision import Comparison
-from jostle.finetune.gate.held_out import Evidence, HeldOut
+from jostle.finetune.gate.held_out import EpisodeScores, HeldOut
 from jostle.finetune.settings import GateSettings
 from jostle.labeling.job import label_stored
 from jostle.labeling.settings import LabelingSettings
@@ -55,7 +55,7 @@ class Trial:
         piles = new_piles(self.options, self.store.path.with_name(f"{self.store.path.name}-piles"))
         return pile_scores(piles, load_segmenter(trained(model, self.store, self.learnt)))
 
-    def evidence(self, model: str, kind: str | None, episode: str) -> Evidence:
+    def evidence(self, model: str, kind: str | None, episode: str) -> EpisodeScores:
         path = self.options.out / "evidence" / f"{self.store.path.name}-{model}-{kind}-{episode}"
         if not path.exists():
             store = spoiled(self.store, kind, [episode]) if kind else self.store
@@ -67,7 +67,7 @@ class Trial:
             path.write_text(json.dumps(asdict(found)))
         kept = json.loads(path.read_text())
         piles, frames = ([Scores(**each) for each in kept[key]] for key in ("piles", "frames"))
-        return Evidence(piles, frames, kept["moves"])
+        return EpisodeScores(piles, frames, kept["moves"])
 
     def row(self, candidate: str, current: str, kind: str | None) -> str:
         pairs = [

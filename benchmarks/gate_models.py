@@ -11,17 +11,17 @@ from jostle.core.episode import Episode, EpisodeLabels
 from jostle.finetune.data.samples import Clip, rolled
 from jostle.finetune.engine.worker import work
 from jostle.finetune.settings import FinetuneSettings
-from jostle.finetune.task import Task
+from jostle.finetune.task import TrainingTask
 from jostle.models.starters import starter_folder
 from jostle.storage.store import Store
-from jostle.vision.masks import connected, grown
+from jostle.vision.masks import connected, dilate
 
 type Spoiler = Callable[[Episode, EpisodeLabels], tuple[Episode, EpisodeLabels]]
 
 
 def _merged(episode: Episode, labels: EpisodeLabels) -> tuple[Episode, EpisodeLabels]:
     """Objects that touch are one sure, confirmed object."""
-    ids = np.stack([connected(grown(each > 0, 3)) * (each > 0) for each in labels.ids])
+    ids = np.stack([connected(dilate(each > 0, 3)) * (each > 0) for each in labels.ids])
     return episode, EpisodeLabels(ids.astype(np.uint16), np.zeros(ids.shape, bool))
 
 
@@ -72,7 +72,7 @@ def trained(name: str, source: Store, episodes: list[str]) -> Path:
     if not folder.exists():
         parent, kind, steps, rate = RECIPES[name]
         store = spoiled(source, kind, episodes) if kind else source
-        task = Task(
+        task = TrainingTask(
             folder=folder.with_suffix(".training"),
             curves=folder.with_suffix(".curves"),
             name=parent,

@@ -38,7 +38,7 @@ def trial(options: argparse.Namespace, case: tuple[bool, int]) -> tuple[Counter,
     config = load_config(
         options.config, [f"collector.{each}" for each in (*given, *LIMITS)] + options.set
     )
-    contacts, real = [], fault_injection.Mishaps
+    contacts, real = [], fault_injection.FaultInjector
 
     def watching(cell, *rest):
         contacts.append(watch_contacts(cell)[0])

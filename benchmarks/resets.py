@@ -34,11 +34,11 @@ def main() -> None:
     config = load_config(Path("configs/overnight.yaml"), options.set)
     settings, (area, supply) = config.collector, config.collector.areas()
     opened, seen, piles, faults = [], [], [], Counter()
-    lasting_cell, begin = persistent.lasting_cell, EpisodeRunner.begin
+    persistent_cell, begin = persistent.persistent_cell, EpisodeRunner.begin
 
     @contextmanager
     def spying(*arguments):
-        with lasting_cell(*arguments) as cell:
+        with persistent_cell(*arguments) as cell:
             opened.append(cell)
             yield cell
 

@@ -10,7 +10,7 @@ from scipy import stats
 
 from benchmarks.common import SHARED
 from jostle.collector.execution.skills import Skills
-from jostle.collector.perception import Eyes
+from jostle.collector.perception import Perception
 from jostle.collector.settings import CollectorSettings
 from jostle.finetune.data.shapes import check_views, predicted_classes
 from jostle.grasping.planner import GraspPlanner
@@ -54,7 +54,7 @@ def time_planning(objects: Path, scenes: int) -> None:
             frame, exposures = cell.camera.capture(), cell.camera.exposures(4)
             began = time.perf_counter()
             frame = replace(frame, depth=denoised(exposures))
-            scene = Eyes(cell.devices, segmenter, settings.robot).scene(frame)
+            scene = Perception(cell.devices, segmenter, settings.robot).scene(frame)
             Skills(cell.devices, scene).first_feasible(planner.propose(scene).grasps)
             seconds.append(time.perf_counter() - began)
     first, *rest = seconds

@@ -13,7 +13,7 @@ from jostle.robot.settings import RobotSettings
 from jostle.sim import meshes
 from jostle.sim.noise import SensorNoise
 from jostle.sim.world import Light, World
-from jostle.storage.records import Verdict
+from jostle.storage.records import GateVerdict
 from jostle.vision.depth_filters import denoised
 
 CAMERA = Calibration(600, 600, 319.5, 239.5, T_world_camera=look_at((0.87, 0, 0.68), (0.5, 0, 0)))
@@ -129,7 +129,7 @@ def verdict(promoted):
     scores = {
         key: {} for key in ("current", "candidate", "synthetic_starter", "synthetic_candidate")
     }
-    return Verdict(
+    return GateVerdict(
         promoted=promoted,
         reason="set by a test",
         against="starter",

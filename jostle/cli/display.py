@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 from jostle.core.wording import counted
 
 if TYPE_CHECKING:
-    from jostle.workflow.supervisor.watchdog import Run
+    from jostle.workflow.supervisor.watchdog import SupervisedRun
 
 _LOG_EVERY_S = 20
 
@@ -57,7 +57,7 @@ class Display:
     def say(self, line: str) -> None:
         self._console.print(line)
 
-    def show_run(self, run: Run, news: list[str]) -> None:
+    def show_run(self, run: SupervisedRun, news: list[str]) -> None:
         for line in news:
             self.say(line)
         report = run.report

@@ -32,9 +32,11 @@ def label(
     settings, opened = load_config(config, overrides or ()), Store(store)
     if names := opened.episodes() if again else opened.unlabeled():
         from jostle.labeling.job import label_stored
-        from jostle.storage.run.quarantine import set_aside_episodes
+        from jostle.storage.run.quarantine import quarantined_episodes
 
-        names.sort(key=set_aside_episodes(opened).__contains__)  # They may crash this process too.
+        names.sort(
+            key=quarantined_episodes(opened).__contains__
+        )  # They may crash this process too.
         with Display() as display:
             label_stored(opened, names, settings.labeling, display, display.say)
     with Display() as display:
@@ -52,7 +54,7 @@ def finetune(
     """Train a candidate on the store's labels, and promote it if it wins."""
     from jostle.cli.display import Display
     from jostle.finetune.selection import choose_episodes
-    from jostle.storage.run.control import Steering
+    from jostle.storage.run.control import RunControl
     from jostle.workflow.cluster.ray_train import launcher
     from jostle.workflow.config import load_config
 
@@ -60,7 +62,7 @@ def finetune(
     opened = _open_in_job(store)
     settings = load_config(config, [*(overrides or ()), *duration]).finetune
     choose_episodes(opened)
-    run = Steering(opened).record()
+    run = RunControl(opened).record()
     with (
         launcher(settings, opened.work, run.robot_nodes if run else ()) as launch,
         Display() as display,

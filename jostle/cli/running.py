@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from jostle.storage.store import Store
     from jostle.workflow.config import Config
     from jostle.workflow.supervisor.messages import Job
-    from jostle.workflow.supervisor.watchdog import Run
+    from jostle.workflow.supervisor.watchdog import SupervisedRun
 
 _DEMO_EPISODES_AFTER = 1
 _DEMO_PILES = 24
@@ -161,7 +161,7 @@ def _dry_run(store: Path, settings: Config) -> None:
     print("\n".join([*lines, f"Nothing has moved. Picture: {file}"]))
 
 
-def _supervise(store: Store, job: Job) -> Run:
+def _supervise(store: Store, job: Job) -> SupervisedRun:
     from jostle.cli.display import Display
     from jostle.workflow.supervisor.run import supervise
 
@@ -169,7 +169,7 @@ def _supervise(store: Store, job: Job) -> Run:
         return supervise(store, job, display.show_run)
 
 
-def _report(store: Store, ran: Run) -> None:
+def _report(store: Store, ran: SupervisedRun) -> None:
     from jostle.workflow.supervisor.summary import run_lines
 
     cause, reason = ran.record.cause, ran.record.reason

@@ -6,7 +6,7 @@ from jostle.core.errors import JostleError
 
 
 @dataclass(frozen=True)
-class Turn:
+class AttemptResult:
     name: str | None = None
     """Of the episode that was committed, whole or cut short."""
     error: JostleError | None = None

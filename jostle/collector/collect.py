@@ -9,14 +9,14 @@ from typing import Self
 
 import numpy as np
 
-from jostle.collector.attempt import Turn
+from jostle.collector.attempt import AttemptResult
 from jostle.collector.cell.claim import claimed
 from jostle.collector.cell.opening import Cell, open_cell
 from jostle.collector.cell.stillness import Stillness, differ
-from jostle.collector.cell.table_monitor import TableWatch
+from jostle.collector.cell.table_monitor import TableMonitor
 from jostle.collector.episode import EpisodeRunner
 from jostle.collector.execution.homing import Homing
-from jostle.collector.perception import Eyes
+from jostle.collector.perception import Perception
 from jostle.collector.reset.rebuild_pile import Reset
 from jostle.collector.settings import CollectorSettings
 from jostle.core.episode import Episode
@@ -27,7 +27,7 @@ from jostle.models.segmenter import NetworkSegmenter
 from jostle.robot.deadlines import Stopwatch
 from jostle.robot.devices import Devices
 from jostle.storage.records import Seconds
-from jostle.storage.run.control import Steering
+from jostle.storage.run.control import RunControl
 from jostle.storage.store import Store
 
 
@@ -42,13 +42,13 @@ class Collector:
             raise InputError("a real arm moves only once that has been confirmed")
         self._store, self._given, self._index = store, settings, index
         self._settings = settings.over_table()
-        self._steering, self._folder = Steering(store), store.work / f"cells/{index}"
+        self._control, self._folder = RunControl(store), store.work / f"cells/{index}"
         self._lasts = settings.reset.by == "robot"
         self._held, self._opened = ExitStack(), ExitStack()
         self._cell: Cell | None = None
         self._stillness = Stillness(settings.reset.still_seconds)
         self._watch, self._was_interrupted = Stopwatch(), True
-        self._is_parked, self._table = False, TableWatch()
+        self._is_parked, self._table = False, TableMonitor()
         self._load_segmenter = lru_cache(maxsize=1)(NetworkSegmenter.load)
 
     def __enter__(self) -> Self:
@@ -68,7 +68,7 @@ class Collector:
 
     def collect(
         self, progress: Progress = silent, attempt: int = 0, seconds: float = np.inf
-    ) -> Turn:
+    ) -> AttemptResult:
         """Come to the park if need be, build a pile, run an episode on it, and commit that.
 
         No action begins after `seconds`, or under an order to pause or stop. Each `attempt` at one
@@ -78,7 +78,7 @@ class Collector:
 
         def may_go_on() -> bool:
             nonlocal deadline
-            deadline = -np.inf if self._steering.orders() else deadline  # For good.
+            deadline = -np.inf if self._control.orders() else deadline  # For good.
             return time.monotonic() < deadline
 
         if self._was_interrupted:
@@ -115,13 +115,13 @@ class Collector:
             name = self._store.add_episode(episode, None, model, truth, fault, spent)
         if not isinstance(error, CellFault | Halt | None):
             raise error
-        return Turn(name, error, self._is_parked, self._table.take_notices())
+        return AttemptResult(name, error, self._is_parked, self._table.take_notices())
 
     def _open(self, rng: np.random.Generator) -> Cell:
         if self._cell is None or not self._lasts:
             self._opened.close()
-            self._table = TableWatch(loses_nothing=self._lasts)
-            orders = self._steering.orders
+            self._table = TableMonitor(loses_nothing=self._lasts)
+            orders = self._control.orders
             cell = open_cell(
                 self._given, self._index, self._folder, rng, lambda: "halt" in orders(), self._watch
             )
@@ -141,7 +141,7 @@ class Collector:
 
         def is_allowed() -> bool:
             """Going to the park is, even when the time is up."""
-            return not self._steering.orders()
+            return not self._control.orders()
 
         if self._was_interrupted and is_allowed():
             progress("recovering", 0)
@@ -150,8 +150,10 @@ class Collector:
             homing = Homing(devices, settings.robot, self._stillness, is_allowed, progress)
             self._is_parked = homing.run()
         if self._lasts and self._is_parked and may_go_on():
-            eyes = Eyes(devices, segmenter, settings.robot, self._stillness, self._table)
-            Reset(eyes, settings, rng).run(progress, may_go_on)
+            perception = Perception(
+                devices, segmenter, settings.robot, self._stillness, self._table
+            )
+            Reset(perception, settings, rng).run(progress, may_go_on)
 
 
 def _check_useful(episode: Episode) -> None:

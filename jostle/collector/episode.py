@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from jostle.collector.cell.stillness import Stillness
-from jostle.collector.cell.table_monitor import TableWatch
+from jostle.collector.cell.table_monitor import TableMonitor
 from jostle.collector.execution.homing import is_parked
 from jostle.collector.execution.placing import apart
 from jostle.collector.execution.skills import Skills
-from jostle.collector.perception import Eyes
+from jostle.collector.perception import Perception
 from jostle.collector.pushing.candidates import PushPlan
 from jostle.collector.pushing.choose_push import POLICIES
 from jostle.collector.pushing.singulation import room_pushes
@@ -40,10 +40,12 @@ class EpisodeRunner:
         settings: CollectorSettings,
         rng: np.random.Generator,
         stillness: Stillness | None = None,
-        watch: TableWatch | None = None,
+        watch: TableMonitor | None = None,
     ) -> None:
         self._devices, self._model = devices, model
-        self._eyes = Eyes(devices, segmenter, settings.robot, stillness, watch or TableWatch())
+        self._perception = Perception(
+            devices, segmenter, settings.robot, stillness, watch or TableMonitor()
+        )
         self._settings, self._rng = settings, rng
         self._policy = POLICIES[settings.policy](settings.push_length, rng)
         self._may_go_on: Callable[[], bool] = lambda: True
@@ -63,7 +65,7 @@ class EpisodeRunner:
         progress("looking", 0)
         self.begin()
         for _ in range(settings.pushes):
-            skills = self._skills(self._eyes.scene(self._frames[-1], self._area))
+            skills = self._skills(self._perception.scene(self._frames[-1], self._area))
             if not self._push(skills, self._policy.plans(skills.scene, self._pushes)):
                 break
             progress("collecting", len(self._actions) / total)
@@ -74,7 +76,7 @@ class EpisodeRunner:
         if (
             self._area and self._actions
         ):  # The run may end here, and the last action lose something.
-            self._eyes.scene(self._frames[-1])
+            self._perception.scene(self._frames[-1])
 
     def begin(self) -> None:
         """Take the first frame."""
@@ -85,8 +87,8 @@ class EpisodeRunner:
     def try_to_grasp(self, part: ShapeClass | None = None, may_push: bool = True) -> Action | None:
         """Make the best feasible grasp or, with none, a push that makes room. None if neither."""
         assert self._planner is not None
-        frame = self._eyes.steadied(self._frames[-1], self._settings.grasping.exposures)
-        skills = self._skills(self._eyes.scene(frame, self._area))
+        frame = self._perception.steadied(self._frames[-1], self._settings.grasping.exposures)
+        skills = self._skills(self._perception.scene(frame, self._area))
         proposal = self._planner.propose(skills.scene, part, self._failures)
         if (plan := skills.first_feasible(proposal.grasps)) and self._may_go_on():
             self._grasp(skills, plan)

@@ -3,37 +3,37 @@
 from dataclasses import dataclass, field, replace
 
 from jostle.collector.cell.stillness import Stillness
-from jostle.collector.cell.table_monitor import TableWatch
+from jostle.collector.cell.table_monitor import TableMonitor
 from jostle.core.arrays import LabelImage
 from jostle.core.box import Box
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmenter
 from jostle.robot.devices import Devices
-from jostle.robot.heightmap import Obstacles
+from jostle.robot.heightmap import Heightmap
 from jostle.robot.scene import Scene
 from jostle.robot.settings import RobotSettings
 from jostle.vision.depth_filters import denoised
 
 
 @dataclass(frozen=True)
-class Eyes:
+class Perception:
     """Makes scenes of the frames that a robot takes."""
 
     devices: Devices
     segmenter: Segmenter
     robot: RobotSettings
     stillness: Stillness | None = None
-    watch: TableWatch = field(default_factory=TableWatch)
+    watch: TableMonitor = field(default_factory=TableMonitor)
 
     def scene(
         self, frame: Frame, area: Box | None = None, labels: LabelImage | None = None
     ) -> Scene:
         joints, opening = self.devices.arm.joints(), self.devices.gripper.width()
-        obstacles = Obstacles(frame, joints, opening, self.robot, None, self.devices.table_holes)
+        heightmap = Heightmap(frame, joints, opening, self.robot, None, self.devices.table_holes)
         labels = self.segmenter.segment(frame).labels if labels is None else labels
         still = self.stillness.see(frame) if self.stillness else None
         scene = Scene(
-            frame, labels, obstacles, self.robot, area=area, still=still, watch=self.watch
+            frame, labels, heightmap, self.robot, area=area, still=still, watch=self.watch
         )
         self.watch.see(scene)
         return scene

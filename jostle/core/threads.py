@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-_MOST_THREADS = 8
+_MAX_THREADS = 8
 """More only take turns at the lock, and would crowd a robot that shares the machine."""
 
 
@@ -25,7 +25,7 @@ def in_threads[Item, Result](
     and ends the job if another has failed or Ctrl-C was pressed.
     """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads, over, turn = min(cores or 1, _MOST_THREADS), threading.Event(), threading.Lock()
+    threads, over, turn = min(cores or 1, _MAX_THREADS), threading.Event(), threading.Lock()
 
     def step() -> None:
         if over.is_set():

@@ -12,7 +12,7 @@ from jostle.datasets import images
 from jostle.datasets.own_images import OwnImages
 from jostle.datasets.read.frames_folder import FramesFolder
 from jostle.datasets.read.layouts.detection import joined, label_layout, sequences_in
-from jostle.datasets.read.layouts.frames import Layout
+from jostle.datasets.read.layouts.frames import FolderLayout
 from jostle.vision.masks import present
 from jostle.vision.metrics import Scores, mean_scores, score
 
@@ -71,7 +71,7 @@ def evaluate_folders(predicted: Path, true: Path, progress: Progress = silent) -
     return mean_scores(scores)
 
 
-def _read(layout: Layout, file: Path) -> LabelImage:
+def _read(layout: FolderLayout, file: Path) -> LabelImage:
     labels = layout.read_label(file)
     if len(present(labels)) > MAX_OBJECTS:
         raise InputError(f"{file}: over {MAX_OBJECTS} ids; is it a depth image?")

@@ -13,11 +13,11 @@ from jostle.finetune.gate.checks import OwnFrames
 from jostle.finetune.gate.promotion import Gate
 from jostle.finetune.selection import choose_episodes
 from jostle.finetune.settings import FinetuneSettings
-from jostle.finetune.task import Launcher, Task
+from jostle.finetune.task import Launcher, TrainingTask
 from jostle.models.folder import write_card
 from jostle.storage.disk_space import keep_newest
 from jostle.storage.models.loading import stored_model
-from jostle.storage.models.state import Standing
+from jostle.storage.models.state import RegistryState
 from jostle.storage.records import ModelRecord
 from jostle.storage.screening import screen_old_labels
 from jostle.storage.store import Store
@@ -66,8 +66,10 @@ def _turn(store: Store, progress: Progress) -> AbstractContextManager[object]:
         minutes += 1
 
 
-def _task(store: Store, settings: FinetuneSettings, parent: str, training: list[str]) -> Task:
-    task = Task(
+def _task(
+    store: Store, settings: FinetuneSettings, parent: str, training: list[str]
+) -> TrainingTask:
+    task = TrainingTask(
         folder=store.work / "training",
         curves=store.work / "curves" / time.strftime(f"%Y%m%d-%H%M%S-from-{parent}"),
         name=parent,
@@ -84,7 +86,7 @@ def _task(store: Store, settings: FinetuneSettings, parent: str, training: list[
     return task
 
 
-def _judged(store: Store, task: Task, gate: Gate) -> ModelRecord:
+def _judged(store: Store, task: TrainingTask, gate: Gate) -> ModelRecord:
     """The gate judges the weights as they were saved, which is as the robot would get them."""
     card = {
         "parent": task.name,
@@ -105,5 +107,5 @@ def _judged(store: Store, task: Task, gate: Gate) -> ModelRecord:
                 return store.models.add(task.trained, verdict, task.labeled_episodes)
 
 
-def _rivals(standing: Standing) -> object:
+def _rivals(standing: RegistryState) -> object:
     return standing.current, standing.best, standing.rolled_back

@@ -13,11 +13,11 @@ from jostle.finetune.engine.initial_weights import resolved, start_from
 from jostle.finetune.engine.worker import work
 from jostle.finetune.gate.checks import propagation_scores, synthetic_scores
 from jostle.finetune.settings import PretrainSettings
-from jostle.finetune.task import Launcher, Task
+from jostle.finetune.task import Launcher, TrainingTask
 from jostle.models.configs import NETWORKS, ShapesConfig, new_config
 from jostle.models.folder import save_model, write_card
 from jostle.models.networks import build_network
-from jostle.models.segmentation_model import Finder
+from jostle.models.segmentation_model import SegmentationModel
 from jostle.models.segmenter import NetworkSegmenter
 from jostle.models.shape_network import ShapeNetwork, load_shape_network
 from jostle.models.starters import CARD, CONFIG, WEIGHTS
@@ -46,7 +46,7 @@ def pretrain(
             f"no network is called {name!r}: choose {', '.join(NETWORKS)}, shapes or xmem"
         )
     out = out.absolute()
-    task = Task(
+    task = TrainingTask(
         folder=out / _WORK, curves=out / _CURVES, name=name, seed=settings.seed, pretrain=settings
     )
     out.mkdir(parents=True, exist_ok=True)
@@ -73,7 +73,7 @@ def pretrain(
     return scores
 
 
-def _new_network(name: str, settings: PretrainSettings) -> XMem | Finder:
+def _new_network(name: str, settings: PretrainSettings) -> XMem | SegmentationModel:
     torch.manual_seed(settings.seed)
     start = resolved(name, settings)
     frozen = {"frozen_norm": settings.size == "paper" and start != "nothing"}
@@ -92,7 +92,7 @@ def _new_network(name: str, settings: PretrainSettings) -> XMem | Finder:
     return XMem(XMemConfig(input=settings.input or "rgbd"))
 
 
-def _finish(task: Task, start: str) -> Scores | dict[str, float]:
+def _finish(task: TrainingTask, start: str) -> Scores | dict[str, float]:
     """Score the trained model, and complete its card."""
     scores: Scores | dict[str, float]
     if task.name == "shapes":

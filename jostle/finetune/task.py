@@ -27,7 +27,7 @@ _MAY_CHANGE = {
 """A checkpoint is still good after these settings change."""
 
 
-class Task(Settings):
+class TrainingTask(Settings):
     folder: Path
     """Every worker must see it. It holds `start`, `trained`, the checkpoint and the scenes."""
     curves: Path
@@ -93,5 +93,5 @@ class Task(Settings):
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-Launcher = Callable[[Task, Progress], None]
+Launcher = Callable[[TrainingTask, Progress], None]
 """Has the task done, in this process or on a cluster."""

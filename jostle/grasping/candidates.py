@@ -10,20 +10,20 @@ from jostle.core.arrays import Array
 from jostle.core.transforms import transform
 from jostle.grasping.contacts import AMPLE_ROOM, contacts_at
 from jostle.grasping.families import Family, Pinches
-from jostle.grasping.objects import Part, SeenObject
+from jostle.grasping.objects import ObjectPart, SeenObject
 from jostle.grasping.quality import balance, clearance, hold, uprightness
 from jostle.grasping.settings import GripperSettings
 from jostle.robot.scene import Scene
-from jostle.vision.visibility import Sight
+from jostle.vision.visibility import Visibility
 
 _FARTHEST_BACK = 0.048
-_LEAST_GAP = 0.0015
+_MIN_GAP = 0.0015
 """Between a finger and the object, on approach."""
-_LEAST_BITE = 0.003
+_MIN_BITE = 0.003
 _STEEPEST_SLOPE = 0.6
 """Friction holds no steeper wedge."""
-_LEAST_QUALITY = 0.025
-_MOST_JUDGED = 250
+_MIN_QUALITY = 0.025
+_MAX_JUDGED = 250
 _TRACKING = 0.001
 """Room for the arm's tracking error."""
 
@@ -46,7 +46,7 @@ class GraspPlan:
     """From 0 to 1."""
     family: Family
     target: SeenObject
-    part: Part | None
+    part: ObjectPart | None
 
     @property
     def T_world_grasp(self) -> Array:
@@ -56,7 +56,7 @@ class GraspPlan:
 @dataclass(frozen=True)
 class Judge:
     scene: Scene
-    sight: Sight
+    sight: Visibility
     gripper: GripperSettings
     part_alone: bool
     """Whether the fingers must keep off the rest of the object."""
@@ -64,7 +64,7 @@ class Judge:
     """Gains a count for each reason that a grasp was refused for."""
 
     def grasps(
-        self, pinches: Pinches, target: SeenObject, part: Part | None, trust: float
+        self, pinches: Pinches, target: SeenObject, part: ObjectPart | None, trust: float
     ) -> list[GraspPlan]:
         """Those of the pinches that the gripper can make. `trust` scales their quality."""
         index, rotations = pinches.approached()
@@ -80,7 +80,7 @@ class Judge:
         back = self._backing_off(centres, rotations, openings)
         self.refusals[NO_ROOM_FOR_HAND] += int(np.isinf(back).sum())
         promise = uprightness(rotations) * balance(centres, rotations, target) / (1 + 40 * back)
-        kept = np.argsort(-promise)[: min(_MOST_JUDGED, int(np.isfinite(back).sum()))]
+        kept = np.argsort(-promise)[: min(_MAX_JUDGED, int(np.isfinite(back).sum()))]
         rotations, widths = rotations[kept], widths[kept]
         positions = centres[kept] - back[kept, None] * rotations[..., 2]
 
@@ -93,20 +93,18 @@ class Judge:
         positions = positions + rotations[..., 1] * (faces[1] - faces[0])[:, None] / 2
         openings = faces.sum(axis=0).clip(0, self.gripper.opening)
 
-        good = met.bite >= _LEAST_BITE
+        good = met.bite >= _MIN_BITE
         good[good] = self._refuse(NEAR_HAND, ~self.scene.may_touch(positions[good]))
         good[good] = self._refuse(SLIPPERY, met.slope[good] > _STEEPEST_SLOPE)
-        good[good] = self._refuse(TOO_WIDE, spare[good] < 2 * _LEAST_GAP)
-        good[good] = self._refuse(
-            NO_ROOM_FOR_FINGERS, met.room[:, good].min(axis=0) < 2 * _LEAST_GAP
-        )
+        good[good] = self._refuse(TOO_WIDE, spare[good] < 2 * _MIN_GAP)
+        good[good] = self._refuse(NO_ROOM_FOR_FINGERS, met.room[:, good].min(axis=0) < 2 * _MIN_GAP)
         short = self._shortfall(positions[good], rotations[good], openings[good])
         positions[good] -= (short.clip(0, 0.002)[:, None]) * rotations[good, :, 2]
         short = self._shortfall(positions[good], rotations[good], openings[good])
         good[good] = self._refuse(NO_ROOM_FOR_HAND, short > _TRACKING / 2)
         quality = trust * hold(met) * clearance(gaps) * uprightness(rotations)
         quality *= balance(positions, rotations, target)
-        good[good] = self._refuse(SLIPPERY, quality[good] < _LEAST_QUALITY)
+        good[good] = self._refuse(SLIPPERY, quality[good] < _MIN_QUALITY)
         numbers = np.column_stack([openings, met.bite, quality])[good].tolist()
         return [
             GraspPlan(
@@ -139,5 +137,7 @@ class Judge:
     def _shortfall(self, positions: Array, rotations: Array, openings: Array) -> Array:
         """How much too low each hand is, by the rule of a touching move."""
         hands = self.scene.robot.body.hands(positions, rotations, openings)
-        room = self.scene.obstacles.headroom(hands, self.scene.robot.clearance, touching=True)
+        room = self.scene.heightmap.vertical_clearance(
+            hands, self.scene.robot.clearance, touching=True
+        )
         return _TRACKING - room.min(axis=1)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from jostle.core.arrays import Array
-from jostle.grasping.objects import Part, SeenObject
+from jostle.grasping.objects import ObjectPart, SeenObject
 from jostle.grasping.settings import GripperSettings
-from jostle.vision.visibility import Sight
+from jostle.vision.visibility import Visibility
 
 TIP, _PALM = 0.009, -0.037
 """The z of the fingers' two ends."""
@@ -48,8 +48,8 @@ def contacts_at(
     rotations: Array,
     widths: Array,
     target: SeenObject,
-    only: Part | None,
-    sight: Sight,
+    only: ObjectPart | None,
+    sight: Visibility,
     gripper: GripperSettings,
 ) -> Contacts:
     """For G poses, at which the object should be about `widths` across.
@@ -120,7 +120,7 @@ def _room_in_sight(
     rotations: Array,
     reach: Array,
     target: SeenObject,
-    sight: Sight,
+    sight: Visibility,
     gripper: GripperSettings,
 ) -> Array:
     """(2, G): the room before a finger is in any shadow but its target's.

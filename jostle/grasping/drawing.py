@@ -8,7 +8,7 @@ from jostle.core.frame import Frame
 from jostle.core.transforms import apply
 from jostle.grasping.candidates import GraspPlan
 from jostle.grasping.contacts import TIP
-from jostle.grasping.objects import Part
+from jostle.grasping.objects import ObjectPart
 from jostle.vision.shapes.solids import Cuboid, Round, Shape, Tube
 
 COLORS = {
@@ -23,7 +23,7 @@ COLORS = {
 _WHITE, _CYAN = (255, 255, 255), (0, 255, 255)
 
 
-def draw_grasps(frame: Frame, parts: list[Part], grasps: list[GraspPlan]) -> Array:
+def draw_grasps(frame: Frame, parts: list[ObjectPart], grasps: list[GraspPlan]) -> Array:
     """Each part is tinted, and outlined if its primitive fits. The best grasp is white, and the
     best of every other object is cyan."""
     picture = frame.color.copy()

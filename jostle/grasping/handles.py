@@ -11,20 +11,20 @@ from scipy.spatial import KDTree
 
 from jostle.core.arrays import Mask
 from jostle.core.transforms import apply
-from jostle.grasping.objects import Part, SeenObject, fitted_part
-from jostle.vision.masks import connected, grown
+from jostle.grasping.objects import ObjectPart, SeenObject, fitted_part
+from jostle.vision.masks import connected, dilate
 from jostle.vision.shapes.solids import Tube
-from jostle.vision.visibility import Sight
+from jostle.vision.visibility import Visibility
 
 _GAP = 0.025
 """Between a handle and its body. Where they meet may be hidden."""
 _THICKEST_STICK = 0.03
 _STANDS_OUT = 0.005, 0.05
 """The least and the most, from a cylinder's wall."""
-_LEAST_STUB_PX = 30
+_MIN_STUB_PX = 30
 
 
-def with_handles(objects: list[SeenObject], sight: Sight) -> list[SeenObject]:
+def with_handles(objects: list[SeenObject], sight: Visibility) -> list[SeenObject]:
     objects = [
         replace(each, parts=[_bent(part, each, sight) for part in each.parts]) for each in objects
     ]
@@ -40,7 +40,7 @@ def with_handles(objects: list[SeenObject], sight: Sight) -> list[SeenObject]:
     return [_with_stubs(each, sight.raised & (each.mask | ~taken), sight) for each in bodies]
 
 
-def _bent(part: Part, whole: SeenObject, sight: Sight) -> Part:
+def _bent(part: ObjectPart, whole: SeenObject, sight: Visibility) -> ObjectPart:
     """A ring that is seen edge-on looks like a stick, but no thin one fits it."""
     solid = part.fit.shape.solid
     if part.kind == "stick" and isinstance(solid, Tube) and solid.radius > _THICKEST_STICK:
@@ -68,7 +68,7 @@ def _joined(*things: SeenObject) -> SeenObject:
     )
 
 
-def _with_stubs(thing: SeenObject, pixels: Mask, sight: Sight) -> SeenObject:
+def _with_stubs(thing: SeenObject, pixels: Mask, sight: Visibility) -> SeenObject:
     """What stands a little out from the side of a ringless cylinder is the end of a handle."""
     if any(part.kind == "ring" for part in thing.parts):
         return thing
@@ -79,9 +79,9 @@ def _with_stubs(thing: SeenObject, pixels: Mask, sight: Sight) -> SeenObject:
         beyond = np.zeros(pixels.shape)
         beyond[pixels] = (np.hypot(x, y) - tube.radius) * (np.abs(z) < tube.height / 2 - least)
         islands = connected(beyond > least)
-        for stub in (islands == each for each in np.unique(islands[grown(body.mask, 4)]) if each):
-            if stub.sum() >= _LEAST_STUB_PX and 2 * least < beyond[stub].max() < most:
-                part = fitted_part("ring", stub, shadow := thing.shadow | grown(stub, 3), sight)
+        for stub in (islands == each for each in np.unique(islands[dilate(body.mask, 4)]) if each):
+            if stub.sum() >= _MIN_STUB_PX and 2 * least < beyond[stub].max() < most:
+                part = fitted_part("ring", stub, shadow := thing.shadow | dilate(stub, 3), sight)
                 thing = _joined(
                     thing,
                     replace(

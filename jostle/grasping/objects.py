@@ -13,23 +13,23 @@ from jostle.core.arrays import Array, Mask
 from jostle.core.shape_classes import ShapeClass
 from jostle.models.shape_network import ShapeMasks
 from jostle.robot.scene import Scene
-from jostle.vision.masks import area_scale, overlaps, shrunk
+from jostle.vision.masks import area_scale, erode, overlaps
 from jostle.vision.shapes.fitting import Fit, fit_shape
-from jostle.vision.visibility import SPECK_PX, Sight, spread
+from jostle.vision.visibility import SPECK_PX, Visibility, spread
 
 _VOXEL = 0.003
 _NOISE = 0.0012
 _BELIEVED_ERROR = 0.003
 """A rougher fit still suggests grasps, but says nothing of the hidden side."""
-_LEAST_PART_PX = 60
-_MOST_PARTS = 4
+_MIN_PART_PX = 60
+_MAX_PARTS = 4
 _USUAL_DEPTH = 0.008
 """Of material under a patch of surface. What is bulkier is as often hollow."""
 _COVERING_M2 = 4e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class ObjectSurface:
     mask: Mask
     seen: Array
     """(N, 3) points in the world, evenly spread."""
@@ -42,18 +42,18 @@ class Surface:
 
 
 @dataclass(frozen=True, eq=False)
-class Part(Surface):
+class ObjectPart(ObjectSurface):
     kind: ShapeClass
     fit: Fit
 
 
 @dataclass(frozen=True, eq=False)
-class SeenObject(Surface):
+class SeenObject(ObjectSurface):
     label: int
     """In the scene's detections."""
     shadow: Mask
     """The pixels behind which space is hidden by this object and no other."""
-    parts: list[Part]
+    parts: list[ObjectPart]
     neighbours: Array
     """The points of what it touches, which the segmenter may wrongly have cut from it."""
 
@@ -72,7 +72,7 @@ class SeenObject(Surface):
         close = sum(len(part.seen) for part in self.parts if part.fit.error < 1.5 * _NOISE)
         return close > 0.9 * len(self.seen)
 
-    def without(self, part: Part) -> Array:
+    def without(self, part: ObjectPart) -> Array:
         """The points of the rest of it."""
         apart = KDTree(part.points).query(self.points, distance_upper_bound=2 * _VOXEL)[0] > 1
         return np.asarray(self.points[apart])
@@ -95,7 +95,7 @@ class SeenObject(Surface):
         return len(np.unique(theirs[inside][above], axis=0)) * cell**2 > _COVERING_M2
 
 
-def seen_objects(scene: Scene, sight: Sight, shapes: ShapeMasks) -> list[SeenObject]:
+def seen_objects(scene: Scene, sight: Visibility, shapes: ShapeMasks) -> list[SeenObject]:
     pixel = area_scale(scene.detections.shape) ** 0.5
     # A thin handle may be missing from its object's mask, and so may the mask's very edge.
     labels = spread(scene.detections, sight.raised & (shapes.labels > 0), 25 * pixel)
@@ -106,8 +106,8 @@ def seen_objects(scene: Scene, sight: Sight, shapes: ShapeMasks) -> list[SeenObj
         mask = (labels == label) & sight.raised
         if scene.target(mask) is None:
             continue
-        least = max(_LEAST_PART_PX * pixel**2, 0.015 * areas[label].sum(), 20)
-        largest = 1 + np.argsort(-areas[label, 1:])[:_MOST_PARTS]
+        least = max(_MIN_PART_PX * pixel**2, 0.015 * areas[label].sum(), 20)
+        largest = 1 + np.argsort(-areas[label, 1:])[:_MAX_PARTS]
         shadow = owners == label
         pieces = defaultdict(list)
         for index in largest[areas[label, largest] >= least]:
@@ -130,9 +130,9 @@ def _neighbours(one: SeenObject, objects: list[SeenObject]) -> Array:
     return np.concatenate([one.neighbours, *touched])
 
 
-def _without_strays(mask: Mask, sight: Sight) -> Mask:
+def _without_strays(mask: Mask, sight: Visibility) -> Mask:
     """At a mask's rim, a pixel may have the depth of whatever lies behind or before it."""
-    core = shrunk(mask, 1)
+    core = erode(mask, 1)
     if core.sum() < 0.3 * mask.sum():
         return mask
     heights, kernel = sight.points[..., 2], np.ones((5, 5))
@@ -141,7 +141,9 @@ def _without_strays(mask: Mask, sight: Sight) -> Mask:
     return mask & ((top < 0) | ((heights < top + 0.006) & (heights > bottom - 0.012)))
 
 
-def _parts(kind: ShapeClass, masks: list[Mask], shadow: Mask, sight: Sight) -> list[Part]:
+def _parts(
+    kind: ShapeClass, masks: list[Mask], shadow: Mask, sight: Visibility
+) -> list[ObjectPart]:
     """The network cuts up what is large or half hidden. Its pieces are one if one shape fits."""
     whole = fitted_part(kind, np.logical_or.reduce(masks), shadow, sight)
     if len(masks) == 1 or whole.fit.error < _NOISE:
@@ -151,7 +153,7 @@ def _parts(kind: ShapeClass, masks: list[Mask], shadow: Mask, sight: Sight) -> l
     return [whole] if whole.fit.error < 1.4 * apart else parts
 
 
-def fitted_part(kind: ShapeClass, mask: Mask, shadow: Mask, sight: Sight) -> Part:
+def fitted_part(kind: ShapeClass, mask: Mask, shadow: Mask, sight: Visibility) -> ObjectPart:
     used = _without_strays(mask, sight)
     fit = fit_shape(kind, sight.points[used], sight.normals[used], sight)
     seen = _smoothed(_thinned(sight.points[used]), [fit])
@@ -161,7 +163,7 @@ def fitted_part(kind: ShapeClass, mask: Mask, shadow: Mask, sight: Sight) -> Par
     hidden = hidden[(beyond > 0.004) & shadow.take(pixels) & (hidden[:, 2] > 0)]
     if kind == "ring":  # Most of a handle's ring is not there.
         hidden = hidden[KDTree(seen).query(hidden, distance_upper_bound=0.012)[0] < 1]
-    return Part(mask, seen, hidden, kind, fit)
+    return ObjectPart(mask, seen, hidden, kind, fit)
 
 
 def _smoothed(points: Array, fits: list[Fit]) -> Array:

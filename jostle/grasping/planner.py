@@ -16,7 +16,7 @@ from jostle.grasping.attempts import Failure, avoiding
 from jostle.grasping.candidates import TOO_WIDE, GraspPlan, Judge
 from jostle.grasping.families import pinches_of
 from jostle.grasping.handles import with_handles
-from jostle.grasping.objects import Part, SeenObject, seen_objects
+from jostle.grasping.objects import ObjectPart, SeenObject, seen_objects
 from jostle.grasping.quality import fitness, prominence
 from jostle.grasping.ranking import ranked
 from jostle.grasping.settings import GraspSettings
@@ -27,7 +27,7 @@ from jostle.robot.kinematics import easier_way_round
 from jostle.robot.scene import Scene
 from jostle.vision.shapes.matching import open3d
 from jostle.vision.table import table_frame
-from jostle.vision.visibility import Sight
+from jostle.vision.visibility import Visibility
 
 _TRUST_WITHOUT_SHAPE = 0.5
 _TRUST_IN_UNSEEN_WALL = 0.3
@@ -67,7 +67,7 @@ class GraspPlanner:
         with `labels` only those detections."""
         if part and self.settings.ranking == "top-down":
             raise InputError("collector.grasping.ranking: top-down knows no parts")
-        sight = Sight(scene.frame)
+        sight = Visibility(scene.frame)
         objects = seen_objects(scene, sight, self._shape_masks(scene))
         if part == "ring" and objects:
             objects = with_handles(objects, sight)
@@ -122,7 +122,7 @@ class GraspPlanner:
         return grasps
 
 
-def _by_shape(target: SeenObject, part: Part, judge: Judge) -> list[GraspPlan]:
+def _by_shape(target: SeenObject, part: ObjectPart, judge: Judge) -> list[GraspPlan]:
     grasps, families = [], pinches_of(part.fit.shape, judge.gripper)
     judge.refusals[TOO_WIDE] += not families
     for pinches in families:

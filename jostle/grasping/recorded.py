@@ -14,9 +14,9 @@ from jostle.core.shape_classes import ShapeClass
 from jostle.core.transforms import apply
 from jostle.grasping.candidates import GraspPlan
 from jostle.grasping.drawing import draw_grasps
-from jostle.grasping.objects import Part
+from jostle.grasping.objects import ObjectPart
 from jostle.grasping.planner import GraspPlanner, Proposal
-from jostle.robot.heightmap import Obstacles
+from jostle.robot.heightmap import Heightmap
 from jostle.robot.scene import Scene
 from jostle.robot.settings import RobotSettings
 from jostle.vision.depth_filters import denoised
@@ -24,7 +24,7 @@ from jostle.vision.masks import area_scale
 from jostle.vision.points import resize_frame
 from jostle.vision.table import TALLEST_PILE, find_table, missing_support
 
-MOST_GRASPS = 50
+MAX_GRASPS = 50
 _MARGIN = 0.1
 _FARTHEST = 0.8
 """From the middle of the objects, along the table."""
@@ -41,7 +41,7 @@ class Findings:
         found = self.proposal
         parts = [(each.label, part) for each in found.objects for part in each.parts]
         shapes = [(label, part) for label, part in parts if part.fit.is_good]
-        numbers: dict[Part | None, int] = {part: i for i, (_, part) in enumerate(shapes)}
+        numbers: dict[ObjectPart | None, int] = {part: i for i, (_, part) in enumerate(shapes)}
         return {
             "shapes": [
                 {
@@ -112,16 +112,16 @@ def find_grasps(
     )
     robot = robot.model_copy(update={"workspace": workspace, "table_height": 0.0, "keep_out": ()})
     try:
-        obstacles = Obstacles(frame, None, 0.0, robot, cropped=True)
+        heightmap = Heightmap(frame, None, 0.0, robot, cropped=True)
     except MotionError:
         return nothing("there is next to no depth around the objects")
-    scene = Scene(frame, labels, obstacles, robot, live=False)
+    scene = Scene(frame, labels, heightmap, robot, live=False)
     return Findings(frame, planner.propose(scene, part, base=base))
 
 
 def _a_selection(grasps: list[GraspPlan]) -> list[GraspPlan]:
     """In their order: the best of each object, and the best of all up to the limit."""
     firsts = set({grasp.target: grasp for grasp in reversed(grasps)}.values())
-    others = [grasp for grasp in grasps if grasp not in firsts][: max(MOST_GRASPS - len(firsts), 0)]
+    others = [grasp for grasp in grasps if grasp not in firsts][: max(MAX_GRASPS - len(firsts), 0)]
     kept = firsts.union(others)
     return [grasp for grasp in grasps if grasp in kept]

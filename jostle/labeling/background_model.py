@@ -11,7 +11,7 @@ from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
 from jostle.core.transforms import apply
 from jostle.tracking.view import color_distance
-from jostle.vision.masks import connected, grown, shares, shrunk, without_small
+from jostle.vision.masks import connected, dilate, erode, shares, without_small
 from jostle.vision.table import Table
 
 _SAMPLES = 9
@@ -40,7 +40,7 @@ class Backdrop:
         """From frames of one camera pose, and what is known to cover the table in each."""
         picks = np.unique(np.linspace(0, len(frames) - 1, _SAMPLES).round().astype(int))
         colors = np.stack([_smooth(frames[index].color) for index in picks])
-        shown = np.stack([~grown(covered[index], 4) for index in picks])
+        shown = np.stack([~dilate(covered[index], 4) for index in picks])
         outer = np.stack([~_hulls(covered[index]) for index in picks]) & shown
         ever_outer = np.logical_or.reduce(outer)
         shown = np.where(ever_outer, outer, shown)
@@ -64,10 +64,10 @@ class Backdrop:
 
     def floors(self, frame: Frame, covered: Mask) -> Mask:
         """Enclosed places that have the colour of the object around them."""
-        places = grown(shrunk(self.enclosed & ~covered, 2), 2)
+        places = dilate(erode(self.enclosed & ~covered, 2), 2)
         if not places.any():
             return places
-        color, weight = _smooth(frame.color), shrunk(covered, 2).astype(np.float32)
+        color, weight = _smooth(frame.color), erode(covered, 2).astype(np.float32)
         sums = cv2.blur(np.dstack([color * weight[..., None], weight]), (61, 61))[places]
         around = sums[:, :3] / (sums[:, 3:] + 1e-6)
         places[places] = color_distance(color[places].astype(np.float32), around, 2.5) < _UNLIKE
@@ -77,8 +77,8 @@ class Backdrop:
         """Marks that have moved at some time: things too thin for depth to show."""
         if (self.unsteady & self.top).sum() < _LEAST_FLAT_PX:
             return np.zeros_like(covered)
-        marks = _differs(_smooth(frame.color), self.plain) & self.top & ~grown(covered, 2)
-        marks = shrunk(grown(grown(shrunk(marks, 2), 2), 2), 2)
+        marks = _differs(_smooth(frame.color), self.plain) & self.top & ~dilate(covered, 2)
+        marks = erode(dilate(dilate(erode(marks, 2), 2), 2), 2)
         regions = without_small(connected(marks), _LEAST_FLAT_PX)
         return (shares(regions, self.unsteady) > 0.25)[regions] & (regions > 0)
 
@@ -120,7 +120,7 @@ def _differs(color: Array, table: Array) -> Mask:
 def _filled(color: Array, known: Mask) -> Array:
     small = cv2.resize(color, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_NEAREST)
     holes = cv2.resize((~known).astype(np.float32), small.shape[1::-1], None, 0, 0, cv2.INTER_AREA)
-    guess = cv2.inpaint(small, grown(holes > 0, 1).astype(np.uint8), 3, cv2.INPAINT_TELEA)
+    guess = cv2.inpaint(small, dilate(holes > 0, 1).astype(np.uint8), 3, cv2.INPAINT_TELEA)
     return np.where(known[..., None], color, cv2.resize(guess, color.shape[1::-1]))
 
 
@@ -130,4 +130,4 @@ def _top(frame: Frame, table: Table) -> Mask:
     corners = corners[corners[:, 2] > 0.05]
     if len(corners) >= 3:
         cv2.fillConvexPoly(top, np.rint(frame.calibration.project(corners)).astype(np.int32), 1)
-    return shrunk(top > 0, 3)
+    return erode(top > 0, 3)

@@ -7,7 +7,7 @@ import numpy as np
 from jostle.core.arrays import Mask
 from jostle.labeling.preprocessing import Shot
 from jostle.tracking.clustering import Grouping
-from jostle.vision.masks import at_border, shrunk
+from jostle.vision.masks import at_border, erode
 
 _BORDER_PX = 4
 _FLOATING_M = 0.08
@@ -55,5 +55,5 @@ def intruding_patches(grouping: Grouping, intruders: Collection[int]) -> Mask:
 
 
 def _floats(shot: Shot, mask: Mask) -> bool:
-    heights = shot.table.points(shot.frame)[shrunk(mask, 1) & (shot.frame.depth > 0), 2]
+    heights = shot.table.points(shot.frame)[erode(mask, 1) & (shot.frame.depth > 0), 2]
     return len(heights) > 0 and bool(np.quantile(heights, 0.02) > _FLOATING_M)

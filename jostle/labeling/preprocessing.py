@@ -13,7 +13,7 @@ from jostle.labeling.background_model import Backdrop, unchanged_under
 from jostle.tracking.foreground import blind, occupied
 from jostle.tracking.stabilization import Steadier, working_frame
 from jostle.tracking.view import View
-from jostle.vision.masks import area_scale, connected, grown, shares, shrunk, without_small
+from jostle.vision.masks import area_scale, connected, dilate, erode, shares, without_small
 from jostle.vision.points import resize_exact
 from jostle.vision.table import Table
 
@@ -37,8 +37,8 @@ class Shot:
     def void(self) -> Mask:
         """Holes in the depth that are so wide that an object could lie in them unnoticed."""
         holes = self.frame.depth == 0
-        wide = connected(grown(shrunk(holes, _VOID_PX), _VOID_PX + 3))
-        return np.isin(wide, wide[shrunk(holes & ~self.foreground, _VOID_PX)])
+        wide = connected(dilate(erode(holes, _VOID_PX), _VOID_PX + 3))
+        return np.isin(wide, wide[erode(holes & ~self.foreground, _VOID_PX)])
 
     def view(self) -> View:
         return View.of(self.frame, self.table, self.detections, self.foreground)
@@ -92,7 +92,7 @@ def _foregrounds(
     for frame, mask, flicker in zip(frames, covered, flickers, strict=True):
         unlike = backdrop.unlike(frame)
         foreground = _with_attached(mask, unlike)
-        yield foreground, grown(shrunk((unlike | flicker | backdrop.enclosed) & ~foreground, 2), 2)
+        yield foreground, dilate(erode((unlike | flicker | backdrop.enclosed) & ~foreground, 2), 2)
 
 
 def _with_attached(covered: Mask, unlike: Mask) -> Mask:

@@ -10,12 +10,12 @@ from jostle.core.arrays import Array, Mask
 from jostle.labeling.preprocessing import Shot
 from jostle.tracking.affinity import ramp
 from jostle.tracking.clustering import Grouping
-from jostle.vision.masks import shrunk
+from jostle.vision.masks import erode
 from jostle.vision.points import window_around
 
 _LEFT_OVER = 0.35
 """A group is lost when less than this share of it is seen again."""
-_LEAST_PX = 100
+_MIN_PX = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +51,13 @@ def find_breaks(grouping: Grouping, shots: Sequence[Shot], side: int) -> list[Br
             float(moved[row]),
             _colors(shots[frame].frame.color, grouping.labels(frame) == group),
         )
-        for row in np.flatnonzero(lost & inner & (seen.area > _LEAST_PX))
+        for row in np.flatnonzero(lost & inner & (seen.area > _MIN_PX))
     ]
 
 
 def _colors(color: Array, mask: Mask) -> Array:
     window = window_around(mask, 2)
-    mask, inner = mask[window], shrunk(mask[window], 1)
+    mask, inner = mask[window], erode(mask[window], 1)
     red, green, blue = np.log(color[window][inner if inner.any() else mask] + 12.0).T
     # Shading changes only the first, so its bins are wide.
     shades = np.column_stack([(red + green + blue) / 3, red - green, (red + green) / 2 - blue])

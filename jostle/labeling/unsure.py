@@ -10,7 +10,7 @@ from jostle.core.frame import Frame
 from jostle.labeling.preprocessing import Shot
 from jostle.tracking.doubts import PART
 from jostle.vision.checks.offset import DepthOffset
-from jostle.vision.masks import area_scale, grown, shares, shrunk
+from jostle.vision.masks import area_scale, dilate, erode, shares
 from jostle.vision.points import camera_points, move_image, resize_exact
 
 _WORKSPACE_MARGIN_M = 0.01
@@ -53,6 +53,6 @@ def unsure_pixels(
     bad[0] = False
     nameless = (shot.foreground | shot.strange) & (resize_exact(ids, shot.strange.shape) == 0)
     # Snapping moves every edge a little; only what is thicker than that has no id.
-    nameless = resize_exact(grown(shrunk(nameless, 2), 6), ids.shape)
-    mask = bad[ids] | void | resize_exact(grown(parts, 1), ids.shape)
-    return mask | ((grown(mask, round(2 * scale**0.5)) | nameless) & (ids == 0))
+    nameless = resize_exact(dilate(erode(nameless, 2), 6), ids.shape)
+    mask = bad[ids] | void | resize_exact(dilate(parts, 1), ids.shape)
+    return mask | ((dilate(mask, round(2 * scale**0.5)) | nameless) & (ids == 0))

@@ -11,13 +11,16 @@ from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation
 from jostle.models.inputs import encode
-from jostle.models.segmentation_model import Finder, Found
+from jostle.models.segmentation_model import Found, SegmentationModel
 from jostle.vision.points import resize_frame
 
 
 @torch.inference_mode()
-def look(
-    network: Finder, frames: Sequence[Frame], scales: Sequence[float], T_table_camera: Array
+def infer(
+    network: SegmentationModel,
+    frames: Sequence[Frame],
+    scales: Sequence[float],
+    T_table_camera: Array,
 ) -> list[Segmentation]:
     """The network sees each frame resized by its scale. Some ids may have no pixels."""
     device = next(network.parameters()).device

@@ -14,9 +14,9 @@ from torchvision.ops import MultiScaleRoIAlign
 
 from jostle.models.backbones.unet import UNet, conv
 from jostle.models.configs import MaskRCNNConfig, ShapesConfig
-from jostle.models.segmentation_model import Finder, Found
+from jostle.models.segmentation_model import Found, SegmentationModel
 
-_LEAST_SCORE = 0.5
+_MIN_SCORE = 0.5
 _BOX_POOL, _BOX_WIDTH, _MASK_POOL, _MASK_WIDTH = 5, 256, 28, 32
 
 
@@ -40,7 +40,7 @@ class _MaskHead(nn.Module):
         return self.far(x * (1 + gain) + shift)
 
 
-class MaskRCNN(Finder):
+class MaskRCNN(SegmentationModel):
     """Images come ready, so torchvision's own resizing and normalising are left out."""
 
     def __init__(self, config: MaskRCNNConfig | ShapesConfig, classes: int = 1) -> None:
@@ -105,7 +105,7 @@ def _distinct(masks: Tensor) -> list[int]:
 
 def _paper(outputs: int) -> detection.MaskRCNN:
     return detection.maskrcnn_resnet50_fpn(
-        weights=None, weights_backbone=None, num_classes=outputs, box_score_thresh=_LEAST_SCORE
+        weights=None, weights_backbone=None, num_classes=outputs, box_score_thresh=_MIN_SCORE
     )
 
 
@@ -128,7 +128,7 @@ def _small(config: MaskRCNNConfig | ShapesConfig, outputs: int) -> detection.Mas
         box_predictor=FastRCNNPredictor(_BOX_WIDTH, outputs),
         box_batch_size_per_image=32,
         box_positive_fraction=0.4,
-        box_score_thresh=_LEAST_SCORE,
+        box_score_thresh=_MIN_SCORE,
         box_detections_per_img=40,
         mask_roi_pool=MultiScaleRoIAlign(["fine"], _MASK_POOL, 1),
         mask_head=_MaskHead(fine),

@@ -5,12 +5,12 @@ from pathlib import Path
 from jostle.models.configs import SegmenterConfig, read_segmenter_config
 from jostle.models.folder import load_weights
 from jostle.models.msmformer.network import MSMFormer
-from jostle.models.segmentation_model import Finder
+from jostle.models.segmentation_model import SegmentationModel
 from jostle.models.starters import WEIGHTS
 from jostle.models.ucn import UCN
 
 
-def build_network(config: SegmenterConfig) -> Finder:
+def build_network(config: SegmenterConfig) -> SegmentationModel:
     if config.network == "maskrcnn":
         from jostle.models.maskrcnn import MaskRCNN  # torchvision takes a second to import.
 
@@ -18,7 +18,7 @@ def build_network(config: SegmenterConfig) -> Finder:
     return MSMFormer(config) if config.network == "msmformer" else UCN(config)
 
 
-def load_network(folder: Path) -> Finder:
+def load_network(folder: Path) -> SegmentationModel:
     network = build_network(read_segmenter_config(folder))
     load_weights(network, folder / WEIGHTS)
     return network

@@ -14,7 +14,7 @@ from jostle.models.folder import set_weights
 from jostle.models.gpus import best_device
 
 _MULTIPLE = 8
-_LEAST_SIDE = 128
+_MIN_SIDE = 128
 
 
 def load_raft() -> RaftFlow:
@@ -34,7 +34,7 @@ class RaftFlow:
         """(H, W, 2): where each pixel of the RGB `source` went, as x and y offsets. Any size."""
         height, width = source.shape[:2]
         rows, columns = (
-            max(side + -side % _MULTIPLE, _LEAST_SIDE) - side for side in (height, width)
+            max(side + -side % _MULTIPLE, _MIN_SIDE) - side for side in (height, width)
         )
         pair = torch.from_numpy(np.stack([source, target])).to(best_device())
         pair = F.pad(pair.permute(0, 3, 1, 2) / 127.5 - 1, (0, columns, 0, rows), mode="replicate")

@@ -26,9 +26,9 @@ class Found(NamedTuple):
         return cls(foreground, masks, scores)
 
 
-class Finder(nn.Module, ABC):
+class SegmentationModel(nn.Module, ABC):
     config: SegmenterConfig | ShapesConfig
-    zoom: Finder | None
+    zoom: SegmentationModel | None
     """A second stage, for a closer look at each object."""
 
     @property

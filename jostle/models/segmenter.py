@@ -10,13 +10,13 @@ from scipy import ndimage
 from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation
-from jostle.models.inference import look
+from jostle.models.inference import infer
 from jostle.models.inputs import working_scale
 from jostle.models.networks import load_network
-from jostle.models.segmentation_model import Finder
+from jostle.models.segmentation_model import SegmentationModel
 from jostle.models.tiling import Halves
 from jostle.models.zooming import zoomed
-from jostle.vision.masks import area_scale, shrunk
+from jostle.vision.masks import area_scale, erode
 from jostle.vision.points import Window, crop_frame, resize_exact, resize_frame, window_around
 from jostle.vision.table import Table, find_table, missing_support
 
@@ -29,7 +29,7 @@ _LONGEST_OBJECT_PX = {"small": 160, "paper": 480}
 
 @dataclass(frozen=True, eq=False)
 class NetworkSegmenter:
-    network: Finder
+    network: SegmentationModel
     zoom: bool = False
     """Whether to use the zoom-in stage, if the network has one."""
 
@@ -57,7 +57,7 @@ class NetworkSegmenter:
 class _Search:
     """Looks at windows of one frame. Every result has the size of the whole frame."""
 
-    network: Finder
+    network: SegmentationModel
     frame: Frame
     T_table_camera: Array
     tidy: _Tidier
@@ -93,7 +93,9 @@ class _Search:
         return (self._look(window, closer), closer) if closer > 1.2 * scale else (found, scale)
 
     def _look(self, window: Window, scale: float) -> Segmentation:
-        (seen,) = look(self.network, [crop_frame(self.frame, window)], [scale], self.T_table_camera)
+        (seen,) = infer(
+            self.network, [crop_frame(self.frame, window)], [scale], self.T_table_camera
+        )
         labels = np.zeros(self.frame.depth.shape, np.uint16)
         labels[window] = seen.labels
         return self.tidy(Segmentation(labels, seen.scores))
@@ -111,7 +113,7 @@ class _Tidier:
                 table.over(small, table.points(small)), frame.depth.shape
             )
             # Depth is a pixel or two out at edges, so the floor counts only where there is more.
-            self._floor = shrunk((frame.depth > 0) & (table.heights(frame) < -0.05), 1)
+            self._floor = erode((frame.depth > 0) & (table.heights(frame) < -0.05), 1)
 
     def __call__(self, found: Segmentation) -> Segmentation:
         pixels = np.flatnonzero((found.labels > 0) & ~self._floor)

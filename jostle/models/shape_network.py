@@ -21,9 +21,9 @@ from jostle.vision.points import crop_frame, resize_frame, window_around
 
 _METRES_A_PIXEL = {"small": 0.002, "paper": 0.001}
 """At the objects, as in training."""
-_MOST_PIXELS = {"small": 480 * 480, "paper": 960 * 960}
+_MAX_PIXELS = {"small": 480 * 480, "paper": 960 * 960}
 _MARGIN_M = 0.04
-_LEAST_SCORE = 0.25
+_MIN_SCORE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class ShapeNetwork(MaskRCNN):
 
     def __init__(self, config: ShapesConfig) -> None:
         super().__init__(config, len(SHAPE_CLASSES))
-        self.roi_heads.score_thresh = _LEAST_SCORE
+        self.roi_heads.score_thresh = _MIN_SCORE
         if config.size == "small":
             self.pixel_predictor = nn.Conv2d(config.widths[0], len(SHAPE_CLASSES) + 1, 1)
 
@@ -57,9 +57,7 @@ class ShapeNetwork(MaskRCNN):
             return ShapeMasks(labels, [])
         pixel = float(np.median(depths)) / frame.calibration.fx
         window = window_around(objects, round(_MARGIN_M / pixel))
-        scale = min(
-            pixel / _METRES_A_PIXEL[size], (_MOST_PIXELS[size] / labels[window].size) ** 0.5
-        )
+        scale = min(pixel / _METRES_A_PIXEL[size], (_MAX_PIXELS[size] / labels[window].size) ** 0.5)
         seen = resize_frame(crop_frame(frame, window), scale)
         image = torch.from_numpy(encode(self.config.encoding, seen, T_table_camera))[None]
         height, width = seen.depth.shape

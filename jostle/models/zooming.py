@@ -5,8 +5,8 @@ import numpy as np
 from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation
-from jostle.models.inference import look
-from jostle.models.segmentation_model import Finder
+from jostle.models.inference import infer
+from jostle.models.segmentation_model import SegmentationModel
 from jostle.vision.masks import shares
 from jostle.vision.points import Window, crop_frame, window_around
 
@@ -14,14 +14,14 @@ SIDE = {"small": 128, "paper": 224}
 """Of the square that the stage is shown."""
 PADDING = 0.25
 """Around a mask's box, as a share of its longer side."""
-_MOST_ENLARGED = 2
+_MAX_ENLARGED = 2
 _AT_ONCE = 8
 
 
 def zoom_window(box: Window, shape: tuple[int, ...], side: int, padding: float = PADDING) -> Window:
     """A square around the box, as far as the image allows, to be shown `side` pixels wide."""
     longer = max(part.stop - part.start for part in box)
-    wanted = max(round(longer * (1 + 2 * padding)), side // _MOST_ENLARGED)
+    wanted = max(round(longer * (1 + 2 * padding)), side // _MAX_ENLARGED)
 
     def widened(part: slice, end: int) -> slice:
         first = max(min((part.start + part.stop - wanted) // 2, end - wanted), 0)
@@ -31,7 +31,11 @@ def zoom_window(box: Window, shape: tuple[int, ...], side: int, padding: float =
 
 
 def zoomed(
-    network: Finder, frame: Frame, T_table_camera: Array, first: Segmentation, scale: float
+    network: SegmentationModel,
+    frame: Frame,
+    T_table_camera: Array,
+    first: Segmentation,
+    scale: float,
 ) -> Segmentation:
     """`first` was found at `scale`. Surer segments, half inside a mask of it, take its place."""
     masks = [first.labels == label for label in range(1, len(first.scores) + 1)]
@@ -42,7 +46,7 @@ def zoomed(
     seen = [
         each
         for at in range(0, len(crops), _AT_ONCE)
-        for each in look(
+        for each in infer(
             network, crops[at : at + _AT_ONCE], scales[at : at + _AT_ONCE], T_table_camera
         )
     ]

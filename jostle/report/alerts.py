@@ -18,27 +18,27 @@ from jostle.report.night import Night
 from jostle.storage.audits import audits
 from jostle.storage.disk_space import fullest_disk
 from jostle.storage.exclusions import trained_on
-from jostle.storage.run.quarantine import set_aside_episodes
+from jostle.storage.run.quarantine import quarantined_episodes
 from jostle.storage.store import Store
 from jostle.storage.zarr import groups
 
 _LITTLE_ROOM_GB = 5
 _GRASPS_COMPARED, _GRASP_DROP = 30, 0.25
 _OFTEN = 10
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 @dataclass(frozen=True)
-class Need:
+class Alert:
     text: str
     command: str | None = None
     urgent: bool = True
     """If not, it is only a suggestion."""
 
 
-def find_needs(
+def find_alerts(
     store: Store, night: Night, rows: list[Row], damaged: dict[str, str], models: Models
-) -> list[Need]:
+) -> list[Alert]:
     needs = [
         *_of_the_runs(store, night),
         *_of_the_episodes(store, night, rows, damaged),
@@ -51,20 +51,20 @@ def command(verb: str, store: Store, *more: str) -> str:
     return shlex.join(["jostle", verb, str(store.path), *more])
 
 
-def _of_the_runs(store: Store, night: Night) -> Iterator[Need]:
+def _of_the_runs(store: Store, night: Night) -> Iterator[Alert]:
     stops = [run for run in night.breaks if run.failed]
     for newest in night.all_runs[-1:]:
         if newest.failed and newest not in stops:
             stops.append(newest)  # It spoiled no night, but it may spoil the next.
     for run in stops:
-        yield Need(f"The run stopped at {clock(run.ended)}: {run.reason}.")
+        yield Alert(f"The run stopped at {clock(run.ended)}: {run.reason}.")
     for last in night.runs[-1:]:
         if (newest := night.all_runs[-1]).is_going and newest.reason == "paused":
-            yield Need("The run is paused.", command("resume", store))
+            yield Alert("The run is paused.", command("resume", store))
         elif last.paused_seconds > last.seconds / 2:
-            yield Need(f"The run was paused for {duration(last.paused_seconds)}.")
+            yield Alert(f"The run was paused for {duration(last.paused_seconds)}.")
         elif last.cause and not last.failed and not night.rows:
-            yield Need(f"Nothing was collected. The run ended because {last.reason}.")
+            yield Alert(f"Nothing was collected. The run ended because {last.reason}.")
     reasons = [run.reason for run in night.runs if run.failed]
     given_up = [
         fault.text
@@ -73,24 +73,24 @@ def _of_the_runs(store: Store, night: Night) -> Iterator[Need]:
         and " is set aside" not in fault.text
         and not any(reason in fault.text for reason in reasons)
     ]
-    yield from (Need(f"{text}.") for text in list(dict.fromkeys(given_up))[-_MOST_NAMED:])
+    yield from (Alert(f"{text}.") for text in list(dict.fromkeys(given_up))[-_MAX_NAMED:])
     notices = [notice for run in night.runs for notice in run.notices]
-    yield from (Need(f"{clock(each.time)}. {each.text}.") for each in notices[-_MOST_NAMED:])
-    if (earlier := len(notices) - _MOST_NAMED) > 0:
-        yield Need(f"The run's log has {counted(earlier, 'earlier notice')} about the table.")
+    yield from (Alert(f"{clock(each.time)}. {each.text}.") for each in notices[-_MAX_NAMED:])
+    if (earlier := len(notices) - _MAX_NAMED) > 0:
+        yield Alert(f"The run's log has {counted(earlier, 'earlier notice')} about the table.")
     mended = Counter(f.text.partition("; again in")[0] for f in night.faults if f.kind == "fault")
     for text, count in mended.most_common(2):
         if count >= max(_OFTEN, len(night.rows) / 10):
-            yield Need(f"One fault came {count} times. {text}.", urgent=False)
+            yield Alert(f"One fault came {count} times. {text}.", urgent=False)
     if stall := night.stall():
         start, wait = stall
-        yield Need(f"No episode was collected for {duration(wait)}, from {clock(start)}.")
+        yield Alert(f"No episode was collected for {duration(wait)}, from {clock(start)}.")
     if night.runs and (free := fullest_disk(store.path)[0]) < _LITTLE_ROOM_GB:
-        yield Need(f"The store's disk has {free:.1f} GB free.", command("doctor", store))
+        yield Alert(f"The store's disk has {free:.1f} GB free.", command("doctor", store))
     yield from _of_the_grasps(night)
 
 
-def _of_the_grasps(night: Night) -> Iterator[Need]:
+def _of_the_grasps(night: Night) -> Iterator[Alert]:
     """The last episodes' against those before. One stubborn pile is no decline."""
     before = [[a.success for a in row.record.actions if a.kind == "grasp"] for row in night.rows]
     last: list[list[bool]] = []
@@ -101,7 +101,7 @@ def _of_the_grasps(night: Night) -> Iterator[Need]:
     if sum(map(len, before)) >= _GRASPS_COMPARED:
         early, late = Share.of(before), Share.of(last)
         if early.value - late.value > _GRASP_DROP and late.is_clearly_below(early):
-            yield Need(
+            yield Alert(
                 f"Only {late.value:.0%} of the last {sum(map(len, last))} grasps held, against "
                 f"{early.value:.0%} before. Look at the fingers, the objects and the calibration."
             )
@@ -109,25 +109,25 @@ def _of_the_grasps(night: Night) -> Iterator[Need]:
 
 def _of_the_episodes(
     store: Store, night: Night, rows: list[Row], damaged: dict[str, str]
-) -> Iterator[Need]:
+) -> Iterator[Alert]:
     excluded = store.excluded()
     if names := [name for name in damaged if name not in excluded]:
         text = f"{counted(len(names), 'episode')} cannot be read: {_some(names)}."
-        yield Need(text, command("verify", store))
-    aside = set_aside_episodes(store)
+        yield Alert(text, command("verify", store))
+    aside = quarantined_episodes(store)
     if names := [name for name in aside if name not in excluded]:
         text = f"The labeller keeps failing on {_some(names)}: {aside[names[0]]}."
-        yield Need(text, command("label", store))
+        yield Alert(text, command("label", store))
     waiting = {row.name for row in rows if row.version is None} - aside.keys() - excluded
     if waiting and not any(run.is_going for run in night.all_runs):
-        yield Need(f"{counted(len(waiting), 'episode')} to label.", command("label", store))
+        yield Alert(f"{counted(len(waiting), 'episode')} to label.", command("label", store))
     doubted = [r for r in night.rows if (r.doubt or 0) > VERY_DOUBTFUL and r.excluded is None]
     if doubted:
         text = f"Look at {counted(len(doubted), 'very doubtful episode')}, first in the viewer."
-        yield Need(text, urgent=False)
+        yield Alert(text, urgent=False)
 
 
-def _of_the_models(store: Store, models: Models) -> Iterator[Need]:
+def _of_the_models(store: Store, models: Models) -> Iterator[Alert]:
     current = models.current.name
     try:
         for name in groups.children(store.path / "models"):
@@ -135,11 +135,11 @@ def _of_the_models(store: Store, models: Models) -> Iterator[Need]:
         store.models.folder(current)
         audits(store)
     except StoreError as error:
-        yield Need(f"{error}.", command("verify", store))
+        yield Alert(f"{error}.", command("verify", store))
     yield from _of_the_audit(store, models)
     if seen := sorted(trained_on(store, current) & store.excluded()):
         text = f"{current} learnt from {_some(seen)}, now excluded. This trains without."
-        yield Need(text, command("finetune", store, "--model", "starter"), urgent=False)
+        yield Alert(text, command("finetune", store, "--model", "starter"), urgent=False)
     if models.audit and current not in models.audit.models:
         text = f"{current} is newer than the last audit. The same frames can score it."
     elif not models.audit and (usual_folder(store) / MANIFEST).exists():
@@ -149,10 +149,10 @@ def _of_the_models(store: Store, models: Models) -> Iterator[Need]:
     else:
         return
     where = ["--folder", models.audit.folder] if models.audit and models.audit.folder else []
-    yield Need(text, command("audit", store, *where), urgent=False)
+    yield Alert(text, command("audit", store, *where), urgent=False)
 
 
-def _of_the_audit(store: Store, models: Models) -> Iterator[Need]:
+def _of_the_audit(store: Store, models: Models) -> Iterator[Alert]:
     """Whether an earlier model is truly better, or else what it would take to know."""
     current = models.current.name
     earlier = [
@@ -163,7 +163,7 @@ def _of_the_audit(store: Store, models: Models) -> Iterator[Need]:
         gain = models.true_gain(name, 1 if name == models.before.name else len(earlier))
         if gain and gain.verdict == "worse":
             text = f"In the audit, {current} is {-gain.value:.1f} points worse than {name}."
-            yield Need(text, command("use", store, name))
+            yield Alert(text, command("use", store, name))
             return
     rival = models.before.name if models.before.name in earlier else next(iter(earlier), None)
     if rival and (gain := models.true_gain(rival)) and gain.verdict is None:
@@ -173,16 +173,16 @@ def _of_the_audit(store: Store, models: Models) -> Iterator[Need]:
             f"{wording.more_needed(gain)}"
         )
         if needed is None:
-            yield Need(text, urgent=False)
+            yield Alert(text, urgent=False)
         elif held_out < needed:
-            yield Need(f"{text} The store has {held_out}, so collect more first.", urgent=False)
+            yield Alert(f"{text} The store has {held_out}, so collect more first.", urgent=False)
         else:
             folders = (Path(f"{usual_folder(store)}-{number}") for number in itertools.count(2))
             folder = next(each for each in folders if not each.exists())
             again = command("audit", store, "--folder", str(folder), "--frames", str(needed))
-            yield Need(text, again, urgent=False)
+            yield Alert(text, again, urgent=False)
 
 
 def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+    more = len(names) - _MAX_NAMED
+    return ", ".join(names[:_MAX_NAMED]) + f" and {more:,} more" * (more > 0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from jostle.core.wording import clock, counted, duration
-from jostle.report.alerts import Need
+from jostle.report.alerts import Alert
 from jostle.report.audit import wording
 from jostle.report.episodes import Row
 from jostle.report.intervals import NEGLIGIBLE
@@ -129,7 +129,7 @@ def _promotions(models: Models) -> str:
     return f"The gate found {steps} points, from held-out episodes. {_NOT_TRUE}"
 
 
-def what_needs_me(needs: list[Need]) -> Answer:
+def what_needs_me(needs: list[Alert]) -> Answer:
     question, urgent = "What needs me?", sum(need.urgent for need in needs)
     others = f"{counted(len(needs) - urgent, 'suggestion')} below." * (len(needs) > urgent)
     if urgent:

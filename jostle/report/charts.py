@@ -35,7 +35,7 @@ _STYLE: dict[Any, str] = {
     **dict.fromkeys(("text.color", "axes.edgecolor", "axes.labelcolor"), _INK),
     **dict.fromkeys(("xtick.color", "ytick.color"), _INK),
 }
-_MOST_CHANGES = 50
+_MAX_CHANGES = 50
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def grasps(rows: list[Row], size: Size) -> Axes | None:
     style, label = "-" if len(held) > window else "o", f"of the last {first + 1}"
     axes.plot(ends[first:], shares[first:], style, color=_BLUE, lw=2, label=label, clip_on=False)
     changes = [at for at, (old, new) in enumerate(pairwise(used), start=1) if old != new]
-    for at in changes[-_MOST_CHANGES:]:
+    for at in changes[-_MAX_CHANGES:]:
         axes.axvline(at + 0.5, color=_GREEN, lw=1, ls="--", label="another model")
     # Evenly spaced, and off the ends, so that the labels have room on both sides.
     step = math.ceil(len(held) / (size.ticks // 2))

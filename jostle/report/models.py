@@ -5,7 +5,7 @@ from typing import Self
 
 from jostle.report.intervals import Mean
 from jostle.storage.audits import newest_audit
-from jostle.storage.models.state import Standing
+from jostle.storage.models.state import RegistryState
 from jostle.storage.records import AuditRecord, ModelRecord
 from jostle.storage.store import Store
 
@@ -13,7 +13,7 @@ from jostle.storage.store import Store
 @dataclass(frozen=True)
 class Models:
     records: list[ModelRecord]
-    standing: Standing
+    standing: RegistryState
     before: ModelRecord
     """The one that was current when the night began."""
     candidates: list[ModelRecord]
@@ -24,9 +24,13 @@ class Models:
     def since(cls, store: Store, began: float) -> Self:
         choices, records = store.models.choices(), store.models.records()
         old = [record for record in records if record.created < began or not record.number]
-        before = Standing(old, [choice for choice in choices if choice.created < began]).current
+        before = RegistryState(
+            old, [choice for choice in choices if choice.created < began]
+        ).current
         candidates = [record for record in records if record.verdict and record.created >= began]
-        return cls(records, Standing(records, choices), before, candidates, newest_audit(store))
+        return cls(
+            records, RegistryState(records, choices), before, candidates, newest_audit(store)
+        )
 
     @property
     def current(self) -> ModelRecord:

@@ -13,7 +13,7 @@ from itertools import pairwise
 from typing import Self
 
 from jostle.report.episodes import Row
-from jostle.report.runs import Run, read_runs
+from jostle.report.runs import RunHistory, read_runs
 from jostle.storage.run.journal import Event
 from jostle.storage.store import Store
 
@@ -28,8 +28,8 @@ _STALL_S = 20 * 60, 3600
 
 @dataclass(frozen=True)
 class Night:
-    runs: list[Run]
-    all_runs: list[Run]
+    runs: list[RunHistory]
+    all_runs: list[RunHistory]
     """With those of earlier nights, and trials."""
     rows: list[Row]
     """The episodes that it collected. With no run on record, all of the store's."""
@@ -50,7 +50,7 @@ class Night:
         return self.runs[0].began if self.runs else -math.inf
 
     @property
-    def later(self) -> list[Run]:
+    def later(self) -> list[RunHistory]:
         """The trials since."""
         return [run for run in self.all_runs if run.began > self.runs[-1].began]
 
@@ -64,7 +64,7 @@ class Night:
         return _is_past(self._day)
 
     @property
-    def breaks(self) -> list[Run]:
+    def breaks(self) -> list[RunHistory]:
         """The runs that cut the night short, and were not soon started again."""
         starts = [*(run.began for run in self.runs[1:]), math.inf]
         return [
@@ -75,7 +75,7 @@ class Night:
             and (run.failed or (run.was_told_to_stop and _loses_night(run, start, self._day)))
         ]
 
-    def was_stopped_in_the_morning(self, run: Run) -> bool:
+    def was_stopped_in_the_morning(self, run: RunHistory) -> bool:
         """After a whole night. That is how a run with no limit ends, by whatever means."""
         whole = self.began <= _at(self._day, _MIDNIGHT) and run.ended >= _at(self._day, _MORNING)
         return whole and run.cause == "user_stop"
@@ -113,7 +113,7 @@ def _is_past(day: date) -> bool:
     return time.time() > _at(day + timedelta(days=1), _MIDNIGHT)
 
 
-def _night_of(run: Run) -> date:
+def _night_of(run: RunHistory) -> date:
     """The day on which its night begins.
 
     A run that begins before noon is a restart of the night before, unless it lasts into an evening.
@@ -122,19 +122,19 @@ def _night_of(run: Run) -> date:
     return max(began, datetime.fromtimestamp(run.ended) - timedelta(hours=_EVENING)).date()
 
 
-def _opens_a_night(run: Run) -> bool:
+def _opens_a_night(run: RunHistory) -> bool:
     """A short run that is over does not, until it is clear that no longer one has followed."""
     since = _at(_night_of(run), _EVENING if run.failed else _MIDNIGHT)
     return run.is_going or not run.is_short or time.time() > since
 
 
-def _loses_night(run: Run, again: float, day: date) -> bool:
+def _loses_night(run: RunHistory, again: float, day: date) -> bool:
     """Whether the robot stood for long between midnight and morning, from `run` until `again`."""
     idle = min(again, time.time(), _at(day, _MORNING)) - max(run.ended, _at(day, _MIDNIGHT))
     return idle > _LONG_IDLE_S
 
 
-def _without_trials(runs: list[Run], day: date) -> list[Run]:
+def _without_trials(runs: list[RunHistory], day: date) -> list[RunHistory]:
     """One night's runs, less the day's work before it and the short runs after it."""
     long = [at for at, run in enumerate(runs) if not run.is_short]
     starts = [*(run.began for run in runs[1:]), math.inf]

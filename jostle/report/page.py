@@ -12,7 +12,7 @@ from jostle.core import wording
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
 from jostle.report import answers, charts, viewer
-from jostle.report.alerts import command, find_needs
+from jostle.report.alerts import command, find_alerts
 from jostle.report.audit import wording as audit_wording
 from jostle.report.comparison import compare
 from jostle.report.episodes import Row, most_doubtful_first, read_rows
@@ -44,7 +44,7 @@ def write_report(
         if pair:
             with skipping_damage():
                 compared = compare(store, *pair, progress)
-        needs = find_needs(store, night, rows, damaged, models)
+        needs = find_alerts(store, night, rows, damaged, models)
         leading = [
             answers.did_it_run(night),
             answers.how_much(night, rows),

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from jostle.report.episodes import Row
-from jostle.storage.run.control import KILLED, Ending, Steering
+from jostle.storage.run.control import KILLED, Ending, RunControl
 from jostle.storage.run.journal import Event, Journal
 from jostle.storage.store import Store
 
@@ -23,7 +23,7 @@ down have the same cause on record, and only the reason tells them apart."""
 
 
 @dataclass
-class Run:
+class RunHistory:
     began: float
     ended: float
     """Or its last sign of life; now, if it is going."""
@@ -64,12 +64,12 @@ class Run:
         return self.seconds < SHORT_S
 
 
-def read_runs(store: Store, collected: list[Row]) -> list[Run]:
+def read_runs(store: Store, collected: list[Row]) -> list[RunHistory]:
     """Oldest first. `collected` are the episodes that a robot made."""
     events = defaultdict(list)
     for event in Journal(store).events():
         events[event.run].append(event)
-    runs = {began: Run(began, own[-1].time) for began, own in events.items()}
+    runs = {began: RunHistory(began, own[-1].time) for began, own in events.items()}
     for began, run in runs.items():
         run.faults = [event for event in events[began] if event.kind in ("fault", "problem")]
         run.fault_count = len(run.faults)
@@ -77,9 +77,9 @@ def read_runs(store: Store, collected: list[Row]) -> list[Run]:
         for event in events[began]:
             if event.kind == "ended":
                 run.cause, run.reason = event.cause, event.text
-    if record := Steering(store).record():
+    if record := RunControl(store).record():
         if record.started not in runs:  # Its journal is lost, but episodes know their own faults.
-            runs[record.started] = Run(record.started, record.started)
+            runs[record.started] = RunHistory(record.started, record.started)
             runs[record.started].faults = [
                 Event(run=record.started, time=each.created, kind="fault", text=each.fault)
                 for row in collected

@@ -20,23 +20,25 @@ class Surroundings(Protocol):
     @property
     def keep_out(self) -> tuple[Box, ...]: ...
 
-    def headroom(self, spheres: Spheres, clearance: float, touching: bool = False) -> Array:
+    def vertical_clearance(
+        self, spheres: Spheres, clearance: float, touching: bool = False
+    ) -> Array:
         """(..., S): how far each sphere could sink; negative if it is too close already."""
         ...
 
-    def room_over_unknown(self, spheres: Spheres, clearance: float) -> Array:
+    def clearance_over_unknown(self, spheres: Spheres, clearance: float) -> Array:
         """The same over space where a thing with no depth could be; infinite elsewhere."""
         ...
 
 
-def check_room(
+def check_collisions(
     spheres: Spheres, around: Surroundings, clearance: float, touching: bool, escaping: bool
 ) -> None:
     over_table = spheres.bottoms - clearance
     least = np.minimum(over_table[0], 0) - 1e-5 if escaping else _least(over_table, clearance)
     if not (over_table >= least).all():
         raise MotionError("the path would hit the table")
-    room = around.headroom(spheres, clearance, touching)
+    room = around.vertical_clearance(spheres, clearance, touching)
     least = _least(room, clearance)
     if escaping:
         least = np.minimum(room[0], 0) - clearance / 2 * (room[0] < 0)
@@ -45,7 +47,7 @@ def check_room(
 
 
 def check_carried(load: Spheres, around: Surroundings, clearance: float) -> None:
-    if (around.room_over_unknown(load, clearance) < 0).any():
+    if (around.clearance_over_unknown(load, clearance) < 0).any():
         raise MotionError("what the arm holds would pass where the camera has no depth")
 
 

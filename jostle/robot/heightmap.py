@@ -14,7 +14,7 @@ from jostle.core.frame import Frame
 from jostle.robot.hand import Spheres
 from jostle.robot.settings import RobotSettings
 from jostle.robot.unknown_space import in_view, shadows, silhouette, unknown_points
-from jostle.vision.masks import at_border, connected, grown
+from jostle.vision.masks import at_border, connected, dilate
 from jostle.vision.points import resize_exact, world_points
 from jostle.vision.visibility import SPECK_PX, unread, without_specks
 
@@ -40,10 +40,12 @@ class ClearTable:
 
     keep_out: tuple[Box, ...]
 
-    def headroom(self, spheres: Spheres, clearance: float, touching: bool = False) -> Array:
+    def vertical_clearance(
+        self, spheres: Spheres, clearance: float, touching: bool = False
+    ) -> Array:
         return spheres.bottoms - clearance
 
-    def room_over_unknown(self, spheres: Spheres, clearance: float) -> Array:
+    def clearance_over_unknown(self, spheres: Spheres, clearance: float) -> Array:
         return np.full(spheres.bottoms.shape, np.inf)
 
 
@@ -55,7 +57,7 @@ def _specks(depth: Array) -> Mask:
     return np.asarray(thin & (company < 6.5))
 
 
-class Obstacles:
+class Heightmap:
     """Solid are: the table, all under a seen point, and what the camera cannot see into.
 
     Hidden space counts in and around the workspace, up to the height of the tallest thing there.
@@ -105,7 +107,7 @@ class Obstacles:
         missing, shaded = unread(frame, None if cropped else workspace), shadows(frame, standing)
         glare = np.zeros_like(missing)
         if table_holes is not None:
-            glare = grown(resize_exact(table_holes, missing.shape), SPECK_PX) & missing & ~shaded
+            glare = dilate(resize_exact(table_holes, missing.shape), SPECK_PX) & missing & ~shaded
         self._add_hidden(frame, workspace, glare)
         unexplained = missing & ~shaded & ~glare & in_view(missing.shape)
         if joints is not None:  # Its black parts give no depth.
@@ -124,7 +126,9 @@ class Obstacles:
         self._lowest_over_unknown = cache(partial(_inflate, self._unknown))
         self._unknown_within = lru_cache(8)(partial(_greatest_within, self._unknown))
 
-    def headroom(self, spheres: Spheres, clearance: float, touching: bool = False) -> Array:
+    def vertical_clearance(
+        self, spheres: Spheres, clearance: float, touching: bool = False
+    ) -> Array:
         """(..., S): how far each sphere could sink; negative if it is too close already.
 
         If `touching`, only the table and unknown space are in the fingers' way.
@@ -140,8 +144,8 @@ class Obstacles:
                 room[..., alike] = centres[..., 2] - floor
         return np.asarray(room)
 
-    def room_over_unknown(self, spheres: Spheres, clearance: float) -> Array:
-        """As `headroom`, but over unknown space alone, and infinite where there is none."""
+    def clearance_over_unknown(self, spheres: Spheres, clearance: float) -> Array:
+        """The vertical clearance over unknown space alone, which is infinite where none is."""
         room = np.full(spheres.bottoms.shape, np.inf)
         for index, radius in enumerate(spheres.radii if self.has_unknown else ()):
             under = self.unknown_near(spheres.centres[..., index, :], radius + clearance)

@@ -11,8 +11,8 @@ from jostle.robot.body import Body
 from jostle.robot.collision import (
     Surroundings,
     check_carried,
+    check_collisions,
     check_keep_out,
-    check_room,
     check_workspace,
 )
 from jostle.robot.devices import Trajectory
@@ -94,7 +94,7 @@ def plan(start: Array, move: Move, around: Surroundings, settings: RobotSettings
     slow = move.touching or move.slow or move.escaping
     spheres, clearance = body.spheres(joints, move.opening), settings.clearance
     escaping = move.escaping and tips[-1, 2] > tips[0, 2]
-    check_room(spheres, around, clearance, move.touching, escaping)
+    check_collisions(spheres, around, clearance, move.touching, escaping)
     check_keep_out(spheres, around, clearance, "the arm")
     if settings.confined:
         check_workspace(spheres, settings.workspace)

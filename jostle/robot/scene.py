@@ -9,13 +9,13 @@ import numpy as np
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.box import Box
 from jostle.core.frame import Frame
-from jostle.robot.heightmap import Obstacles
+from jostle.robot.heightmap import Heightmap
 from jostle.robot.settings import RobotSettings
 from jostle.vision.depth_filters import BORDER
-from jostle.vision.masks import at_border, connected, grown, shares, shrunk
+from jostle.vision.masks import at_border, connected, dilate, erode, shares
 from jostle.vision.points import world_points
 
-_LEAST_POINTS = 40
+_MIN_POINTS = 40
 _KEEP_AWAY_M = 0.1
 _BORDER_PX = 2
 """Beyond what is cropped from cleaned depth."""
@@ -48,7 +48,7 @@ class ActionHistory(Protocol):
 class Scene:
     frame: Frame
     detections: LabelImage
-    obstacles: Obstacles
+    heightmap: Heightmap
     robot: RobotSettings
     live: bool = True
     """Whether an arm may act on it, so that a person could be hurt."""
@@ -82,7 +82,7 @@ class Scene:
     def occupied(self) -> Mask:
         """The pixels that show something standing in the workspace, other than the robot."""
         points, usable = self._points
-        return np.asarray(usable & (points[..., 2] > 0.01) & ~self.obstacles.known)
+        return np.asarray(usable & (points[..., 2] > 0.01) & ~self.heightmap.known)
 
     def tries_in_vain(self, target: Target) -> int:
         return self.watch.tries_in_vain(target.mask) if self.watch else 0
@@ -91,8 +91,8 @@ class Scene:
         """None if too little of it is seen to be in the workspace, or it is not in the area."""
         points, usable = self._points
         # Depth at a mask's rim is as often the background's.
-        inner = np.flatnonzero(shrunk(mask, 1) & usable)
-        enough = len(inner) >= max(_LEAST_POINTS, 0.25 * np.count_nonzero(mask))
+        inner = np.flatnonzero(erode(mask, 1) & usable)
+        enough = len(inner) >= max(_MIN_POINTS, 0.25 * np.count_nonzero(mask))
         target = Target(mask, points.reshape(-1, 3)[inner])
         return target if enough and self.field.contains(target.points.mean(axis=0)) else None
 
@@ -101,7 +101,7 @@ class Scene:
         return len(self._reaching_in) > 0
 
     def sticks_out(self, target: Target, box: Box) -> bool:
-        points = self._points[0][shrunk(target.mask, 1) & (self.frame.depth > 0)]
+        points = self._points[0][erode(target.mask, 1) & (self.frame.depth > 0)]
         return bool((~box.contains(points[points[:, 2] > 0.003])).mean() > 0.15)
 
     def may_touch(self, spots: Array) -> Array:
@@ -113,10 +113,10 @@ class Scene:
 
     def tallest_but(self, mask: Mask) -> float:
         """The height of the tallest thing in or near the workspace, without these pixels."""
-        points = self._points[0][(self.frame.depth > 0) & ~grown(mask, 2)]
+        points = self._points[0][(self.frame.depth > 0) & ~dilate(mask, 2)]
         points = points[points[:, 2] > 0.003]
         heights = points[self.robot.workspace.contains(points, 0.1), 2]
-        return min(float(heights.max(initial=0.0)), self.obstacles.top)
+        return min(float(heights.max(initial=0.0)), self.heightmap.top)
 
     @cached_property
     def _points(self) -> tuple[Array, Mask]:
@@ -130,7 +130,7 @@ class Scene:
     def _reaching_in(self) -> Array:
         """(N, 3), in the workspace."""
         points, usable = self._points
-        raised = (points[..., 2] > 0.01) & (self.frame.depth > 0) & ~self.obstacles.known
+        raised = (points[..., 2] > 0.01) & (self.frame.depth > 0) & ~self.heightmap.known
         return points[reaching_in(raised, self.still) & usable][::10]
 
     def lowest_heights(
@@ -144,14 +144,14 @@ class Scene:
         heights = np.broadcast_to(-hand.centres[:, 2:], (*level.shape[:-1], 1))
         placed = replace(hand, centres=np.concatenate([level, heights], axis=-1))
         # The extra millimetre leaves room for the arm's tracking error.
-        lowest = -self.obstacles.headroom(placed, self.robot.clearance + margin) + 0.001
+        lowest = -self.heightmap.vertical_clearance(placed, self.robot.clearance + margin) + 0.001
         return lowest[..., hand.fingers].max(axis=-1), lowest[..., ~hand.fingers].max(axis=-1)
 
 
 def reaching_in(raised: Mask, still: Mask | None) -> Mask:
     """All that leads out of the image or touches what does, unless the whole of it is `still`."""
-    raised = shrunk(raised, 1)
-    islands = connected(grown(raised, 3))
+    raised = erode(raised, 1)
+    islands = connected(dilate(raised, 3))
     entering = at_border(islands, _BORDER_PX + round(BORDER * max(raised.shape)))
     if still is not None:
         entering = entering[shares(islands, still)[entering] < 0.99]

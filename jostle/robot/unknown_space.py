@@ -7,7 +7,7 @@ from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.frame import Frame
 from jostle.robot.hand import Spheres
 from jostle.vision.depth_filters import BORDER
-from jostle.vision.masks import connected, grown, shrunk, without_small
+from jostle.vision.masks import connected, dilate, erode, without_small
 from jostle.vision.points import move_image, pixel_rays
 
 _LEVEL = 0.01
@@ -34,7 +34,7 @@ def shadows(frame: Frame, raised: Mask) -> Mask:
     columns = np.arange(raised.shape[1], dtype=np.float32)
     rightwards = np.maximum.accumulate(columns + width, axis=1) > columns
     leftwards = np.minimum.accumulate((columns - width)[:, ::-1], axis=1)[:, ::-1] < columns
-    return grown(raised | rightwards | leftwards, _EDGE_PX)
+    return dilate(raised | rightwards | leftwards, _EDGE_PX)
 
 
 def silhouette(spheres: Spheres, frame: Frame) -> Mask:
@@ -84,7 +84,7 @@ def _wide_holes(frame: Frame, unexplained: Mask, raised: Mask) -> tuple[LabelIma
     """Their ids, and each id's width in metres. Much of a glass shows the table behind it, so
     gaps are closed, and what a hole surrounds is a part of it."""
     pixel = _eye(frame)[2] / frame.calibration.fx
-    closed = shrunk(grown(unexplained, _GAP_PX), _GAP_PX)
+    closed = erode(dilate(unexplained, _GAP_PX), _GAP_PX)
     filled = (without_small(connected(~closed), _LARGEST_GLASS_M2 / pixel**2) == 0) & ~raised
     holes = connected(filled)
     inset = cv2.distanceTransform(filled.astype(np.uint8), cv2.DIST_C, 3)

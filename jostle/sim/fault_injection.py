@@ -22,7 +22,7 @@ _RARITY = {"arm": 1, "camera": 8, "object": 30}
 """About how many moves there are to a frame, and to a grasp."""
 
 
-class Mishaps:
+class FaultInjector:
     """Each fault lasts as a real one would: until the robot program does what clears it."""
 
     def __init__(self, cell: SimCell, settings: SimSettings, rng: np.random.Generator) -> None:
@@ -43,16 +43,16 @@ class Mishaps:
 
 
 class _Camera:
-    def __init__(self, mishaps: Mishaps) -> None:
-        self._mishaps, self._camera = mishaps, mishaps.cell.camera
+    def __init__(self, injector: FaultInjector) -> None:
+        self._fault_injector, self._camera = injector, injector.cell.camera
         self._fault: Fault | None = None
         self._last: Frame | None = None
         self._reconnected = threading.Event()
 
     def capture(self) -> Frame:
-        if self._mishaps.strikes("camera_moves"):
+        if self._fault_injector.strikes("camera_moves"):
             self._camera.T_world_camera = self._camera.T_world_camera @ _KNOCK
-        self._fault = self._fault or self._mishaps.strikes(
+        self._fault = self._fault or self._fault_injector.strikes(
             "camera_hangs", "camera_disconnects", "camera_repeats", "camera_dark"
         )
         if (fault := self._fault) == "camera_hangs":
@@ -74,24 +74,24 @@ class _Camera:
 
 
 class _Arm:
-    def __init__(self, mishaps: Mishaps) -> None:
-        self._mishaps, self._cell = mishaps, mishaps.cell
+    def __init__(self, injector: FaultInjector) -> None:
+        self._fault_injector, self._cell = injector, injector.cell
         self._error: Exception | None = None
         self.joints, self.stop = self._cell.arm.joints, self._cell.arm.stop
 
     def follow(self, trajectory: Trajectory) -> bool:
-        mishaps, cell = self._mishaps, self._cell
+        injector, cell = self._fault_injector, self._cell
         if self._error:
             raise self._error
-        if mishaps.strikes("arm_refuses"):
+        if injector.strikes("arm_refuses"):
             raise MotionError("the arm refused a motion")
-        if mishaps.strikes("arm_hangs"):
+        if injector.strikes("arm_hangs"):
             threading.Event().wait()
         if cell.gripper.squeezing and self._drops(trajectory):
             cell.gripper.move(cell.gripper.width() + 0.03)
             cell.world.settle(cell.objects, 1.0)
             cell.gripper.grasp()
-        if fault := mishaps.strikes("arm_collides", "arm_disconnects", "arm_stopped"):
+        if fault := injector.strikes("arm_collides", "arm_disconnects", "arm_stopped"):
             half = len(trajectory.times) // 2 + 1
             joints, times = trajectory.joints[:half], trajectory.times[:half]
             trajectory = replace(trajectory, joints=joints, times=times)
@@ -114,12 +114,12 @@ class _Arm:
     def _drops(self, trajectory: Trajectory) -> bool:
         """As the arm swings aside, when the load is clear of the pile."""
         swings = np.ptp(trajectory.joints[:, 0]) > 0.05
-        return bool(swings and self._mishaps.strikes("object_drops"))
+        return bool(swings and self._fault_injector.strikes("object_drops"))
 
 
 class _Gripper:
-    def __init__(self, mishaps: Mishaps) -> None:
-        self._mishaps, self._cell = mishaps, mishaps.cell
+    def __init__(self, injector: FaultInjector) -> None:
+        self._fault_injector, self._cell = injector, injector.cell
         self._glue: int | None = None
         self._openings = 0
         self.width = self._cell.gripper.width
@@ -128,7 +128,7 @@ class _Gripper:
         cell = self._cell
         if cell.gripper.squeezing and self._glue is None:
             held = [o for o in cell.objects if cell.world.gap(o, cell.arm.body, 0.01) < 0.001]
-            if held and self._mishaps.strikes("object_sticks"):
+            if held and self._fault_injector.strikes("object_sticks"):
                 self._glue, self._openings = self._glued(held[0]), 0
         elif self._glue is not None and width > self.width():
             self._openings += 1

@@ -8,12 +8,12 @@ import numpy as np
 
 from jostle.sim import textures
 from jostle.sim.meshes import arc, box, cylinder, hollow, moved, revolved, rounded, vessel
-from jostle.sim.world import Part
+from jostle.sim.world import BodyPart
 
 _QUARTER = np.pi / 2
 _ALONG_X, _ALONG_Y = (0, _QUARTER, 0), (_QUARTER, 0, 0)
 
-Materials = list[list[Part]]
+Materials = list[list[BodyPart]]
 """An object's parts, grouped by what they are made of; the main material comes first."""
 
 
@@ -94,7 +94,7 @@ KINDS: tuple[Callable[[], Materials], ...] = (
 SET_SIZE = 2 * len(KINDS)
 
 
-def household_object(seed: int, index: int, folder: Path) -> list[Part]:
+def household_object(seed: int, index: int, folder: Path) -> list[BodyPart]:
     """The same object for the same seed and index. Its texture, if any, is written to `folder`."""
     rng = np.random.default_rng((seed, index))
     stretch = rng.uniform(0.9, 1.15) * rng.uniform(0.93, 1.07, 3)

@@ -9,22 +9,22 @@ from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array
 from jostle.core.transforms import transform
-from jostle.sim.world import Part
+from jostle.sim.world import BodyPart
 
 
-def box(size: ArrayLike, repeat: float = 1.0) -> Part:
+def box(size: ArrayLike, repeat: float = 1.0) -> BodyPart:
     """A cuboid that shows the texture `repeat` times along each edge of each face."""
     mesh = trimesh.creation.box(size)
     mesh.unmerge_vertices()
     unit = mesh.vertices / np.asarray(size) + 0.5
     facing = np.repeat(np.abs(mesh.face_normals).argmax(axis=1), 3)
     uv = np.take_along_axis(unit, np.array([[1, 2], [0, 2], [0, 1]])[facing], axis=1)
-    return Part(mesh, uv * repeat * 0.999)
+    return BodyPart(mesh, uv * repeat * 0.999)
 
 
 def revolved(
     profile: ArrayLike, squareness: float = 2.0, flatten: float = 1.0, sides: int = 20
-) -> Part:
+) -> BodyPart:
     """A (radius, z) outline, listed from the bottom, turned about z.
 
     The cross-section is the superellipse of exponent `squareness`, scaled by `flatten` along y.
@@ -40,13 +40,13 @@ def revolved(
     )
 
 
-def cylinder(radius: float, height: float, top_radius: float | None = None) -> Part:
+def cylinder(radius: float, height: float, top_radius: float | None = None) -> BodyPart:
     top = radius if top_radius is None else top_radius
     low, high = -height / 2, height / 2
     return revolved([(0, low), (radius, low), (radius, low), (top, high), (top, high), (0, high)])
 
 
-def rounded(size: ArrayLike, squareness: float = 2.0) -> Part:
+def rounded(size: ArrayLike, squareness: float = 2.0) -> BodyPart:
     """An ellipsoid of these diameters; towards a pillow as `squareness` grows."""
     x, y, z = np.asarray(size) / 2
     angles = np.linspace(-np.pi / 2, np.pi / 2, 11)
@@ -55,7 +55,7 @@ def rounded(size: ArrayLike, squareness: float = 2.0) -> Part:
     return revolved(np.column_stack([x * reach * cos, z * reach * sin]), squareness, y / x)
 
 
-def vessel(bottom_radius: float, top_radius: float, height: float, bulge: float = 1.0) -> Part:
+def vessel(bottom_radius: float, top_radius: float, height: float, bulge: float = 1.0) -> BodyPart:
     """A thin-walled open container. Below 1, `bulge` curves its wall outwards."""
     rise = np.array([0, 0.15, 0.4, 0.7, 1])
     radii = bottom_radius + (top_radius - bottom_radius) * rise**bulge
@@ -66,7 +66,7 @@ def vessel(bottom_radius: float, top_radius: float, height: float, bulge: float 
     )
 
 
-def hollow(part: Part) -> list[Part]:
+def hollow(part: BodyPart) -> list[BodyPart]:
     """A vessel as a floor and six staves, so that its convex hulls leave its inside free."""
     x, y, z = part.mesh.triangles_center.T
     stave = (np.arctan2(y, x) + np.pi) // (np.pi / 3)
@@ -82,7 +82,7 @@ def hollow(part: Part) -> list[Part]:
     return pieces
 
 
-def arc(radius: float, thickness: float, start: float, end: float, joints: int = 9) -> Part:
+def arc(radius: float, thickness: float, start: float, end: float, joints: int = 9) -> BodyPart:
     """A round bar, bent along a circle about z from one angle to another, with closed ends."""
     along = np.concatenate([[start], np.linspace(start, end, joints), [end]])[:, None]
     girth = np.array([0, *[thickness / 2] * joints, 0])[:, None]
@@ -91,13 +91,15 @@ def arc(radius: float, thickness: float, start: float, end: float, joints: int =
     return _sheet(np.stack([out * np.cos(along), out * np.sin(along), girth * np.sin(around)], -1))
 
 
-def moved(part: Part, position: ArrayLike = (0, 0, 0), euler: ArrayLike = (0, 0, 0)) -> Part:
+def moved(
+    part: BodyPart, position: ArrayLike = (0, 0, 0), euler: ArrayLike = (0, 0, 0)
+) -> BodyPart:
     """The part, turned about the fixed x, y and z axes and then shifted."""
     T = transform(Rotation.from_euler("xyz", euler).as_matrix(), position)
     return replace(part, mesh=part.mesh.copy().apply_transform(T))
 
 
-def _sheet(grid: Array) -> Part:
+def _sheet(grid: Array) -> BodyPart:
     """The surface through a (rows, columns, 3) grid of vertices."""
     rows, columns = grid.shape[:2]
     index = np.arange(rows * columns).reshape(rows, columns)
@@ -107,4 +109,4 @@ def _sheet(grid: Array) -> Part:
     mesh.update_faces(mesh.area_faces > 1e-12)
     travelled = np.linalg.norm(np.diff(grid[:, 0], axis=0, prepend=grid[:1, 0]), axis=1).cumsum()
     u, v = np.meshgrid(np.linspace(0, 1, columns), travelled / travelled[-1])
-    return Part(mesh, np.stack([u, v], -1).reshape(-1, 2) * 0.999)
+    return BodyPart(mesh, np.stack([u, v], -1).reshape(-1, 2) * 0.999)

@@ -7,11 +7,11 @@ import trimesh
 
 from jostle.core.errors import InputError
 from jostle.sim import textures
-from jostle.sim.world import Part, World
+from jostle.sim.world import BodyPart, World
 
 _MESH_SUFFIXES = (".obj", ".stl", ".ply", ".glb")
 _SIZE_M = (0.01, 0.5)
-_MOST_FACES = 40_000
+_MAX_FACES = 40_000
 """PyBullet takes at most 131,072 vertices in one shape, and a face may bring three."""
 
 
@@ -42,23 +42,23 @@ def add_object(world: World, path: Path, scratch: Path) -> int:
     return world.add([_mesh_part(path, scratch)], mass=0.2)
 
 
-def _mesh_part(path: Path, scratch: Path) -> Part:
+def _mesh_part(path: Path, scratch: Path) -> BodyPart:
     try:
         mesh = trimesh.load(path, file_type=path.suffix[1:].lower(), force="mesh")
     except Exception as error:  # Each of trimesh's readers fails in its own way.
         raise InputError(f"{path}: cannot be read as a mesh: {error}") from error
     if not isinstance(mesh, trimesh.Trimesh) or len(mesh.faces) < 4:
         raise InputError(f"{path}: holds no solid")
-    if len(mesh.faces) > _MOST_FACES:
-        raise InputError(f"{path}: over {_MOST_FACES} faces; simplify it, or wrap it in a URDF")
+    if len(mesh.faces) > _MAX_FACES:
+        raise InputError(f"{path}: over {_MAX_FACES} faces; simplify it, or wrap it in a URDF")
     _check_size(path, mesh.extents)
     mesh.apply_translation(-mesh.bounds.mean(axis=0))
     material, uv = getattr(mesh.visual, "material", None), getattr(mesh.visual, "uv", None)
     image = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
     if image is not None and uv is not None:
-        return Part(mesh, uv, textures.save(np.array(image.convert("RGB")), scratch))
+        return BodyPart(mesh, uv, textures.save(np.array(image.convert("RGB")), scratch))
     red, green, blue = getattr(material or mesh.visual, "main_color")[:3] / 255  # noqa: B009
-    return Part(mesh, np.zeros((len(mesh.vertices), 2)), color=(red, green, blue))
+    return BodyPart(mesh, np.zeros((len(mesh.vertices), 2)), color=(red, green, blue))
 
 
 def _check_size(path: Path, extents: np.ndarray) -> None:

@@ -31,7 +31,7 @@ class _Snapshot(BaseModel):
 
 
 @contextmanager
-def lasting_cell(
+def persistent_cell(
     settings: SimSettings,
     robot: RobotSettings,
     areas: tuple[Box, Box],

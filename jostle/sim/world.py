@@ -55,7 +55,7 @@ class Light:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class BodyPart:
     """A piece of an object. It collides as its convex hull."""
 
     mesh: trimesh.Trimesh
@@ -101,7 +101,7 @@ class World:
             fixedTimeStep=time_step, numSolverIterations=solver_iterations
         )
 
-    def add(self, parts: list[Part], mass: float, position: ArrayLike = (0, 0, 0)) -> int:
+    def add(self, parts: list[BodyPart], mass: float, position: ArrayLike = (0, 0, 0)) -> int:
         """One rigid body of several parts, or a fixed one if `mass` is 0. Returns its id."""
         hulls = [part.mesh.convex_hull for part in parts]
         volumes = np.array([hull.volume for hull in hulls])

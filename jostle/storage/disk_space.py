@@ -19,7 +19,7 @@ def fullest_disk(store: Path) -> tuple[float, Path]:
     return min((shutil.disk_usage(folder).free / 1e9, folder) for folder in rooms)
 
 
-def check_room(store: Path, gigabytes: float) -> None:
+def check_free_space(store: Path, gigabytes: float) -> None:
     free, folder = fullest_disk(store)
     if free < gigabytes:
         raise DiskFull(

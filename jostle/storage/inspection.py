@@ -14,8 +14,8 @@ from jostle.storage.audits import audits
 from jostle.storage.exclusions import exclusion
 from jostle.storage.index import Summary
 from jostle.storage.ledger import NAMELESS
-from jostle.storage.run.control import Steering
-from jostle.storage.run.quarantine import set_aside_episodes
+from jostle.storage.run.control import RunControl
+from jostle.storage.run.quarantine import quarantined_episodes
 from jostle.storage.store import Store, skipping_damage
 from jostle.storage.truth import read_truth
 from jostle.storage.zarr import groups
@@ -29,7 +29,7 @@ def totals(summaries: Collection[Summary]) -> dict[str, int]:
 def status(store: Store) -> dict[str, Any]:
     """What `jostle status --json` prints."""
     names, summaries = groups.children(store.path / "episodes"), store.summaries().values()
-    standing, run = store.models.standing(), Steering(store).record()
+    standing, run = store.models.standing(), RunControl(store).record()
     return {
         "run": run and run.model_dump(mode="json", exclude={"robot_nodes"}),
         "episodes": len(names),
@@ -37,7 +37,7 @@ def status(store: Store) -> dict[str, Any]:
         "validation_episodes": sum(summary.split == "validation" for summary in summaries),
         **totals(summaries),
         "excluded": natsorted(store.excluded()),
-        "set_aside": set_aside_episodes(store),
+        "set_aside": quarantined_episodes(store),
         "current_model": standing.current.name,
         "best_models": {network: model.name for network, model in standing.best.items()},
         "models": [

@@ -108,7 +108,7 @@ class LabelsRecord(_Record):
     checksums: dict[str, list[int]]
 
 
-class Verdict(_Record):
+class GateVerdict(_Record):
     """What the gate found. Scores are on piles of held-out objects, or on synthetic frames."""
 
     promoted: bool
@@ -137,7 +137,7 @@ class ModelRecord(_Record):
     created: float
     labeled_episodes: int
     """How many the store held when training began."""
-    verdict: Verdict | None
+    verdict: GateVerdict | None
     """None for the starter and for models from elsewhere, which pass no gate."""
     expendable: bool = False
     """Whether its weights may be deleted, if it was refused and never used."""

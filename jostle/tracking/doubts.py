@@ -16,7 +16,7 @@ PART = 0.2
 """A piece that is a smaller share of a whole than this hardly changes it."""
 _OBJECT_PX = 900
 """But one this large may be an object that is lost in it."""
-_LEAST_PX = 150
+_MIN_PX = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ def questions(grouping: Grouping) -> list[Question]:
     found = []
     for pair, margin in zip(evidence.pairs, margins, strict=True):
         small, large = map(int, pair[np.argsort(peaks[pair], kind="stable")])
-        if peaks[small] > _LEAST_PX:
+        if peaks[small] > _MIN_PX:
             share = float(peaks[small] / peaks[pair].sum())
             sides = members[small], members[large]
             found.append(Question((small, large), sides, float(margin), share))

@@ -5,7 +5,7 @@ import numpy as np
 
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.frame import Frame
-from jostle.vision.masks import grown, shrunk
+from jostle.vision.masks import dilate, erode
 from jostle.vision.table import Table
 
 _WIDEST_BASELINE_M = 0.08
@@ -16,7 +16,7 @@ def occupied(frame: Frame, table: Table, detections: LabelImage) -> Mask:
     """The detections, and whatever stands on the table that they miss."""
     above = _raised(frame, table)
     # Depth spills a pixel or two over every edge; only what is thicker than that was missed.
-    missed = grown(shrunk(above & ~grown(detections > 0, 1), 1), 3) & above
+    missed = dilate(erode(above & ~dilate(detections > 0, 1), 1), 3) & above
     return (detections > 0) | missed
 
 
@@ -46,4 +46,4 @@ def blind(frame: Frame, bare: Mask) -> Mask:
     shadow = _WIDEST_BASELINE_M * frame.calibration.fx * np.abs(1 / ends[0] - 1 / ends[1])
     wide = np.zeros_like(holes)
     wide[holes] = (right - left)[holes] > shadow + _NARROWEST_GLASS_PX
-    return grown(shrunk(wide & bare, 5), 9) & grown(shrunk(holes, 2), 2)
+    return dilate(erode(wide & bare, 5), 9) & dilate(erode(holes, 2), 2)

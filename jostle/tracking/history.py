@@ -8,11 +8,11 @@ from jostle.core.actions import Action, Push
 from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 from jostle.core.transforms import apply
-from jostle.tracking.multibody_motion import MOST_MOTIONS, explain
+from jostle.tracking.multibody_motion import MAX_MOTIONS, explain
 from jostle.tracking.superpixels import Patches, carry, cut
 from jostle.tracking.view import View
 from jostle.vision.flow import Flow
-from jostle.vision.masks import connected, grown
+from jostle.vision.masks import connected, dilate
 from jostle.vision.table import Table
 
 _SEAM_PX = 2
@@ -62,7 +62,7 @@ class History:
             (earlier, 1, before, step.forward, step.motions),
             (later, 0, view, step.backward, np.linalg.inv(step.motions)),
         ):
-            padded = np.ones((MOST_MOTIONS, costs.shape[1]))
+            padded = np.ones((MAX_MOTIONS, costs.shape[1]))
             padded[: len(costs)] = costs
             record.costs[:, side] = 2 * record.patches.sums(seen.surface.pixels, padded)
             record.motions[side, : len(motions)] = motions
@@ -71,7 +71,7 @@ class History:
         pixels, count = np.flatnonzero(patches.image), len(patches.names)
         owners = patches.image.ravel()[pixels]
         area = np.bincount(owners, minlength=count)
-        islands = connected(grown(view.foreground, 1))
+        islands = connected(dilate(view.foreground, 1))
         detection, island = np.zeros((2, count), int)
         detection[owners], island[owners] = view.detections.ravel()[pixels], islands.ravel()[pixels]
         centre = patches.sums(pixels, view.at(pixels).points.T) / np.maximum(area, 1)[:, None]
@@ -81,8 +81,8 @@ class History:
             centre,
             detection,
             island,
-            np.zeros((count, 2, MOST_MOTIONS), np.float32),
-            np.tile(np.eye(4, dtype=np.float32), (2, MOST_MOTIONS, 1, 1)),
+            np.zeros((count, 2, MAX_MOTIONS), np.float32),
+            np.tile(np.eye(4, dtype=np.float32), (2, MAX_MOTIONS, 1, 1)),
             *_seams(view, patches, pixels),
         )
         self.records.append(record)

@@ -10,10 +10,10 @@ from jostle.core.arrays import Array, Mask
 from jostle.tracking.rigid_motion import Aligner, consensus, moved, slides
 from jostle.tracking.view import MATCH, WRONG, Surface, View
 from jostle.vision.flow import Flow
-from jostle.vision.masks import connected, grown, shrunk
+from jostle.vision.masks import connected, dilate, erode
 from jostle.vision.points import window_around
 
-MOST_MOTIONS = 12
+MAX_MOTIONS = 12
 _MOST_FITS = 16
 _LEAST_PIECE = 40
 """Pixels of a `View.surface`."""
@@ -47,7 +47,7 @@ def explain(before: View, after: View, flow: Flow | None, stroke: Array | None) 
         fits, rest = 0, left
         for _ in range(3):
             for chosen in _pieces(before, rest):
-                if fits == _MOST_FITS or len(motions) == MOST_MOTIONS:
+                if fits == _MOST_FITS or len(motions) == MAX_MOTIONS:
                     break
                 known = min(costs[chosen].mean() for costs in forward[1:] or [1 + forward[0]])
                 if known < _GOOD_FIT:
@@ -76,14 +76,14 @@ def _changed(view: View, costs: Array) -> Mask:
         shares.append(cv2.blur(image, (5, 5)))
     seen, lost, wrong = shares
     mask = view.foreground & (lost > 0.6 * seen) & (seen > 0)
-    return grown(shrunk(mask, 1), 1) & grown(wrong > 0.3 * seen + 1e-3, 8)
+    return dilate(erode(mask, 1), 1) & dilate(wrong > 0.3 * seen + 1e-3, 8)
 
 
 def _pieces(view: View, changed: Mask) -> Iterator[Array]:
     """Guesses at what moved, as masks over the surface: detections, then changed regions."""
     pixels = view.surface.pixels
     inside, detected = changed.ravel()[pixels], view.detections.ravel()[pixels]
-    regions = connected(grown(changed, 2)).ravel()[pixels]
+    regions = connected(dilate(changed, 2)).ravel()[pixels]
     given: list[Array] = []
     for labels, whole in ((detected, True), (regions, False)):
         counts = np.bincount(labels[inside], minlength=1)

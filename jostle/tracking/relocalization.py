@@ -9,7 +9,7 @@ from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
 from jostle.tracking.rigid_motion import Aligner, best_fits, moved, slides
 from jostle.tracking.view import View
-from jostle.vision.masks import grown, shrunk
+from jostle.vision.masks import dilate, erode
 from jostle.vision.table import Table
 
 _YAWS = np.radians(np.arange(-180, 180, 15))
@@ -66,7 +66,7 @@ def _best_motion(old: View, new: View, guess: Array) -> Array:
 
 def _view(frame: Frame, table: Table) -> View:
     points = table.points(frame)
-    raised = grown(shrunk(table.over(frame, points) & (points[..., 2] > 0.008), 1), 1)
+    raised = dilate(erode(table.over(frame, points) & (points[..., 2] > 0.008), 1), 1)
     return View.of(frame, table, np.zeros(raised.shape, np.uint16), raised & (frame.depth > 0))
 
 
@@ -80,7 +80,7 @@ def _pattern_match(old: View, new: View, T_old_new: Array) -> float:
 
 
 def _bare(view: View) -> Mask:
-    return (np.abs(view.points[..., 2]) < 0.008) & ~grown(view.foreground, 6)
+    return (np.abs(view.points[..., 2]) < 0.008) & ~dilate(view.foreground, 6)
 
 
 def _detail(view: View) -> Array:

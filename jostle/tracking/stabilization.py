@@ -11,7 +11,7 @@ from jostle.core.transforms import apply
 from jostle.tracking.relocalization import has_panned, relocated
 from jostle.tracking.rigid_motion import consensus
 from jostle.vision.flow import optical_flow
-from jostle.vision.masks import area_scale, grown, shrunk
+from jostle.vision.masks import area_scale, dilate, erode
 from jostle.vision.points import resize_frame
 from jostle.vision.table import Table, find_table
 
@@ -82,7 +82,7 @@ def _followed(table: Table, before: Frame, after: Frame) -> Table | None:
     first, second = resize_frame(before, scale), resize_frame(after, scale)
     tilted = _tilt(table, first, second) > _TILT
     points, known = table.points(first), first.depth > 0
-    bare = known & ~grown(shrunk(known & (points[..., 2] > 0.005), 1), 5)
+    bare = known & ~dilate(erode(known & (points[..., 2] > 0.005), 1), 5)
     flow = optical_flow(first.color, second.color)
     # Sought apart, since the objects' strong corners would crowd out the table's faint ones.
     starts, ends, gains = _matches(first, second, flow, bare)

@@ -14,11 +14,11 @@ from jostle.core.arrays import Array
 from jostle.tracking.multibody_motion import Step
 from jostle.tracking.rigid_motion import moved
 from jostle.tracking.view import MATCH, View
-from jostle.vision.masks import grown, overlaps
+from jostle.vision.masks import dilate, overlaps
 from jostle.vision.points import window_around
 
 _SIDE_PX = 12
-_LEAST_PX = 16
+_MIN_PX = 16
 _CARRIED_COST = 0.45
 
 
@@ -101,8 +101,8 @@ def cut(view: View, carried: Array, earlier: Array, next_name: int) -> Patches:
 
     homes = overlaps(carried, detections).argmax(axis=1)
     markers = np.where(homes[carried] == detections, carried, 0).astype(np.int32)
-    markers[np.bincount(markers.ravel())[markers] < _LEAST_PX] = 0
-    rows, columns = np.nonzero(inside & ~grown(markers > 0, 1))
+    markers[np.bincount(markers.ravel())[markers] < _MIN_PX] = 0
+    rows, columns = np.nonzero(inside & ~dilate(markers > 0, 1))
     cells = (rows // _SIDE_PX * view.depth.shape[1] + columns // _SIDE_PX) * (
         int(detections.max()) + 1
     )
@@ -110,7 +110,7 @@ def cut(view: View, carried: Array, earlier: Array, next_name: int) -> Patches:
     middle = np.hypot(rows % _SIDE_PX - _SIDE_PX / 2, columns % _SIDE_PX - _SIDE_PX / 2)
     order = np.lexsort((relief[rows, columns] + 0.05 * middle, cells))
     _, firsts, sizes = np.unique(cells[order], return_index=True, return_counts=True)
-    seeds = order[firsts[sizes >= _LEAST_PX]]
+    seeds = order[firsts[sizes >= _MIN_PX]]
     markers[rows[seeds], columns[seeds]] = len(earlier) + np.arange(len(seeds))
 
     wall = np.zeros_like(inside)

@@ -10,7 +10,7 @@ import numpy as np
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.frame import Frame
 from jostle.core.transforms import apply
-from jostle.vision.masks import grown, shrunk
+from jostle.vision.masks import dilate, erode
 from jostle.vision.points import move_image, pixel_rays
 from jostle.vision.table import Table
 
@@ -74,7 +74,7 @@ class View:
             filled = np.where(foreground, *around)
             depth = np.where((depth == 0) & (filled < _NOWHERE), filled, depth)
         # Glass has no depth and no colour of its own, so the hole is what there is to follow.
-        blind = grown(shrunk(~known & foreground, 6), 6)
+        blind = dilate(erode(~known & foreground, 6), 6)
         color = cv2.GaussianBlur(frame.color, (0, 0), 1.0).astype(np.float32)
         color[blind] = (color[blind] + _HOLE_PAINT) / 2
         depth = cv2.medianBlur(np.where((depth == 0) | blind, plane, depth), 3)

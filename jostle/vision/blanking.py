@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jostle.core.arrays import Array, LabelImage, Mask
-from jostle.vision.masks import area_scale, edges, grown
+from jostle.vision.masks import area_scale, dilate, edges
 from jostle.vision.points import window_around
 
 GREY = 114
@@ -34,13 +34,13 @@ class Blanking:
         objects = ids > 0
         window = window_around(unsure | objects, 2 * reach + 2)
         ids, unsure, objects = ids[window], unsure[window], objects[window]
-        inner = ~grown(edges(ids), reach - 1)
-        gone = unsure & grown(unsure & inner, 2 * reach)
+        inner = ~dilate(edges(ids), reach - 1)
+        gone = unsure & dilate(unsure & inner, 2 * reach)
         doubted = _doubted(ids[objects], unsure[objects], inner[objects], gone[objects])
         if doubted.any():
             dropped = np.isin(ids, np.flatnonzero(doubted), kind="sort")
             ids = ids * ~dropped
-            gone |= dropped | (unsure & ~grown(edges(ids), reach - 1))
+            gone |= dropped | (unsure & ~dilate(edges(ids), reach - 1))
         blank[window], kept[window] = gone, ids * ~gone
         return cls(kept, blank)
 

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
 
 from jostle.core.arrays import Array, LabelImage
-from jostle.vision.masks import edges, grown
+from jostle.vision.masks import dilate, edges
 
 _LEVEL_M = 1 / 255
 """The paper paints a depth image that spreads one metre over 8 bits."""
@@ -18,7 +18,7 @@ BORDER = 0.01
 
 def oil_painted(depth: Array, ids: LabelImage, radius_px: int) -> Array:
     """Near the outline of each id, a pixel takes the commonest depth within the radius."""
-    band = grown(edges(ids.astype(np.int16)), radius_px)
+    band = dilate(edges(ids.astype(np.int16)), radius_px)
     if not band.any():
         return depth
     disc = np.hypot(*np.mgrid[-radius_px : radius_px + 1, -radius_px : radius_px + 1]) <= radius_px

@@ -7,7 +7,7 @@ import numpy as np
 
 from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
-from jostle.vision.masks import at_border, connected, grown
+from jostle.vision.masks import at_border, connected, dilate
 from jostle.vision.stills import changes, is_much, nearer, opened
 
 _RAISED_M, _FLOATING_M = 0.012, 0.1
@@ -46,8 +46,8 @@ class _View:
         # Wide blind margins count as outside the image.
         blind = connected(opened(~usual, _WIDE_PX))
         outside = np.pad(np.isin(blind, at_border(blind, _BORDER_PX)), 1, constant_values=True)
-        self._edge = grown(outside, _BORDER_PX)[1:-1, 1:-1]
-        self._inner = ~grown(outside, round(_DEEP * min(blind.shape)))[1:-1, 1:-1]
+        self._edge = dilate(outside, _BORDER_PX)[1:-1, 1:-1]
+        self._inner = ~dilate(outside, round(_DEEP * min(blind.shape)))[1:-1, 1:-1]
 
     def has_hand(self, glimpse: Frame, neighbours: Sequence[Frame]) -> bool:
         """An object at the image's edge leads out of it too, but it is low, or short, or stays."""
@@ -60,17 +60,17 @@ class _View:
             return False
         changed = [changes(glimpse, each) for each in neighbours]
         if new.any():
-            only_news = any(not is_much(each & ~grown(new, 4)) for each in changed)
+            only_news = any(not is_much(each & ~dilate(new, 4)) for each in changed)
             return only_news or self._floats(depth, new) or bool((new & self._inner).any())
         # A forearm may stay where it is from one pause to the next, while its hand moves.
-        restless = all(is_much(each & grown(lasting, 1)) for each in changed)
+        restless = all(is_much(each & dilate(lasting, 1)) for each in changed)
         return restless and self._floats(depth, lasting)
 
     def _entering(self, depth: Array, behind: Array) -> Mask:
         """What stands before `behind` and leads out of the image, or is too near to measure."""
         lost = opened((depth == 0) & (behind > 0), _WIDE_PX)
         raised = opened(nearer(depth, behind, _RAISED_M * np.maximum(behind, 1) ** 2), 2) | lost
-        islands = connected(grown(raised, 1))
+        islands = connected(dilate(raised, 1))
         return np.isin(islands, islands[raised & self._edge]) & raised
 
     def _floats(self, depth: Array, entering: Mask) -> bool:

@@ -53,13 +53,13 @@ def with_mostly_covered(mask: Mask, labels: LabelImage) -> Mask:
     return mask | ((shares(labels, mask) > 0.5)[labels] & (labels > 0))
 
 
-def grown(mask: Mask, pixels: int) -> Mask:
+def dilate(mask: Mask, pixels: int) -> Mask:
     side = 2 * pixels + 1
     return cv2.dilate(mask.astype(np.uint8), np.ones((side, side), np.uint8)) > 0
 
 
-def shrunk(mask: Mask, pixels: int) -> Mask:
-    return ~grown(~mask, pixels)
+def erode(mask: Mask, pixels: int) -> Mask:
+    return ~dilate(~mask, pixels)
 
 
 def edges(labels: LabelImage) -> Mask:

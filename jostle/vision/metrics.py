@@ -1,7 +1,7 @@
 """The OCID and OSD benchmarks' measures: Overlap, Boundary and %75, from 0 to 100."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, astuple, dataclass
 
 import cv2
@@ -11,9 +11,6 @@ from scipy.optimize import linear_sum_assignment
 
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.vision.masks import overlaps, renumbered
-
-_LEAST_SPREAD = 0.3
-"""Points by which gains are taken to differ between episodes, however alike a few of them are."""
 
 
 @dataclass(frozen=True)
@@ -44,15 +41,6 @@ class Scores:
 def mean_scores(scores: Iterable[Scores]) -> Scores:
     """A set's score is the mean of its images' values, F included."""
     return Scores(*np.mean([astuple(score) for score in scores], axis=0).tolist())
-
-
-def gain_and_noise(gains: Sequence[float]) -> tuple[float, float]:
-    """The mean and its standard error. An episode is one sample: its frames are much alike."""
-    if not gains:
-        return 0.0, 0.0
-    # One episode says nothing of the spread, so assume a wide one.
-    spread = max(float(np.std(gains, ddof=1)), _LEAST_SPREAD) if len(gains) > 1 else 2.0
-    return float(np.mean(gains)), spread / len(gains) ** 0.5
 
 
 def score(predicted: LabelImage, true: LabelImage) -> Scores:

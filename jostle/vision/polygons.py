@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from jostle.core.arrays import Array, Mask
 
-_MOST_OUTLINES = 64
+_MAX_OUTLINES = 64
 """The largest are kept. More than these are specks and pinholes."""
 _FINER, _TOLERANCE_PX = 4, 0.75
 
@@ -33,7 +33,7 @@ def polygon_of(mask: Mask, tolerance: float = 0) -> Array:
     found, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     # A hole is smaller than the piece that it is in, so it is never kept without that.
     outlines = sorted(found, key=lambda each: (cv2.contourArea(each), len(each)), reverse=True)
-    path, *others = (_simplified(each, tolerance)[:, 0] for each in outlines[:_MOST_OUTLINES])
+    path, *others = (_simplified(each, tolerance)[:, 0] for each in outlines[:_MAX_OUTLINES])
     for other in others:
         distances, nearest = KDTree(path).query(other)
         start = int(distances.argmin())

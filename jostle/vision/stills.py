@@ -8,7 +8,7 @@ import numpy as np
 
 from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
-from jostle.vision.masks import grown
+from jostle.vision.masks import dilate
 
 GLIMPSE_PX = 160
 """The longer side of a glimpse is at least this, and under twice this."""
@@ -80,7 +80,7 @@ def changes(a: Frame, b: Frame) -> Mask:
     """
     color, depth = _color_change(a.color, b.color), _depth_change(a.depth, b.depth)
     if depth.mean() < _DEPTH_ALONE:
-        depth &= grown(color > _FAINT, 1)
+        depth &= dilate(color > _FAINT, 1)
     return depth | opened(color > _PLAIN, 2)
 
 

@@ -13,7 +13,7 @@ from jostle.core.arrays import Array, Mask
 from jostle.core.box import Box
 from jostle.core.frame import Calibration, Frame
 from jostle.core.transforms import transform
-from jostle.vision.masks import shrunk
+from jostle.vision.masks import erode
 from jostle.vision.points import resize_frame, world_points
 from jostle.vision.visibility import unread
 
@@ -50,7 +50,7 @@ class Viewpoint:
             small.depth > 0
         )
         grey = cv2.cvtColor(small.color, cv2.COLOR_RGB2GRAY).astype(np.float32)
-        detail = (grey - cv2.GaussianBlur(grey, (0, 0), 2)) * shrunk(~raised, 6)
+        detail = (grey - cv2.GaussianBlur(grey, (0, 0), 2)) * erode(~raised, 6)
         camera, holes = _in_a_row(frame.calibration), unread(frame, workspace)
         return cls(camera, frame.depth.shape[1], detail, plane, holes=holes)
 

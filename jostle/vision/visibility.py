@@ -48,7 +48,7 @@ def spread(labels: LabelImage, over: Mask, reach_px: float) -> LabelImage:
     )
 
 
-class Sight:
+class Visibility:
     """Of a frame whose world has the table top at z = 0. The table itself hides nothing."""
 
     def __init__(self, frame: Frame) -> None:
@@ -68,7 +68,7 @@ class Sight:
             np.float32
         )
 
-    def without(self, mask: Mask) -> Sight:
+    def without(self, mask: Mask) -> Visibility:
         """As if these pixels hid nothing, and all others a pixel more, since edges are unsure."""
         rest = copy(self)
         rest._depth = cv2.erode(np.where(mask, np.inf, self._depth), np.ones((3, 3)))

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import numpy as np
 
 from jostle.collector.collect import Collector
-from jostle.sim.fault_injection import Mishaps
+from jostle.sim.fault_injection import FaultInjector
 from jostle.workflow.config import load_config
 from tests.helpers import BODY
 
@@ -24,22 +24,22 @@ def settings_with(*changes):
 
 @contextmanager
 def collecting(store, *changes, faults=(), prepare=lambda cell: None):
-    """Yields the `collector`, and once it has begun the `cell`, its `mishaps` and its `calls`."""
+    """Yields the `collector`, and once it has begun the `cell`, its `injector` and its `calls`."""
     seen = SimpleNamespace(calls=[], settings=settings_with(*changes))
 
     def logged(device, name):
         call = getattr(device, name)
         setattr(device, name, lambda *given: (seen.calls.append(name), call(*given))[1])
 
-    def mishaps(cell, *rest):
-        seen.cell, seen.mishaps = cell, Mishaps(cell, *rest)
-        seen.mishaps.due |= set(faults)
+    def injector(cell, *rest):
+        seen.cell, seen.injector = cell, FaultInjector(cell, *rest)
+        seen.injector.due |= set(faults)
         prepare(cell)
         logged(cell.arm, "follow"), logged(cell.camera, "capture")
-        return seen.mishaps
+        return seen.injector
 
     with (
-        patch("jostle.sim.fault_injection.Mishaps", mishaps),
+        patch("jostle.sim.fault_injection.FaultInjector", injector),
         Collector(store, seen.settings) as collector,
     ):
         seen.collector = collector

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from jostle.collector.calibration.depth_scale import depth_correction, depth_ratios
 from jostle.collector.calibration.methods import by_board, by_tag
-from jostle.collector.cell.camera_monitor import Lookout
+from jostle.collector.cell.camera_monitor import CameraMonitor
 from jostle.collector.episode import EpisodeRunner
 from jostle.core.errors import CameraMoved, InputError
 from jostle.core.transforms import transform
@@ -103,7 +103,7 @@ def test_a_plain_table_is_refused_until_tape_lets_a_knock_show(monkeypatch, tmp_
         with pytest.raises(InputError, match="too plain"):
             by_board(replace(cell.devices, arm=None, gripper=None), settings)
         prints.stick_tape(cell, settings.robot.workspace, np.random.default_rng(0))
-        lookout = Lookout(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
+        lookout = CameraMonitor(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
         lookout.capture(), lookout.capture()
         assert np.load(tmp_path / "view.npz")["has_pattern"]
         pose, pan = cell.camera.T_world_camera, Rotation.from_euler("z", 1.5, degrees=True)
@@ -118,7 +118,7 @@ def test_with_its_calibration_5_mm_and_a_degree_off_the_robot_still_works(tmp_pa
     rng = np.random.default_rng(0)
     with simulated_cell(settings.sim, settings.robot, rng) as cell:
         contacts, _ = watch_contacts(cell)
-        camera = Lookout(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
+        camera = CameraMonitor(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
         runner = EpisodeRunner(
             replace(cell.devices, camera=camera), DepthSegmenter(), "", settings, rng
         )

@@ -25,7 +25,7 @@ from jostle.robot.devices import Trajectory
 from jostle.robot.settings import DeadlineSettings
 from jostle.sim import meshes
 from jostle.sim.cell import simulated_cell
-from jostle.storage.run.control import Steering
+from jostle.storage.run.control import RunControl
 from jostle.storage.store import Store
 from tests.collector.contacts import watch_contacts
 from tests.collector.persistent import collecting, is_at_rest, is_parked
@@ -39,7 +39,7 @@ def strike_at(seen, fault, call, number):
         def append(self, name):
             super().append(name)
             if name == call and self.count(call) == number:
-                seen.mishaps.due.add(fault)
+                seen.injector.due.add(fault)
 
     seen.calls = Counting()
 
@@ -76,7 +76,7 @@ def test_a_dropped_object_is_recorded_and_a_stuck_one_is_set_down_again(store):
 
             def arm(stage, _, fault=fault):
                 if stage == "looking":
-                    seen.mishaps.due.add(fault)
+                    seen.injector.due.add(fault)
 
             turn = seen.collector.collect(arm)
             assert store.record(turn.name).actions[-1].outcome == outcome
@@ -163,9 +163,9 @@ def test_an_order_to_halt_stops_a_motion_that_is_under_way():
 
 @pytest.mark.parametrize("order", ["halt", "pause"])
 def test_an_order_keeps_the_frames_taken_so_far(store, order):
-    (steering := Steering(store)).begin()
+    (control := RunControl(store)).begin()
     with Collector(store, CollectorSettings(pushes=5, policy="random")) as collector:
-        turn = collector.collect(lambda stage, done: done and steering.give(order))
+        turn = collector.collect(lambda stage, done: done and control.give(order))
     record = store.record(turn.name)
     assert (len(record.frame_names), len(record.actions)) == (2, 1) and "stopped" in record.fault
 

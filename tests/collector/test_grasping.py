@@ -8,7 +8,7 @@ import pytest
 
 from jostle.collector.episode import EpisodeRunner
 from jostle.collector.execution.skills import Skills
-from jostle.collector.perception import Eyes
+from jostle.collector.perception import Perception
 from jostle.collector.settings import CollectorSettings
 from jostle.core.errors import MotionError
 from jostle.grasping.planner import GraspPlanner
@@ -79,8 +79,8 @@ def test_a_pot_too_wide_to_span_is_taken_by_its_wall_and_the_pose_is_stored(stor
 def test_a_grasp_from_the_side_touches_with_the_fingers_alone_and_ends_parked():
     post = meshes.moved(meshes.box((0.045, 0.1, 0.2)), (0.5, 0, 0.101))
     with cell_with([post]) as (cell, _):
-        eyes = Eyes(cell.devices, load_segmenter("depth"), SETTINGS.robot)
-        scene = eyes.scene(cell.camera.capture())
+        perception = Perception(cell.devices, load_segmenter("depth"), SETTINGS.robot)
+        scene = perception.scene(cell.camera.capture())
         skills = Skills(cell.devices, scene)
         leaning = [
             grasp

@@ -10,7 +10,7 @@ from jostle.collector.pushing.singulation import room_pushes
 from jostle.grasping.planner import GraspPlanner
 from jostle.grasping.settings import GraspSettings
 from jostle.robot import kinematics
-from jostle.robot.heightmap import Obstacles
+from jostle.robot.heightmap import Heightmap
 from jostle.robot.scene import Scene
 from jostle.vision.depth_filters import denoised
 from jostle.vision.masks import renumbered
@@ -24,7 +24,7 @@ PARK = np.array(ROBOT.park)
 
 def seen(frame, detections):
     joints = kinematics.top_down_joints(PARK, kinematics.nearest_yaw(PARK, 0.0))
-    return Scene(frame, renumbered(detections), Obstacles(frame, joints, 0, ROBOT), ROBOT)
+    return Scene(frame, renumbered(detections), Heightmap(frame, joints, 0, ROBOT), ROBOT)
 
 
 def direction(plan):

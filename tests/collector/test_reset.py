@@ -7,13 +7,13 @@ import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from jostle.collector.cell.camera_monitor import Lookout
+from jostle.collector.cell.camera_monitor import CameraMonitor
 from jostle.collector.cell.stillness import Stillness
-from jostle.collector.perception import Eyes
+from jostle.collector.perception import Perception
 from jostle.collector.reset.rebuild_pile import Reset
 from jostle.core.errors import CameraError, CameraMoved, SceneError
 from jostle.core.transforms import transform
-from jostle.robot.heightmap import Obstacles
+from jostle.robot.heightmap import Heightmap
 from jostle.robot.scene import Scene
 from jostle.sim import meshes
 from jostle.sim.cell import simulated_cell
@@ -39,7 +39,9 @@ def test_a_reset_fetches_from_the_supply_and_brings_strays_in_from_the_edges():
     rng = np.random.default_rng(0)
     with simulated_cell(settings.sim, settings.robot, rng, stock) as cell:
         counts, speeds = watch_contacts(cell)
-        Reset(Eyes(cell.devices, load_segmenter("msmformer"), settings.robot), settings, rng).run()
+        Reset(
+            Perception(cell.devices, load_segmenter("msmformer"), settings.robot), settings, rng
+        ).run()
         world, objects = cell.world, cell.objects
         places = np.array([world.position(body) for body in objects])
         gaps = [min(world.gap(a, b, 1) for b in objects if b != a) for a in objects]
@@ -85,9 +87,9 @@ def test_an_object_against_the_robots_own_base_is_not_taken_for_a_hand():
         return [world.add([meshes.box((0.24, 0.06, 0.05))], 0.2, (0.21, 0, 0.026))]
 
     with simulated_cell(settings.sim, settings.robot, np.random.default_rng(0), stock) as cell:
-        eyes = Eyes(cell.devices, load_segmenter("depth"), settings.robot)
-        scene = eyes.scene(cell.camera.capture())
-    assert scene.obstacles.known[0].any() and not scene.is_intruded
+        perception = Perception(cell.devices, load_segmenter("depth"), settings.robot)
+        scene = perception.scene(cell.camera.capture())
+    assert scene.heightmap.known[0].any() and not scene.is_intruded
 
 
 def test_what_leads_out_of_the_image_is_shunned_until_it_has_long_been_still():
@@ -95,9 +97,9 @@ def test_what_leads_out_of_the_image_is_shunned_until_it_has_long_been_still():
 
     def is_shunned(x, time):
         frame = replace(render_boxes([((0.05, 0.5, 0.04), x, 0.4, 0)], time)[0], time=time)
-        obstacles = Obstacles(frame, None, 0, robot)
+        heightmap = Heightmap(frame, None, 0, robot)
         scene = Scene(
-            frame, np.zeros((480, 640), int), obstacles, robot, still=stillness.see(frame)
+            frame, np.zeros((480, 640), int), heightmap, robot, still=stillness.see(frame)
         )
         return not scene.may_touch(np.array([[x, 0.2, 0.02]]))[0]
 
@@ -125,7 +127,9 @@ def test_a_knock_shows_even_between_two_runs_but_a_new_pile_and_light_do_not(
     def look(seed, knock):
         with simulated_cell(settings.sim, settings.robot, np.random.default_rng(seed)) as cell:
             cell.camera.T_world_camera = cell.camera.T_world_camera @ knock
-            Lookout(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "").capture()
+            CameraMonitor(
+                cell.camera, settings.robot.workspace, tmp_path / "view.npz", ""
+            ).capture()
 
     look(0, np.eye(4))
     knock = transform(Rotation.from_euler(axis, degrees, degrees=True).as_matrix(), (metres, 0, 0))
@@ -139,7 +143,7 @@ def test_a_knock_shows_even_between_two_runs_but_a_new_pile_and_light_do_not(
 def test_a_wide_swing_that_keeps_the_tables_plane_is_not_taken_for_a_plain_table(tmp_path):
     settings = settings_with()
     with simulated_cell(settings.sim, settings.robot, np.random.default_rng(0)) as cell:
-        lookout = Lookout(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
+        lookout = CameraMonitor(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
         lookout.capture(), lookout.capture()
         swing = Rotation.from_euler("z", 15, degrees=True).as_matrix()
         pose = cell.camera.T_world_camera

@@ -7,15 +7,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from jostle.collector.cell.table_monitor import TableWatch
+from jostle.collector.cell.table_monitor import TableMonitor
 from jostle.collector.episode import EpisodeRunner
-from jostle.collector.perception import Eyes
+from jostle.collector.perception import Perception
 from jostle.robot.devices import Devices
-from jostle.robot.heightmap import Obstacles
+from jostle.robot.heightmap import Heightmap
 from jostle.robot.motion import posture_of, to_park
 from jostle.robot.scene import Scene
 from jostle.workflow.config import load_config
-from jostle.workflow.loop.cell_schedule import Shift
+from jostle.workflow.loop.cell_schedule import CellSchedule
 from jostle.workflow.supervisor.messages import Job, Line
 from tests.collector.persistent import collecting, settings_with
 from tests.helpers import render_boxes
@@ -41,7 +41,7 @@ def cell_showing(scenes):
 
 def test_a_box_that_cannot_move_is_pushed_twice_and_then_only_once_it_has_been_moved():
     moved = (BOX[0], 0.5, 0.115, 0)
-    cell, watch = cell_showing([[BOX]] * 4 + [[moved]] * 3), TableWatch()
+    cell, watch = cell_showing([[BOX]] * 4 + [[moved]] * 3), TableMonitor()
 
     def pushes():
         runner = EpisodeRunner(*cell, "any", SETTINGS, np.random.default_rng(0), None, watch)
@@ -64,10 +64,12 @@ def test_a_box_that_cannot_move_is_pushed_twice_and_then_only_once_it_has_been_m
 )
 def test_an_object_is_lost_if_it_turns_up_nowhere_in_the_workspace(after, lost):
     devices, segmenter = cell_showing([[BOX, OTHER], after])
-    eyes = Eyes(devices, segmenter, SETTINGS.robot, None, TableWatch(loses_nothing=True))
+    perception = Perception(
+        devices, segmenter, SETTINGS.robot, None, TableMonitor(loses_nothing=True)
+    )
     for _ in range(2):
-        eyes.scene(devices.camera.capture())
-    notices = eyes.watch.take_notices()
+        perception.scene(devices.camera.capture())
+    notices = perception.watch.take_notices()
     assert len(notices) == lost and all("last seen at x 0.4" in each for each in notices)
 
 
@@ -82,7 +84,7 @@ def test_a_run_is_told_of_an_object_that_falls_off_the_table(store):
     with collecting(store, prepare=fall_after_the_first_look) as seen:
         turn = seen.collector.collect()
     line = Line(None, job := Job(store.path, load_config(None, [])))
-    Shift(job, store, line, "robot").ended(turn)
+    CellSchedule(job, store, line, "robot").ended(turn)
     (text,) = [text for kind, text in line.report.news if kind == "notice"]
     assert "an object was lost" in text and turn.error is None
 
@@ -90,8 +92,8 @@ def test_a_run_is_told_of_an_object_that_falls_off_the_table(store):
 def test_a_hole_in_the_depth_that_stays_is_told_of_once():
     frame, labels = render_boxes([BOX])
     blind = replace(frame, depth=frame.depth * (labels == 0))
-    scene = Scene(blind, labels, Obstacles(blind, None, 0, SETTINGS.robot), SETTINGS.robot)
-    watch = TableWatch()
+    scene = Scene(blind, labels, Heightmap(blind, None, 0, SETTINGS.robot), SETTINGS.robot)
+    watch = TableMonitor()
     for _ in range(12):
         watch.see(scene)
     (notice,) = watch.take_notices()

@@ -6,7 +6,7 @@ import pytest
 
 from jostle.core.episode import EpisodeLabels, Instance
 from jostle.finetune.gate.decision import Comparison
-from jostle.finetune.gate.held_out import Evidence, HeldOut
+from jostle.finetune.gate.held_out import EpisodeScores, HeldOut
 from jostle.finetune.settings import GateSettings
 from jostle.storage.models.loading import load_segmenter
 from jostle.vision.masks import present
@@ -16,7 +16,7 @@ from tests.helpers import episode_of, pushed_boxes, render_boxes
 
 def evidence(piles, frames=(), moves=()):
     piles, frames = ([Scores(*[each] * 7) for each in part] for part in (piles, frames))
-    return Evidence(piles, frames, list(moves))
+    return EpisodeScores(piles, frames, list(moves))
 
 
 def decided(gains, faults=(), frames=(0,), moves=(0,)):

@@ -12,7 +12,7 @@ from jostle.grasping.families import pinches_of
 from jostle.grasping.planner import GraspPlanner
 from jostle.grasping.ranking import ranked
 from jostle.grasping.settings import GraspSettings, GripperSettings
-from jostle.robot.heightmap import Obstacles
+from jostle.robot.heightmap import Heightmap
 from jostle.robot.scene import Scene
 from jostle.robot.settings import RobotSettings
 from jostle.sim import meshes
@@ -43,7 +43,7 @@ def box(size, x=0.5, y=0.0, z=0.0):
 
 def scene_of(*things):
     frame, ids = render_things(things)
-    return Scene(frame, ids, Obstacles(frame, None, 0, ROBOT), ROBOT)
+    return Scene(frame, ids, Heightmap(frame, None, 0, ROBOT), ROBOT)
 
 
 def finger_points(grasp):

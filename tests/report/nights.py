@@ -6,7 +6,7 @@ from datetime import datetime
 from unittest import mock
 
 from jostle.storage.records import AuditRecord
-from jostle.storage.run.control import Steering
+from jostle.storage.run.control import RunControl
 from jostle.storage.run.journal import Journal
 from jostle.vision.metrics import Scores
 
@@ -23,14 +23,14 @@ def run(store, began, ended=None, cause="time_up", reason="the time is up"):
     """With no end, it was killed."""
     journal = Journal(store)
     with at(began):
-        record = Steering(store).begin()
+        record = RunControl(store).begin()
         journal.begin(record.started)
     yield journal
     if ended is not None:
         with at(ended):
             record.state, record.ended, record.cause = "ended", time.time(), cause
             record.reason = reason
-            Steering(store).write(record)
+            RunControl(store).write(record)
             journal.add("ended", reason, cause)
 
 

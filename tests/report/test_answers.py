@@ -10,13 +10,13 @@ import pytest
 from jostle.core.actions import Grasp
 from jostle.core.wording import clock
 from jostle.report import answers
-from jostle.report.alerts import find_needs
+from jostle.report.alerts import find_alerts
 from jostle.report.episodes import read_rows
 from jostle.report.models import Models
 from jostle.report.night import Night
 from jostle.storage.audits import add_audit
 from jostle.storage.run import journal as journals
-from jostle.storage.run.quarantine import set_aside
+from jostle.storage.run.quarantine import quarantine
 from jostle.workflow.supervisor.messages import TOLD_TO_STOP
 from tests.helpers import tiny_episode, tiny_labels, untrained_model, verdict
 from tests.report.nights import EVENING, at, audit_of, run
@@ -45,7 +45,7 @@ def morning(store, free_gb=100, hour=None):
             answers.did_it_run(night),
             answers.how_much(night, rows),
             answers.is_it_better(models),
-            [n.text for n in find_needs(store, night, rows, damaged, models) if n.urgent],
+            [n.text for n in find_alerts(store, night, rows, damaged, models) if n.urgent],
         )
 
 
@@ -188,7 +188,7 @@ def test_a_fault_that_keeps_coming_is_pointed_out(store):
         for wait in range(10):
             journal.add("fault", f"The robot: it is dark; again in {wait} s")
     night = Night.last_of(store, [])
-    needs = find_needs(store, night, [], {}, Models.since(store, night.began))
+    needs = find_alerts(store, night, [], {}, Models.since(store, night.began))
     assert needs[-1].text == "One fault came 10 times. The robot: it is dark."
 
 
@@ -199,7 +199,7 @@ def test_what_else_needs_a_person(store):
     for name in ("damaged", "stubborn", "waiting"):
         store.add_episode(tiny_episode(), name)
     (store.episode_folder("damaged") / "zarr.json").write_text("{")
-    set_aside(store, "stubborn", "it crashed")
+    quarantine(store, "stubborn", "it crashed")
     (store.path / "models/starter/model.safetensors").unlink()
     causes = ("2.0 GB free", "20% of the last 30 grasps", "cannot be read: damaged")
     causes += ("stubborn: it", "1 episode to", "model.safetensors: missing")
@@ -244,7 +244,7 @@ def test_an_audit_that_is_too_small_gives_the_command_for_one_that_is_not(store,
 
     def advice():
         night = Night.last_of(store, [])
-        return find_needs(store, night, [], {}, Models.since(store, night.began))[-1]
+        return find_alerts(store, night, [], {}, Models.since(store, night.began))[-1]
 
     assert advice().text.endswith("4 more. The store has 0, so collect more first.")
     collect(store, *range(22))
@@ -268,7 +268,7 @@ def test_only_a_promotion_makes_the_model_better_and_never_truly(store, tmp_path
 
 
 def test_the_journal_is_bounded_and_outlives_a_cut_line(store, monkeypatch):
-    monkeypatch.setattr(journals, "MOST_BYTES", 1000)
+    monkeypatch.setattr(journals, "MAX_BYTES", 1000)
     with run(store, 0) as journal:
         for number in range(100):
             journal.add("fault", f"\udc80 {number}\n")

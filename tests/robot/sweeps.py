@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from jostle.collector.cell.stillness import Stillness
 from jostle.collector.episode import EpisodeRunner
 from jostle.collector.execution.homing import Homing
-from jostle.collector.perception import Eyes
+from jostle.collector.perception import Perception
 from jostle.collector.reset.rebuild_pile import Reset
 from jostle.core.errors import CellFault
 from jostle.robot.devices import Devices
@@ -21,7 +21,7 @@ from jostle.robot.motion import posture_of, to_park
 from jostle.sim import meshes
 from jostle.sim.panda import FINGERS, SimArm, SimGripper
 from jostle.sim.world import Light, World
-from jostle.vision.masks import renumbered, shrunk
+from jostle.vision.masks import erode, renumbered
 from jostle.vision.points import world_points
 from jostle.workflow.config import load_config
 
@@ -118,8 +118,8 @@ def with_glass(frame, kind, rng, area):
     patches = cv2.resize(rng.standard_normal((80, 100)), size) > 0.3
     depth = {
         "blank": 0,
-        "patchy": frame.depth * (patches & shrunk(glass, 2)),
-        "outline": frame.depth * shrunk(glass, 3),
+        "patchy": frame.depth * (patches & erode(glass, 2)),
+        "outline": frame.depth * erode(glass, 3),
         "refracting": frame.depth * 1.1,
     }[kind]
     return replace(frame, depth=np.where(glass, depth, frame.depth).astype(np.float32)), parts
@@ -167,7 +167,7 @@ def sent_for(frame, ids, settings, rng, everything=False):
     if everything:
         with suppress(CellFault):
             arm.posture, arm.opening = park, 0.0
-            Reset(Eyes(devices, segmenter, robot, Stillness(0)), settings, rng).run()
+            Reset(Perception(devices, segmenter, robot, Stillness(0)), settings, rng).run()
         with suppress(CellFault):
             if arm.motions:
                 stopped = arm.motions[rng.integers(len(arm.motions))]

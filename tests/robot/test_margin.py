@@ -9,7 +9,7 @@ from jostle.collector.execution.skills import Skills
 from jostle.core.box import Box
 from jostle.grasping.planner import GraspPlanner
 from jostle.robot.devices import Devices
-from jostle.robot.heightmap import Obstacles
+from jostle.robot.heightmap import Heightmap
 from jostle.robot.motion import posture_of, to_park
 from jostle.robot.scene import Scene
 from tests.helpers import render_boxes
@@ -37,7 +37,7 @@ class Inexact(Recorder):
 
 def grasp_in_the_open():
     frame, ids = render_boxes([((0.04, 0.04, 0.05), 0.5, 0.05, 0)])
-    scene = Scene(frame, ids, Obstacles(frame, None, 0, LAB.robot), LAB.robot)
+    scene = Scene(frame, ids, Heightmap(frame, None, 0, LAB.robot), LAB.robot)
     grasps = GraspPlanner.load(LAB.grasping).propose(scene).grasps
     return scene, skills_in(scene, LAB.robot.workspace).first_feasible(grasps)
 

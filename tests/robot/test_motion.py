@@ -10,7 +10,7 @@ from jostle.core.box import Box
 from jostle.core.errors import MotionError
 from jostle.robot import kinematics
 from jostle.robot.hand import Fingers, Spheres
-from jostle.robot.heightmap import ClearTable, Obstacles
+from jostle.robot.heightmap import ClearTable, Heightmap
 from jostle.robot.motion import Move, plan, posture_of
 from jostle.robot.settings import RobotSettings
 from tests.helpers import BODY, render_boxes
@@ -31,8 +31,8 @@ def frame():
 
 
 @pytest.fixture(scope="module")
-def obstacles(frame):
-    return Obstacles(frame, at(*ROBOT.park), 0.0, ROBOT)
+def heightmap(frame):
+    return Heightmap(frame, at(*ROBOT.park), 0.0, ROBOT)
 
 
 @pytest.mark.parametrize(
@@ -49,24 +49,24 @@ def obstacles(frame):
         ((0.6, 0.2, 0.02), (0.6, 0.32, 0.02), True, "outside the workspace"),
     ],
 )
-def test_unsafe_moves_are_refused(obstacles, start, end, touching, cause):
+def test_unsafe_moves_are_refused(heightmap, start, end, touching, cause):
     with pytest.raises(MotionError, match=cause):
-        plan(at(*start), Move(np.array(end), DOWN, 0.0, touching), obstacles, ROBOT)
+        plan(at(*start), Move(np.array(end), DOWN, 0.0, touching), heightmap, ROBOT)
 
 
-def test_fingers_may_touch_but_only_slowly(obstacles):
+def test_fingers_may_touch_but_only_slowly(heightmap):
     move = Move(np.array([0.52, 0.0, 0.1]), DOWN, 0.0, touching=True)
-    trajectory = plan(at(0.6, 0.0, 0.1), move, obstacles, ROBOT)
+    trajectory = plan(at(0.6, 0.0, 0.1), move, heightmap, ROBOT)
     steps = np.linalg.norm(np.diff(BODY.tips(trajectory.joints), axis=0), axis=1)
     assert (steps / np.diff(trajectory.times)).max() <= ROBOT.contact_speed + 1e-9
 
 
-def test_space_that_the_camera_cannot_see_is_not_free(obstacles):
+def test_space_that_the_camera_cannot_see_is_not_free(heightmap):
     tip = replace(
         BODY.spheres(at(0.5, 0, 0.2), 0.0), radii=np.array([0.005]), fingers=np.array([True])
     )
     behind, in_front = (
-        obstacles.headroom(replace(tip, centres=np.array([[x, 0.0, 0.03]])), 0.0)[0]
+        heightmap.vertical_clearance(replace(tip, centres=np.array([[x, 0.0, 0.03]])), 0.0)[0]
         for x in (BOX_X - 0.055, BOX_X + 0.055)
     )
     assert behind < 0 < in_front
@@ -74,7 +74,7 @@ def test_space_that_the_camera_cannot_see_is_not_free(obstacles):
 
 def test_a_blind_camera_allows_no_motion(frame):
     with pytest.raises(MotionError, match="no depth"):
-        Obstacles(replace(frame, depth=0 * frame.depth), at(*ROBOT.park), 0.0, ROBOT)
+        Heightmap(replace(frame, depth=0 * frame.depth), at(*ROBOT.park), 0.0, ROBOT)
 
 
 @given(
@@ -84,11 +84,11 @@ def test_a_blind_camera_allows_no_motion(frame):
     st.floats(-3, 0),
     st.sampled_from([(0, 0, 0), (0.5, 0, 0), (-1.1, 0, 0), (0, 0.9, 0), (0.4, -0.5, 0)]),
 )
-def test_no_planned_move_enters_the_table_or_the_box(obstacles, x, y, z, yaw, lean):
+def test_no_planned_move_enters_the_table_or_the_box(heightmap, x, y, z, yaw, lean):
     rotation = Rotation.from_rotvec(lean).as_matrix() @ kinematics.pointing_down(yaw)
     move = Move(np.array([x, y, z]), rotation, 0.04)
     try:
-        trajectory = plan(at(0.6, 0.2, 0.2), move, obstacles, ROBOT)
+        trajectory = plan(at(0.6, 0.2, 0.2), move, heightmap, ROBOT)
     except MotionError:
         assert z < 0.15 or any(lean), "an upright move well above the box was refused"
         return
@@ -101,14 +101,14 @@ def test_no_planned_move_enters_the_table_or_the_box(obstacles, x, y, z, yaw, le
 
 
 def test_a_stray_pixel_in_the_air_bars_no_way_but_a_wire_or_a_thing_with_sparse_depth_does(
-    frame, obstacles
+    frame, heightmap
 ):
     def top_with(window):
         depth = frame.depth.copy()
         depth[window] = 0.4
-        return Obstacles(replace(frame, depth=depth), None, 0.0, ROBOT).top
+        return Heightmap(replace(frame, depth=depth), None, 0.0, ROBOT).top
 
-    assert top_with(np.s_[200:202, 400:402]) == obstacles.top < 0.13
+    assert top_with(np.s_[200:202, 400:402]) == heightmap.top < 0.13
     assert top_with(np.s_[150:200, 400:401]) > 0.3
     assert top_with(np.s_[150:200:4, 400:440:4]) > 0.3
 

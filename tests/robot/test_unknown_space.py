@@ -9,12 +9,12 @@ import pytest
 from jostle.core.box import Box
 from jostle.core.errors import MotionError
 from jostle.robot.hand import Spheres
-from jostle.robot.heightmap import Obstacles
+from jostle.robot.heightmap import Heightmap
 from jostle.robot.motion import from_above, plan, posture_of
 from jostle.robot.settings import RobotSettings
 from jostle.sim.cell import simulated_cell
 from jostle.sim.settings import SimSettings
-from jostle.vision.masks import grown
+from jostle.vision.masks import dilate
 from jostle.vision.viewpoint import Viewpoint
 from tests.helpers import render_boxes
 from tests.robot.sweeps import GLASSES, lab_settings, least_gaps, sent_for, with_glass
@@ -29,26 +29,26 @@ def with_glare(frame, centre=(320, 240), axes=(90, 60)):
     return replace(frame, depth=cv2.ellipse(frame.depth.copy(), centre, axes, 0, 0, 360, 0, -1))
 
 
-def cross(obstacles, height, **how):
+def cross(heightmap, height, **how):
     """Over the middle of the workspace."""
     start, end = (from_above(np.array([0.5, y, height]), 0.0, 0.0) for y in (-0.2, 0.2))
-    plan(posture_of(start, ROBOT.body), replace(end, **how), obstacles, ROBOT)
+    plan(posture_of(start, ROBOT.body), replace(end, **how), heightmap, ROBOT)
 
 
 @pytest.fixture(scope="module")
 def bottle():
     frame, ids = render_boxes([BOTTLE, LOW_BOX])
-    return replace(frame, depth=frame.depth * ~grown(ids == 1, 2))
+    return replace(frame, depth=frame.depth * ~dilate(ids == 1, 2))
 
 
 def test_neither_hand_nor_fingers_nor_load_pass_through_a_tall_thing_with_no_depth(bottle):
-    obstacles = Obstacles(bottle, None, 0.0, ROBOT)
+    heightmap = Heightmap(bottle, None, 0.0, ROBOT)
     for touching in (False, True):
         with pytest.raises(MotionError, match="something on the table"):
-            cross(obstacles, 0.235, touching=touching)
-    cross(obstacles, 0.4)
+            cross(heightmap, 0.235, touching=touching)
+    cross(heightmap, 0.4)
     with pytest.raises(MotionError, match="holds would pass where the camera has no depth"):
-        cross(obstacles, 0.4, load=Spheres.ball(0.16))
+        cross(heightmap, 0.4, load=Spheres.ball(0.16))
 
 
 @pytest.mark.parametrize("kind", GLASSES)
@@ -64,11 +64,11 @@ def test_glare_that_the_bare_table_had_is_table_but_hides_no_bottle(bottle, tmp_
     Viewpoint.of(with_glare(render_boxes([], 1)[0]), ROBOT.workspace).save(tmp_path / "view.npz")
     holes = Viewpoint.load(tmp_path / "view.npz").holes
     glaring = with_glare(render_boxes([((0.05, 0.05, 0.12), 0.35, 0.2, 0)])[0], axes=(93, 63))
-    cross(Obstacles(glaring, None, 0.0, ROBOT, table_holes=holes), 0.03)
+    cross(Heightmap(glaring, None, 0.0, ROBOT, table_holes=holes), 0.03)
     with pytest.raises(MotionError, match="something on the table"):
-        cross(Obstacles(glaring, None, 0.0, ROBOT), 0.15)
+        cross(Heightmap(glaring, None, 0.0, ROBOT), 0.15)
     with pytest.raises(MotionError, match="something on the table"):
-        cross(Obstacles(with_glare(bottle), None, 0.0, ROBOT, table_holes=holes), 0.235)
+        cross(Heightmap(with_glare(bottle), None, 0.0, ROBOT, table_holes=holes), 0.235)
 
 
 def test_new_glare_is_kept_away_from_and_the_work_goes_on():
@@ -84,4 +84,4 @@ def test_the_shadows_and_the_black_parts_of_the_arm_are_no_things():
         cell.arm.put(joints := posture_of(from_above(np.array([0.55, 0, 0.2]), 0, 0), ROBOT.body))
         frame = cell.camera.capture()
     for seen in (frame, replace(frame, depth=np.where(frame.depth < 0.55, 0, frame.depth))):
-        assert Obstacles(seen, joints, 0.0, ROBOT).unknown_near(np.array([0.5, 0]), 0.4) < 0.05
+        assert Heightmap(seen, joints, 0.0, ROBOT).unknown_near(np.array([0.5, 0]), 0.4) < 0.05

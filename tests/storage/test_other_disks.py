@@ -14,7 +14,7 @@ from jostle.core.errors import DiskFull, StoreRefused
 from jostle.datasets import images
 from jostle.datasets.own_images import OwnImages
 from jostle.models.starters import starter_folder
-from jostle.storage.disk_space import check_room
+from jostle.storage.disk_space import check_free_space
 from jostle.storage.exclusions import exclude, include
 from jostle.storage.inspection import verify
 from jostle.storage.store import Store
@@ -58,7 +58,7 @@ def test_the_other_disk_is_watched_too(jostle, tmp_path, other_disk, monkeypatch
         shutil, "disk_usage", lambda path: SimpleNamespace(free=1e12 * (path.resolve() != disk))
     )
     with pytest.raises(DiskFull, match="episodes"):
-        check_room(store.path, 1)
+        check_free_space(store.path, 1)
     shutil.rmtree(disk)
     with pytest.raises(StoreRefused, match="is it mounted"):
         Store(store.path)

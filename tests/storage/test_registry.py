@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 
 from jostle.models.networks import load_network
 from jostle.storage.inspection import status, verify
-from jostle.storage.models.state import Standing
+from jostle.storage.models.state import RegistryState
 from jostle.storage.records import ChoiceRecord, ModelRecord
 from jostle.storage.store import Store
 from tests.helpers import untrained_model, verdict
@@ -94,7 +94,7 @@ def test_a_model_that_was_rolled_back_never_returns_by_itself(events):
             facts = {"number": len(choices) + 1, "created": 0, "after": len(models) - 1}
             choices.append(ChoiceRecord(kind="rollback", model=expected[-1], **facts))
             undone.add(expected.pop())
-    standing = Standing(models, choices)
+    standing = RegistryState(models, choices)
     assert standing.current.name == standing.best["msmformer"].name == expected[-1]
     assert standing.rolled_back == undone
 

@@ -13,11 +13,11 @@ from jostle.core.shape_classes import SHAPE_CLASSES, shape_class
 from jostle.sim import meshes
 from jostle.sim.procedural.primitives import solid_part
 from jostle.vision.depth_filters import averaged, denoised, oil_painted
-from jostle.vision.masks import shrunk
+from jostle.vision.masks import erode
 from jostle.vision.shapes.exemplars import EXEMPLARS
 from jostle.vision.shapes.fitting import fit_shape
 from jostle.vision.shapes.solids import Ball, Bowl, Cuboid, Tube
-from jostle.vision.visibility import Sight
+from jostle.vision.visibility import Visibility
 from jostle.vision.weighted_f import weighted_f
 from tests.helpers import render_things
 
@@ -39,8 +39,8 @@ def test_each_class_has_ten_exemplars_whose_distances_agree_with_their_meshes(ki
 
 def fitted(kind, part):
     frame, ids = render_things([[meshes.moved(part, (0.5, 0.05, -part.mesh.bounds[0, 2]))]])
-    sight = Sight(frame)
-    mask = shrunk(ids == 1, 1) & sight.raised
+    sight = Visibility(frame)
+    mask = erode(ids == 1, 1) & sight.raised
     return fit_shape(kind, sight.points[mask], sight.normals[mask], sight)
 
 

@@ -57,7 +57,7 @@ def test_whoever_insists_on_a_gpu_is_told_why_it_does_not_start(cards):
 def test_a_node_of_ours_keeps_its_good_cards(monkeypatch):
     manager = "ray._private.accelerators.NvidiaGPUAcceleratorManager"
     script = (
-        "import os; from unittest.mock import patch; from jostle.workflow import gpus\n"
+        "import os; from unittest.mock import patch; from jostle.workflow.cluster import gpus\n"
         f"with patch('{manager}.get_current_node_num_accelerators', lambda: 4):\n"
         "    gpus._probe = lambda: [None, 'too old', None]; gpus.hide_faulty_gpus()\n"
         "print(os.environ['CUDA_VISIBLE_DEVICES'])"

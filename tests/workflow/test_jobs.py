@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from jostle.storage.inspection import verify
-from jostle.storage.run.control import Steering
+from jostle.storage.run.control import RunControl
 from jostle.storage.store import Store
 from tests.helpers import add_labeled_boxes, untrained_model
 from tests.workflow.runs import Runs, assert_only_loopback, watched
@@ -55,7 +55,7 @@ def test_a_submitted_job_outlives_a_worker_holds_off_another_and_promotes_a_mode
     run = cluster.start(*(f"--set={each}" for each in (*settings, *more)))
     cluster.wait_for(lambda: f"with {blind}" in cluster.output)
 
-    Steering(store).give("pause")  # So that the job has the core.
+    RunControl(store).give("pause")  # So that the job has the core.
     line = f"RAY_ADDRESS=local {line_in(cluster.output)} --model starter"
     line += " --set finetune.steps=12 --set finetune.checkpoint_seconds=0"
     with ThreadPoolExecutor(2) as pool:
@@ -68,7 +68,7 @@ def test_a_submitted_job_outlives_a_worker_holds_off_another_and_promotes_a_mode
         assert other.result()[0] == 0, other.result()
     assert card(store, "model-0002")["steps"] == 12 and verify(store) == []
     assert store.models.record("model-0003").verdict.against == "model-0002"
-    Steering(store).withdraw("pause")
+    RunControl(store).withdraw("pause")
     cluster.wait_for(lambda: f"with {store.models.current().name}" in cluster.output)
     os.killpg(run.pid, signal.SIGINT)
     assert run.wait(60) == 130
@@ -106,11 +106,11 @@ def test_no_job_is_taken_without_the_token(cluster):
 # `ray start --address` would add a node that listens on every interface.
 NODE = """
 import sys
-from jostle.workflow import head, standing_head
+from jostle.workflow.cluster import head, persistent_node
 with head.with_token(head.token_path()):
     from ray._private import node, parameter
     settings = {"num_cpus": 1, "object_store_memory": 80_000_000, "dashboard_agent_listen_port": 0}
-    settings |= {"gcs_address": standing_head.running().address, "node_ip_address": "127.0.0.1"}
+    settings |= {"gcs_address": persistent_node.running().address, "node_ip_address": "127.0.0.1"}
     node.Node(parameter.RayParams(**settings), head=False)
     print("joined", flush=True)
     sys.stdin.read()

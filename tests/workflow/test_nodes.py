@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from jostle.storage.inspection import status, verify
-from jostle.storage.run.control import Steering
+from jostle.storage.run.control import RunControl
 from jostle.storage.store import Store
 from tests.helpers import add_labeled_boxes
 from tests.workflow.runs import NAMESPACE, Runs, addresses_in, tracing
@@ -91,7 +91,7 @@ def survives_losing(other, runs, store, on_first):
     try:
         run = runs.start(settings=settings, prefix=on_first)
         runs.wait_for(lambda: len(store.episodes()) >= 4)
-        Steering(store).give("pause")  # So that the others have the core.
+        RunControl(store).give("pause")  # So that the others have the core.
         runs.wait_for(lambda: other.playing("trainer"), 0.5)
         runs.wait_for(lambda: "model-0001 was" in runs.output and other.playing("judge"), 0.5)
         assert runs.playing("collector") and not other.playing("collector")
@@ -101,9 +101,9 @@ def survives_losing(other, runs, store, on_first):
     runs.wait_for(lambda: "model-0002 was" in runs.output)
     assert f"The node {ADDRESSES[1]} is lost" in runs.output
     count = len(store.episodes())
-    Steering(store).withdraw("pause")
+    RunControl(store).withdraw("pause")
     runs.wait_for(lambda: len(store.episodes()) > count)
-    Steering(store).give("pause")
+    RunControl(store).give("pause")
     runs.wait_for(lambda: status(store)["run"]["state"] == "paused" and not store.unlabeled(), 0.5)
 
     # The run must not take this for a fault, and go on with a Ray of its own.

@@ -22,7 +22,7 @@ _LOOKS = 3
 """That must agree before the night is ended."""
 
 
-class Lookout:
+class CameraMonitor:
     """A `Camera`. It remembers the view in `file`, so that a knock between two runs shows too.
 
     A small error of the camera's pose, which would make the table an obstacle, is taken out.

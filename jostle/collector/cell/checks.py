@@ -20,7 +20,7 @@ from jostle.robot.motion import from_above, plan_all, posture_of, to_park
 from jostle.robot.settings import RobotSettings
 from jostle.vision.checks.frames import check_frames, shows_alignment
 
-_LEAST_REACHED, _LEAST_SEEN = 0.85, 0.9
+_MIN_REACHED, _MIN_SEEN = 0.85, 0.9
 _PUSHING_HEIGHT, _CARRYING_HEIGHT = 0.03, 0.35
 
 
@@ -78,7 +78,7 @@ def calibration(settings: CollectorSettings) -> str:
     spots = apply(np.linalg.inv(np.array(frame.calibration.T_world_camera)), spots)
     shares = frame.calibration.project(spots) / frame.depth.shape[::-1]
     seen = ((np.abs(shares - 0.5) < 0.5).all(axis=1) & (spots[:, 2] > 0)).mean()
-    if seen < _LEAST_SEEN and settings.reset.by == "robot":
+    if seen < _MIN_SEEN and settings.reset.by == "robot":
         raise InputError(
             f"the camera sees {seen:.0%} of the pile's and the supply's areas: move it back and "
             "calibrate again, or make collector.robot.workspace smaller"
@@ -98,7 +98,7 @@ def reach(settings: CollectorSettings) -> str:
             "the table, or more"
         )
     refusals = [_refusal(spot, robot) for spot in _grid(settings.kept_area, 6, _PUSHING_HEIGHT)]
-    if (share := refusals.count(None) / len(refusals)) < _LEAST_REACHED:
+    if (share := refusals.count(None) / len(refusals)) < _MIN_REACHED:
         raise InputError(
             f"the fingers reach {share:.0%} of the objects' area; mostly, "
             f"{max(filter(None, refusals), key=refusals.count)}: change collector.robot.workspace, "

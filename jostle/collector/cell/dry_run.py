@@ -13,7 +13,7 @@ from jostle.collector.cell.opening import open_cell
 from jostle.collector.cell.picture import CellPicture
 from jostle.collector.execution.placing import apart
 from jostle.collector.execution.skills import Skills
-from jostle.collector.perception import Eyes
+from jostle.collector.perception import Perception
 from jostle.collector.pushing.choose_push import POLICIES
 from jostle.collector.settings import CollectorSettings
 from jostle.core.arrays import Array
@@ -65,9 +65,9 @@ def dry_run(given: CollectorSettings, segmenter: Segmenter) -> tuple[list[str], 
     resets, body = settings.reset.by == "robot", robot.body
     planner = GraspPlanner.load(settings.grasping.for_cell(robot.fingers))
     with looking(given) as devices:
-        eyes = Eyes(devices, segmenter, robot)
-        frame = eyes.steadied(devices.camera.capture(), settings.grasping.exposures)
-        scene = eyes.scene(frame, area if resets else None)
+        perception = Perception(devices, segmenter, robot)
+        frame = perception.steadied(devices.camera.capture(), settings.grasping.exposures)
+        scene = perception.scene(frame, area if resets else None)
         joints, opening = devices.arm.joints(), devices.gripper.width()
     park = posture_of(to_park(robot), body)
     skills = Skills(
@@ -95,7 +95,7 @@ def dry_run(given: CollectorSettings, segmenter: Segmenter) -> tuple[list[str], 
         if not moves:
             lines.append(f"No {name}: {why_none or 'none passes the motion checks'}.")
             continue
-        ways = plan_all(park, moves, scene.obstacles, robot)
+        ways = plan_all(park, moves, scene.heightmap, robot)
         picture.draw(name, [body.tips(way.joints) for way in ways], _COLORS[name], 2)
         x, y, z = next(move.position for move in moves if move.touching)
         seconds = sum(way.times[-1] for way in ways)

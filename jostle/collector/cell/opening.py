@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from jostle.collector.calibration.saved import VIEW, Calibrated, Saved
-from jostle.collector.cell.camera_monitor import Lookout
+from jostle.collector.cell.camera_monitor import CameraMonitor
 from jostle.collector.settings import CollectorSettings
 from jostle.core.arrays import Array
 from jostle.core.frame import Frame
@@ -47,7 +47,7 @@ def open_cell(
         remedy = f"If it is the table that has changed, delete {view}"
     with opened as cell:
         devices = with_deadlines(cell.devices, settings.robot.deadlines, must_halt, watch)
-        camera = Lookout(devices.camera, over_table.robot.workspace, view, remedy)
+        camera = CameraMonitor(devices.camera, over_table.robot.workspace, view, remedy)
         yield replace(
             cell, devices=replace(devices, camera=camera), begin_episode=camera.level_afresh
         )
@@ -74,15 +74,17 @@ def _simulated(
     settings: CollectorSettings, index: int, folder: Path, rng: np.random.Generator
 ) -> Iterator[Cell]:
     from jostle.sim.cell import simulated_cell
-    from jostle.sim.fault_injection import Mishaps
-    from jostle.sim.persistent import lasting_cell
+    from jostle.sim.fault_injection import FaultInjector
+    from jostle.sim.persistent import persistent_cell
 
     sim, robot = settings.sim, settings.robot
     if settings.reset.by == "robot":
         seed, file = (settings.seed, index), folder / "table.json"
-        opened = lasting_cell(sim, robot, settings.areas(), seed, file)
+        opened = persistent_cell(sim, robot, settings.areas(), seed, file)
     else:
         opened = simulated_cell(sim, robot, rng)
     with opened as cell:
         # Unseeded, or a new process would meet the very fault that ended the last.
-        yield Cell(Mishaps(cell, sim, np.random.default_rng()).devices, cell.camera.take_truth)
+        yield Cell(
+            FaultInjector(cell, sim, np.random.default_rng()).devices, cell.camera.take_truth
+        )

@@ -8,7 +8,7 @@ import numpy as np
 
 from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
-from jostle.vision.masks import area_scale, grown, shrunk
+from jostle.vision.masks import area_scale, dilate, erode
 
 _CHANGE_M, _CHANGED_PX = 0.008, 40
 
@@ -30,7 +30,7 @@ def _moved(before: Array, after: Array) -> Mask:
     nearest = cv2.erode(np.where(before > 0, before, np.inf), around)
     least = _CHANGE_M * np.maximum(after, 1) ** 4  # Noise grows fast with the distance.
     outside = (after < nearest - least) | (after > cv2.dilate(before, around) + least)
-    return shrunk(outside & (after > 0) & ~grown(before == 0, 1), 1)
+    return erode(outside & (after > 0) & ~dilate(before == 0, 1), 1)
 
 
 class Stillness:
@@ -45,8 +45,8 @@ class Stillness:
         if self._depth is None:
             self._depth, self._since = frame.depth, np.full(frame.depth.shape, frame.time)
         # Small holes come and go; but where a wide one fills, something has come.
-        filled = shrunk((self._depth == 0) & (frame.depth > 0), 6)
-        changed = grown(_moved(self._depth, frame.depth) | filled, 6)
+        filled = erode((self._depth == 0) & (frame.depth > 0), 6)
+        changed = dilate(_moved(self._depth, frame.depth) | filled, 6)
         self._since[changed] = frame.time
         self._depth = np.where(changed | (self._depth == 0), frame.depth, self._depth)
         return np.asarray(frame.time - self._since >= self._seconds)

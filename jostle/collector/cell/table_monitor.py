@@ -9,9 +9,9 @@ from jostle.collector.cell.stillness import receded
 from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
 from jostle.robot.scene import Scene, Target
-from jostle.vision.masks import shrunk
+from jostle.vision.masks import erode
 
-MOST_PUSHES, MOST_TRIES = 2, 3
+MAX_PUSHES, MAX_TRIES = 2, 3
 """That may leave an object where it was. The try after the last push can be a grasp."""
 _MOVED_SHARE = 0.02
 _REMEMBERED = 40
@@ -32,11 +32,11 @@ class _Try:
 
     def was_in_vain(self, now: Frame) -> bool:
         """What moves uncovers something, however it goes. What comes in front of it does not."""
-        inner = shrunk(self.mask, 1)
+        inner = erode(self.mask, 1)
         return bool(receded(self.depth, now.depth)[inner].sum() <= _MOVED_SHARE * inner.sum())
 
 
-class TableWatch:
+class TableMonitor:
     """It lasts as long as its table does, or its process."""
 
     def __init__(self, loses_nothing: bool = False) -> None:
@@ -61,7 +61,7 @@ class TableWatch:
         newest, self._newest = self._newest, None
         tries = [*self._in_vain, *filter(None, [newest])][-_REMEMBERED:]
         self._in_vain = [each for each in tries if each.was_in_vain(scene.frame)]
-        if newest and newest in self._in_vain and self.tries_in_vain(newest.mask) == MOST_PUSHES:
+        if newest and newest in self._in_vain and self.tries_in_vain(newest.mask) == MAX_PUSHES:
             self._notices.append(
                 f"the object at {_place(newest.centre)} does not move, and is no longer pushed"
             )
@@ -70,7 +70,7 @@ class TableWatch:
                 f"an object was lost from the workspace; it was last seen at {_place(lost.centre)}"
             )
         self._last = scene
-        self._blind_looks = (self._blind_looks + 1) * scene.obstacles.has_unknown
+        self._blind_looks = (self._blind_looks + 1) * scene.heightmap.has_unknown
         if self._blind_looks == _BLIND_LOOKS:
             self._notices.append(
                 "something on the table gives no depth, and the arm keeps away from it: take away "
@@ -92,7 +92,7 @@ def _vanished(before: Scene, after: Scene) -> Target | None:
     came = receded(after.frame.depth, before.frame.depth) & after.occupied
     missing = np.count_nonzero(left) - np.count_nonzero(came)
     for target in before.in_reach if missing > 0 else ():
-        own = shrunk(target.mask, 1) & before.occupied
+        own = erode(target.mask, 1) & before.occupied
         if not (size := np.count_nonzero(own)):
             continue
         if missing < 0.4 * size or (left | ~after.occupied)[own].mean() < 0.8:

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import ndimage
 
 from jostle.collector.cell.stillness import Stillness
-from jostle.robot.scene import reaching_in
 from jostle.collector.execution.paths import at_height
 from jostle.collector.execution.skills import HOOKED, HOOKED_WIDTH, Skills
 from jostle.core.arrays import Array, Mask
@@ -17,9 +16,9 @@ from jostle.core.progress import Progress, silent
 from jostle.core.transforms import transform
 from jostle.robot.devices import Devices
 from jostle.robot.hand import WIDEST_OPENING, Spheres
-from jostle.robot.heightmap import Obstacles
+from jostle.robot.heightmap import Heightmap
 from jostle.robot.motion import Move, from_above, is_at, to_park
-from jostle.robot.scene import Scene
+from jostle.robot.scene import Scene, reaching_in
 from jostle.robot.settings import RobotSettings
 from jostle.vision.points import world_points
 
@@ -93,10 +92,10 @@ class Homing:
                 raise SceneError("something that moves reaches in near the hand")
             self.stillness.wait(self.may_go_on)
         load = _load(points, others, tips)
-        obstacles = Obstacles(frame, joints, opening, self.robot, load, devices.table_holes)
+        heightmap = Heightmap(frame, joints, opening, self.robot, load, devices.table_holes)
         if not self.may_go_on():
             raise _CalledOff
-        scene = Scene(frame, np.zeros(frame.depth.shape, np.uint16), obstacles, self.robot)
+        scene = Scene(frame, np.zeros(frame.depth.shape, np.uint16), heightmap, self.robot)
         return Skills(devices, scene), points[load]
 
 
@@ -142,7 +141,7 @@ def _is_carrying(skills: Skills) -> bool:
     gripper, tips = skills.devices.gripper, skills.here(0.0).position
     if gripper.width() < HOOKED_WIDTH or tips[2] < _HARMLESS_FALL:
         return False
-    if tips[2] < skills.scene.obstacles.heights_at(tips) + 0.02:
+    if tips[2] < skills.scene.heightmap.heights_at(tips) + 0.02:
         return True
     gripper.grasp()
     return gripper.width() >= HOOKED_WIDTH
@@ -151,22 +150,22 @@ def _is_carrying(skills: Skills) -> bool:
 def _set_down(skills: Skills, load: Array) -> None:
     """Where it is, if the hand has room there; or else on the freest part of the workspace."""
     scene, here = skills.scene, _holding(skills, load)
-    obstacles, workspace = scene.obstacles, scene.robot.workspace
+    heightmap, workspace = scene.heightmap, scene.robot.workspace
     under = here.position[2] - load[:, 2].min(initial=here.position[2] - 0.02)
     low, high = np.add(workspace.low, _INSET), np.add(workspace.high, -_INSET)
     spots = [np.array(xy) for xy in product(*np.linspace(low[:2], high[:2], 5).T)]
     spots.sort(
         key=lambda xy: (
-            obstacles.tallest_near(xy, 0.1) + 0.1 * np.linalg.norm(xy - here.position[:2])
+            heightmap.tallest_near(xy, 0.1) + 0.1 * np.linalg.norm(xy - here.position[:2])
         )
     )
-    top = max(obstacles.top, float(obstacles.unknown_near(here.position, _INSET + under)))
+    top = max(heightmap.top, float(heightmap.unknown_near(here.position, _INSET + under)))
     height = max(skills.paths.over_pile(here).position[2], top + under + 0.03)
     up = replace(at_height(here, height), escaping=height > here.position[2] + 0.002, slow=True)
     across = (replace(up, position=np.r_[xy, height], escaping=False) for xy in spots)
     for way in ([], *([up, over] for over in across)):
         above = way[-1] if way else here
-        support = obstacles.tallest_near(above.position, 0.02)
+        support = heightmap.tallest_near(above.position, 0.02)
         lowering = _lowering(scene, above, under)
         fall = (lowering or [above])[-1].position[2] - under - support
         if (
@@ -183,7 +182,9 @@ def _set_down(skills: Skills, load: Array) -> None:
 def _lowering(scene: Scene, above: Move, under: float) -> list[Move]:
     """Until a load that hangs so far under the fingers is on the table, or the hand has no room."""
     hand = scene.robot.body.hand(above.opening).moved(transform(above.rotation, above.position))
-    room = scene.obstacles.headroom(hand, scene.robot.clearance + 0.002, touching=True).min()
+    room = scene.heightmap.vertical_clearance(
+        hand, scene.robot.clearance + 0.002, touching=True
+    ).min()
     start, ceiling = above.position[2], scene.robot.workspace.high[2] - 0.005
     if (end := max(start - room, under)) > min(start, ceiling) - 0.005:
         return []

@@ -66,8 +66,8 @@ class Paths:
     def over_pile(self, move: Move) -> Move:
         """High enough for the hand to turn any way that it leans, and to go to the park."""
         lean = np.linalg.norm(move.rotation[:2, 2])
-        obstacles, way = self.scene.obstacles, np.linspace(move.position, self.scene.robot.park, 12)
-        top = max(obstacles.top, obstacles.unknown_near(way, _HALF_HAND).max())
+        heightmap, way = self.scene.heightmap, np.linspace(move.position, self.scene.robot.park, 12)
+        top = max(heightmap.top, heightmap.unknown_near(way, _HALF_HAND).max())
         height = top + _ABOVE_PILE + 0.7 * _HALF_HAND * lean
         return at_height(move, max(height, move.position[2]))
 
@@ -75,7 +75,7 @@ class Paths:
         spot = np.array(self.scene.robot.drop)
         lift, high, hanging = self._lift(grip, grasp, spot)
         over_bin = at_height(from_above(spot, 0.0, grip.opening), high.position[2])
-        walls = self.scene.obstacles.tallest_near(spot, hanging)
+        walls = self.scene.heightmap.tallest_near(spot, hanging)
         low = at_height(over_bin, max(spot[2], walls + hanging + 0.01))
         across = [high, *_round_the_base(high, over_bin, hanging), over_bin, low]
         rise = replace(over_bin, opening=WIDEST_OPENING)
@@ -87,16 +87,18 @@ class Paths:
         rotation = spot.T_there_here[:3, :3] @ grip.rotation
         position = spot.T_there_here[:3] @ np.r_[grip.position, 1]
         hand = self.scene.robot.body.hands(position[None], rotation[None], np.array([opening]))
-        room = self.scene.obstacles.headroom(hand, self.scene.robot.clearance, touching=True)
+        room = self.scene.heightmap.vertical_clearance(
+            hand, self.scene.robot.clearance, touching=True
+        )
         if (fall := max(0.002 - room.min(), 0)) > _LONGEST_FALL:
             return None
         rise = position[2] + fall - grip.position[2]
         down = at_height(Move(position, rotation, opening), position[2] + fall)
         lift, high, hanging = self._lift(grip, grasp, position)
-        obstacles = self.scene.obstacles
+        heightmap = self.scene.heightmap
         over = at_height(down, high.position[2])
-        low = obstacles.tallest_near(position, hanging) + hanging + 0.01
-        near = obstacles.tallest_near(position, opening / 2 + _NEAR_FINGERS) + _SLOW_APPROACH
+        low = heightmap.tallest_near(position, hanging) + hanging + 0.01
+        near = heightmap.tallest_near(position, opening / 2 + _NEAR_FINGERS) + _SLOW_APPROACH
         near += opening / 2 * abs(rotation[2, 1]) + 0.015
         heights = np.clip([max(low, near), near], down.position[2], over.position[2])
         lower = [replace(at_height(down, heights[1]), slow=True), replace(down, touching=True)]
@@ -114,14 +116,14 @@ class Paths:
 
     def _lift(self, grip: Move, grasp: GraspPlan, goal: Array) -> tuple[list[Move], Move, float]:
         """The slow lift, the move to carrying height, and how far down the load may hang."""
-        obstacles, target = self.scene.obstacles, grasp.target
+        heightmap, target = self.scene.heightmap, grasp.target
         # The object may swing down until its farthest point hangs under the fingers.
         own, joined = (
             np.linalg.norm(points - grip.position, axis=1).max(initial=grip.position[2])
             for points in (target.points, target.neighbours)
         )
         hanging = max(own, min(joined, _LONGEST_GUESS))
-        near = obstacles.tallest_near(grip.position, grip.opening / 2 + _NEAR_FINGERS)
+        near = heightmap.tallest_near(grip.position, grip.opening / 2 + _NEAR_FINGERS)
         sag = grip.opening / 2 * abs(grip.rotation[2, 1])
         out = at_height(grip, max(near + _SLOW_APPROACH + sag, grip.position[2] + 0.02))
         others = self.scene.tallest_but(target.shadow)
@@ -129,8 +131,8 @@ class Paths:
         # The way may pass things outside the workspace, and a bin has walls.
         way = np.linspace(grip.position, goal, 12)
         outside = way[~self.scene.robot.workspace.spans(way)]
-        passed = (obstacles.tallest_near(point, hanging) for point in outside)
-        unknown = obstacles.unknown_near(way, hanging + _ABOVE_PILE).max()
+        passed = (heightmap.tallest_near(point, hanging) for point in outside)
+        unknown = heightmap.unknown_near(way, hanging + _ABOVE_PILE).max()
         above = max([others, unknown, *passed]) + hanging + _ABOVE_PILE
         high = self.over_pile(at_height(grip, max(above, clear.position[2])))
         return [replace(out, touching=True), replace(clear, slow=True)], high, hanging
@@ -141,7 +143,7 @@ class Paths:
         hands = self.scene.robot.body.hands(spots, move.rotation[None], np.array([move.opening]))
         fingers = hands.centres[:, hands.fingers]
         for spot, lowest in zip(spots, fingers[..., 2].min(axis=1), strict=True):
-            near = self.scene.obstacles.tallest_near(spot, move.opening / 2 + _NEAR_FINGERS)
+            near = self.scene.heightmap.tallest_near(spot, move.opening / 2 + _NEAR_FINGERS)
             if lowest >= near + _SLOW_APPROACH:
                 break
         return replace(move, position=spot, touching=False)

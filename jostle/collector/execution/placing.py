@@ -56,7 +56,7 @@ class Placer:
         corner = low - _FINGER_ROOM
         cells = np.indices(np.ceil((high + _FINGER_ROOM - corner) / _CELL).astype(int))
         places = corner + _CELL * np.moveaxis(cells, 0, -1)
-        heights = self._scene.obstacles.heights_at(places)
+        heights = self._scene.heightmap.heights_at(places)
         room = _CELL * ndimage.distance_transform_edt(np.pad(heights < 0.01, 1))[1:-1, 1:-1]
         centres = places[::_STRIDE, ::_STRIDE].reshape(-1, 2)
         centres = centres[self._scene.may_touch(centres)]

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from jostle.collector.cell.table_monitor import MOST_TRIES
+from jostle.collector.cell.table_monitor import MAX_TRIES
 from jostle.collector.execution.paths import Carry, Paths
 from jostle.collector.execution.placing import Placer
 from jostle.collector.pushing.candidates import PushPlan
@@ -21,10 +21,10 @@ from jostle.robot.scene import Scene, Target
 HOOKED_WIDTH = 0.002
 HOOKED = "something stays on the fingers, so the arm has stopped"
 _BATCH = 40
-_MOST_PATHS = 60
+_MAX_PATHS = 60
 _EMPTY_WIDTH = 0.0005
-_MOST_SHAKES = 3
-_LEAST_BITE = 0.004
+_MAX_SHAKES = 3
+_MIN_BITE = 0.004
 _SETTING_DOWN_FORCE = 15.0
 _MARGIN = 0.015
 """Kept from a confining workspace's walls by a plan. The way back starts from where the arm
@@ -47,7 +47,7 @@ class Skills:
 
     def first_push(self, pushes: Iterator[PushPlan]) -> PushPlan | None:
         """The first that passes the checks."""
-        some = islice(pushes, _MOST_PATHS)
+        some = islice(pushes, _MAX_PATHS)
         return next((p for p in some if self.is_safe(self.moves_of_push(p), _MARGIN)), None)
 
     def moves_of_push(self, push: PushPlan) -> list[Move]:
@@ -73,7 +73,7 @@ class Skills:
         grasps = [grasp for grasp in grasps if workspace.contains(grasp.position, 0.002)]
         if watch := self.scene.watch:
             things = {grasp.target for grasp in grasps}
-            fixed = {each for each in things if watch.tries_in_vain(each.mask) >= MOST_TRIES}
+            fixed = {each for each in things if watch.tries_in_vain(each.mask) >= MAX_TRIES}
             grasps = [grasp for grasp in grasps if grasp.target not in fixed]
         for first in range(0, len(grasps), _BATCH):
             some = grasps[first : first + _BATCH]
@@ -85,7 +85,7 @@ class Skills:
                 if reached and (self.placer is None or self.placer.spots(grasp.target)):
                     if self.moves_of_grasp(grasp):
                         return grasp
-                    if (paths := paths + 1) == _MOST_PATHS:
+                    if (paths := paths + 1) == _MAX_PATHS:
                         return None
         return None
 
@@ -99,7 +99,7 @@ class Skills:
         # A finger that met the object's hidden side may have got far enough all the same.
         short = np.linalg.norm(grip.position - grasp.position)
         carry = self._carry([], grip, grasp, _MARGIN) or self._carry([], grip, grasp, _MARGIN / 2)
-        if carry is None or (short and short > grasp.bite - _LEAST_BITE):
+        if carry is None or (short and short > grasp.bite - _MIN_BITE):
             return self._give_up("blocked", grasp.opening)
         gripper.grasp()
         if gripper.width() < _EMPTY_WIDTH:
@@ -122,7 +122,7 @@ class Skills:
     def is_safe(self, moves: list[Move], margin: float = 0.0) -> bool:
         robot = self.scene.robot.with_margin(margin)
         try:
-            plan_all(self.devices.arm.joints(), moves, self.scene.obstacles, robot)
+            plan_all(self.devices.arm.joints(), moves, self.scene.heightmap, robot)
         except MotionError:
             return False
         return True
@@ -147,12 +147,12 @@ class Skills:
 
     def _from_here(self, move: Move) -> Trajectory:
         """An arm that is off its planned path may use up half of the clearance, slowly."""
-        joints, obstacles, robot = self.devices.arm.joints(), self.scene.obstacles, self.scene.robot
+        joints, heightmap, robot = self.devices.arm.joints(), self.scene.heightmap, self.scene.robot
         try:
-            return plan(joints, move, obstacles, robot)
+            return plan(joints, move, heightmap, robot)
         except MotionError:
             closer = {"clearance": robot.clearance / 2, "free_speed": robot.contact_speed}
-            return plan(joints, move, obstacles, robot.model_copy(update=closer))
+            return plan(joints, move, heightmap, robot.model_copy(update=closer))
 
     def _carry(
         self, reach: list[Move], grip: Move, grasp: GraspPlan, margin: float
@@ -196,7 +196,7 @@ class Skills:
         self.do(moves[-1:])
 
     def _let_go(self, drop: Move, rise: Move, park: Move) -> None:
-        for shakes in range(_MOST_SHAKES + 1):
+        for shakes in range(_MAX_SHAKES + 1):
             self.devices.gripper.move(rise.opening)
             self.do([replace(drop, opening=rise.opening), rise] if shakes else [rise])
             if self.closes_on_nothing():

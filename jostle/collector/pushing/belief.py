@@ -19,7 +19,7 @@ from jostle.vision.points import resize_exact
 
 _SETTLED_AS_ONE, _SETTLED_AS_TWO = 0.5, 1.5
 """Margins in log odds. The labeller sees the pile a little differently, so 0 is too close."""
-_LEAST_PX = 150
+_MIN_PX = 150
 _UNMOVED = 0.3
 """The doubt about what shows no seam: two like boxes can stand flush."""
 
@@ -66,7 +66,7 @@ def _belief(grouping: Grouping, scene: Scene) -> Belief:
     belief, whole_of = Belief([], [], []), dict[int, int | None]()
 
     def add(chosen: Array, whole: int | None = None) -> int | None:
-        if record.area[chosen].sum() < _LEAST_PX:
+        if record.area[chosen].sum() < _MIN_PX:
             return None
         target = scene.target(resize_exact(chosen[record.patches.image], scene.detections.shape))
         if target is None:

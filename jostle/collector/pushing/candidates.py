@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jostle.collector.cell.table_monitor import MOST_PUSHES
+from jostle.collector.cell.table_monitor import MAX_PUSHES
 from jostle.core.actions import Push
 from jostle.core.arrays import Array
 from jostle.core.transforms import apply
@@ -48,7 +48,7 @@ def aims_at(
     target: Target, scene: Scene, length: float, lanes: Sequence[float], rng: np.random.Generator
 ) -> Iterator[Aim]:
     """`lanes` are offsets from the target's centre, in standard deviations of its width."""
-    if scene.tries_in_vain(target) >= MOST_PUSHES:
+    if scene.tries_in_vain(target) >= MAX_PUSHES:
         return
     points = target.points[:: 1 + len(target.points) // 1500]
     offsets = points[:, :2] - target.centre
@@ -80,9 +80,9 @@ def keeps(target: Target, shift: Array, scene: Scene) -> bool:
         before, after = (box.distance(some + np.r_[by, 0]).min() for by in (0 * shift, shift))
         if after < min(before, _EDGE_MARGIN):
             return False
-    if scene.obstacles.has_unknown:
+    if scene.heightmap.has_unknown:
         spots = target.points[:: 1 + len(target.points) // 100, :2]
-        before, after = scene.obstacles.unknown_near(
+        before, after = scene.heightmap.unknown_near(
             np.stack([spots, spots + shift]), _FINGER_REACH
         )
         if np.count_nonzero(after) > np.count_nonzero(before):
@@ -111,7 +111,7 @@ def plans_for(aim: Aim, scene: Scene, length: float) -> list[PushPlan]:
     end = aim.contact + (length - _FINGER_REACH) * aim.forward
     starts = aim.contact - _RUN_UPS[:, None] * aim.forward
     lane = np.linspace(starts[-1], end, 40)
-    careful = scene.area or scene.robot.keep_out or scene.obstacles.has_unknown
+    careful = scene.area or scene.robot.keep_out or scene.heightmap.has_unknown
     if not scene.may_touch(lane[::5]).all() or (careful and _ploughs_out(aim, scene, length)):
         return []
     angle, plans = float(np.arctan2(aim.forward[1], aim.forward[0])), []

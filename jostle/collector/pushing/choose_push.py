@@ -26,7 +26,7 @@ _CELL = 0.007
 _BOTH_MOVE = 0.3
 """What a push tells if one side drives the other ahead, as a share of what it tells otherwise."""
 _MAKES_ROOM = 0.1
-_LEAST_GAIN = 0.02
+_MIN_GAIN = 0.02
 _COST_A_METRE_UP = 6.0
 """A high push topples what a low one slides, and a slide is easier to follow."""
 
@@ -64,7 +64,7 @@ class DoubtPolicy:
         for index, piece in enumerate(belief.pieces):
             for aim in aims_at(piece, scene, self._length, (0, -1.1, 1.1), self._rng):
                 gain = forecast.gain(index, aim) * novelty(aim, earlier)
-                if gain > _LEAST_GAIN:
+                if gain > _MIN_GAIN:
                     rated.append((gain * self._rng.uniform(0.9, 1), aim))
         rated.sort(key=lambda item: -item[0])
         feasible = (

@@ -19,11 +19,11 @@ _PRESS_M = 0.025
 _LENGTHS = np.arange(0.0, 0.125, 0.005)
 _OUTWARDS_M = 0.02
 _NEAR_EDGE = 0.09
-_LEAST_GAIN = 0.01
+_MIN_GAIN = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class PileArrangement:
     """Which objects touch, as seen from above."""
 
     scene: Scene
@@ -80,7 +80,7 @@ class Layout:
             for aim in aims_at(target, self.scene, _PRESS_M, [0], rng):
                 gain, length = self._gain(aim, feet, pile)
                 repeats = sum(np.linalg.norm(p.start[:2] - aim.contact) < 0.05 for p in tried)
-                if (gain := gain * urgency * 0.4**repeats) > _LEAST_GAIN:
+                if (gain := gain * urgency * 0.4**repeats) > _MIN_GAIN:
                     rated.append((gain, length, aim))
         for _, length, aim in sorted(rated, key=lambda each: -each[0]):
             # The hand may have no room beside the pile, and yet the object be able to reach it.

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any, TextIO
 
 from jostle.datasets.coco_annotations import CATEGORIES, annotations_of
-from jostle.datasets.export.detection import DetectionLayout
+from jostle.datasets.export.detection import DetectionFormat
 from jostle.datasets.export.format import SPLITS
 from jostle.storage.reading import LabeledEpisode
 from jostle.storage.records import Split
@@ -17,7 +17,7 @@ _PIECES = ".pieces"
 """Holds a line for each image until the end, so that memory does not grow with the data set."""
 
 
-class Coco(DetectionLayout):
+class Coco(DetectionFormat):
     def members(self, names: Sequence[str]) -> list[str]:
         return ["images", "depth", "cameras", "annotations"]
 

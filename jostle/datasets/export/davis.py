@@ -6,7 +6,7 @@ import numpy as np
 
 from jostle.core.arrays import Array
 from jostle.datasets import images
-from jostle.datasets.export.format import SPLITS, Layout
+from jostle.datasets.export.format import SPLITS, ExportFormat
 from jostle.storage.reading import LabeledEpisode
 from jostle.storage.records import Split
 from jostle.vision.blanking import Blanking, paint_over
@@ -17,7 +17,7 @@ _RESOLUTION = "480p"
 """The folder that loaders look in. It is only a name: frames keep their size."""
 
 
-class Davis(Layout):
+class Davis(ExportFormat):
     unsure = (
         "Unsure pixels have the id 255, which is void in DAVIS. Some trainers take that for "
         "background, so but for thin edges they are also painted grey, with no depth."

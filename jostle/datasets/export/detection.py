@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from jostle.core.arrays import LabelImage
 from jostle.datasets import images
-from jostle.datasets.export.format import BLANKED, SPLITS, Layout, blanked
+from jostle.datasets.export.format import BLANKED, SPLITS, ExportFormat, blanked
 from jostle.storage.reading import LabeledEpisode
 from jostle.storage.records import Split
 
 
-class DetectionLayout(Layout):
+class DetectionFormat(ExportFormat):
     unsure = BLANKED
 
     def write_images(self, episode: LabeledEpisode) -> Iterator[tuple[int, str, LabelImage] | None]:

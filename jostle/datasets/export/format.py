@@ -25,7 +25,7 @@ MARK = mark_of("jostle export")
 _LONGEST_NAME = 80
 
 
-class Layout(ABC):
+class ExportFormat(ABC):
     """Writes one data set into a folder. `write` is called from several threads."""
 
     unsure: ClassVar[str]

@@ -9,12 +9,12 @@ import numpy as np
 
 from jostle.core.errors import StoreError
 from jostle.datasets import images
-from jostle.datasets.export.format import MARK, Layout
+from jostle.datasets.export.format import MARK, ExportFormat
 from jostle.storage.reading import LabeledEpisode
 from jostle.vision.masks import present
 
 
-class Frames(Layout):
+class Frames(ExportFormat):
     unsure = (
         "label/ is the labeller's best guess for every pixel. Where unsure/ is not zero, it must "
         "be left out of the loss: it is not background."

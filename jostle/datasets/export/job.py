@@ -14,7 +14,7 @@ from jostle.core.threads import in_threads
 from jostle.datasets.export import card
 from jostle.datasets.export.coco import Coco
 from jostle.datasets.export.davis import Davis
-from jostle.datasets.export.format import Layout
+from jostle.datasets.export.format import ExportFormat
 from jostle.datasets.export.frames import Frames
 from jostle.datasets.export.msmformer import MsmFormer
 from jostle.datasets.export.yolo import Yolo
@@ -23,7 +23,7 @@ from jostle.storage.reading import LabeledEpisode
 from jostle.storage.screening import screen_old_labels
 from jostle.storage.store import Store
 
-LAYOUTS: dict[str, type[Layout]] = {
+LAYOUTS: dict[str, type[ExportFormat]] = {
     "frames": Frames,
     "coco": Coco,
     "yolo": Yolo,
@@ -78,7 +78,7 @@ def export(store: Store, out: Path, format: str, progress: Progress = silent) ->
 
 
 def _write_episodes(
-    store: Store, names: list[str], layout: Layout, made: card.Card, progress: Progress
+    store: Store, names: list[str], layout: ExportFormat, made: card.Card, progress: Progress
 ) -> None:
     summaries, done = store.summaries(), 0
     frames = sum(summaries[name].frames for name in names if name in summaries)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.io import savemat
 
 from jostle.datasets import images
-from jostle.datasets.export.format import BLANKED, MARK, Layout, blanked, hashed
+from jostle.datasets.export.format import BLANKED, MARK, ExportFormat, blanked, hashed
 from jostle.datasets.read.layouts.pushing import EXPORT_GROUP
 from jostle.storage.reading import LabeledEpisode
 from jostle.storage.records import Split
@@ -15,7 +15,7 @@ from jostle.vision.masks import present, renumbered
 _SETS: dict[Split, str] = {"train": "training_set", "validation": "test_set"}
 
 
-class MsmFormer(Layout):
+class MsmFormer(ExportFormat):
     unsure = BLANKED
 
     def members(self, names: Sequence[str]) -> list[str]:

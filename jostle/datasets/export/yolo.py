@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from scipy import ndimage
 
 from jostle.core.arrays import LabelImage
-from jostle.datasets.export.detection import DetectionLayout
+from jostle.datasets.export.detection import DetectionFormat
 from jostle.datasets.export.format import SPLITS
 from jostle.storage.reading import LabeledEpisode
 from jostle.storage.records import Split
@@ -19,7 +19,7 @@ pixel's centre, that gives the very mask, and so does rounding."""
 _DATA = "train: images/train\nval: images/val\nnames:\n  0: object\n"
 
 
-class Yolo(DetectionLayout):
+class Yolo(DetectionFormat):
     def members(self, names: Sequence[str]) -> list[str]:
         return ["images", "depth", "cameras", "labels", "data.yaml"]
 

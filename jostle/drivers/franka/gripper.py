@@ -9,7 +9,7 @@ from jostle.robot.hand import WIDEST_OPENING
 _SPEED, _CLOSING_SPEED = 0.08, 0.04
 _GENTLE_FORCE = 30.0
 _SAME_WIDTH, _AT_REST = 0.001, 5e-5
-_WAIT_S, _MOST_WAITS = 0.1, 30
+_WAIT_S, _MAX_WAITS = 0.1, 30
 
 
 class FrankaGripper:
@@ -55,7 +55,7 @@ class FrankaGripper:
     def _settle(self) -> None:
         """The hand may answer before its fingers are at rest."""
         before = self.width()
-        for _ in range(_MOST_WAITS):
+        for _ in range(_MAX_WAITS):
             time.sleep(_WAIT_S)
             if abs(before - (before := self.width())) < _AT_REST:
                 break

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from jostle.finetune.data.samples import Clip, Source, object_window, pile_window, shown
+from jostle.finetune.data.samples import Clip, Source, augment, object_window, pile_window
 from jostle.finetune.engine.precision import Precision
 from jostle.finetune.losses.maskrcnn import maskrcnn_loss
 from jostle.finetune.losses.msmformer import learned_loss, seeded_loss
@@ -17,7 +17,7 @@ from jostle.finetune.losses.pixels import Losses
 from jostle.finetune.losses.ucn import clustering_loss
 from jostle.finetune.losses.xmem import propagator_loss
 from jostle.models.configs import SegmenterConfig, ShapesConfig
-from jostle.models.segmentation_model import Finder
+from jostle.models.segmentation_model import SegmentationModel
 from jostle.models.xmem.network import XMem
 from jostle.models.zooming import SIDE
 
@@ -46,7 +46,9 @@ class Batches:
     threads: Executor | None = None
     """To make the crops, which a GPU would otherwise wait for."""
 
-    def segmenter_loss(self, network: Finder, zoom: bool, rng: np.random.Generator) -> Losses:
+    def segmenter_loss(
+        self, network: SegmentationModel, zoom: bool, rng: np.random.Generator
+    ) -> Losses:
         config = network.config
         shapes = [(_ZOOM_CROPS[config.size], SIDE[config.size])] if zoom else _SHAPES[config.size]
         count, size = shapes[rng.integers(len(shapes))]
@@ -56,7 +58,7 @@ class Batches:
 
         def crop(clip: Clip, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
             view = (object_window if zoom else pile_window)(clip, size, rng)
-            return shown(clip, view, size, config.encoding, rng)
+            return augment(clip, view, size, config.encoding, rng)
 
         crops = (self.threads.map if self.threads else map)(crop, clips, rng.spawn(len(clips)))
         images, ids = (self._tensor(np.concatenate(each)) for each in zip(*crops, strict=True))
@@ -72,7 +74,7 @@ class Batches:
             order = order[:: rng.choice((-1, 1))]
             frames = tuple(clip.frames[t] for t in order)
             clip = replace(clip, frames=frames, ids=tuple(clip.ids[t] for t in order))
-            image, labels = shown(
+            image, labels = augment(
                 clip, pile_window(clip, _CLIP_CROP, rng), _CLIP_CROP, encoding, rng
             )
             # Objects that are not chosen are background, as when one mask is carried alone.

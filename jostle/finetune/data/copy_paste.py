@@ -34,7 +34,7 @@ _TWINS = 0.9
 """The product of the palettes of two views of one object is seldom far below this."""
 _TRIES = 4
 _ON_TOP, _PROPPED = 0.3, 0.3
-_LEAST_THICKNESS_M = 0.01
+_MIN_THICKNESS_M = 0.01
 
 type Spot = list[float]
 """A row and a column."""
@@ -88,7 +88,7 @@ class Labeled:
         return (self.T_table_camera[2, 3] / np.maximum(descent, 0.1)).astype(np.float32)
 
 
-def piled(scene: Labeled, others: Sequence[Labeled], rng: np.random.Generator) -> Labeled:
+def copy_paste(scene: Labeled, others: Sequence[Labeled], rng: np.random.Generator) -> Labeled:
     """A copy of the scene, with an object from each of the others that the same camera took."""
     if not scene.boxes:
         return scene
@@ -106,7 +106,7 @@ def piled(scene: Labeled, others: Sequence[Labeled], rng: np.random.Generator) -
 
 
 def drop(
-    scene: Labeled, label: int, piece: Piece, spots: Sequence[Spot], rng: np.random.Generator
+    scene: Labeled, label: int, piece: Cutout, spots: Sequence[Spot], rng: np.random.Generator
 ) -> bool:
     """Add the piece to the scene near one of the spots. Returns whether it found a place."""
     for _ in range(_TRIES):
@@ -142,7 +142,7 @@ def _palette(pixels: Array) -> Array:
     return np.sqrt(counts / counts.sum(), dtype=np.float32)
 
 
-class Piece(NamedTuple):
+class Cutout(NamedTuple):
     mask: Mask
     color: Array
     heights: Array
@@ -150,7 +150,7 @@ class Piece(NamedTuple):
     unsure: Mask
 
 
-def cut_out(source: Labeled, label: int, rng: np.random.Generator) -> Piece:
+def cut_out(source: Labeled, label: int, rng: np.random.Generator) -> Cutout:
     """Turned about the line of sight, and at times propped up at one end."""
     box = source.boxes[label]
     depth, above = source.frame.depth[box], np.float32(source.T_table_camera[2, 3])
@@ -170,10 +170,10 @@ def cut_out(source: Labeled, label: int, rng: np.random.Generator) -> Piece:
         slope = rng.normal(0, 0.25, 2) * above / source.frame.calibration.fx
         ramp = np.tensordot(slope, np.indices(flags.shape), 1)
         heights = heights + (ramp - ramp[flags > 0].min()).astype(np.float32)
-    return Piece(flags > 0, color, heights, flags > 1)
+    return Cutout(flags > 0, color, heights, flags > 1)
 
 
-def _set_down(scene: Labeled, label: int, piece: Piece, spot: Array, on_top: bool) -> bool:
+def _set_down(scene: Labeled, label: int, piece: Cutout, spot: Array, on_top: bool) -> bool:
     """With its middle at this row and column, unless it would be sunk in or bury another."""
     mask, heights = piece.mask, piece.heights
     top, left = (spot - np.array(mask.shape) / 2).astype(int).tolist()
@@ -186,7 +186,7 @@ def _set_down(scene: Labeled, label: int, piece: Piece, spot: Array, on_top: boo
     under = np.where(there > 0, above * (1 - there / bare), 0)
     lead = np.where(seen, heights, np.median(heights[seen])) - under
     if on_top and (over := seen & (ids > 0)).any():
-        lift = max(_LEAST_THICKNESS_M - float(np.quantile(lead[over], 0.03)), 0)
+        lift = max(_MIN_THICKNESS_M - float(np.quantile(lead[over], 0.03)), 0)
         heights, lead = heights + lift, lead + lift
     shown = mask & ((ids == 0) | (lead > 0))
     # It must pass wholly before or wholly behind each object: solids do not cut through each other.

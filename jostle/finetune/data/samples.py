@@ -105,7 +105,7 @@ def object_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Wind
     return window, size / max(ids[window].shape)
 
 
-def shown(
+def augment(
     clip: Clip, view: tuple[Window, float], size: int, encoding: Encoding, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """The window at its scale, augmented: channels (T, S, S, C) and ids (T, S, S)."""

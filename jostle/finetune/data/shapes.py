@@ -12,9 +12,9 @@ from jostle.finetune.data.synthetic import Purpose
 from jostle.models.shape_network import ShapeNetwork
 from jostle.sim.noise import SENSOR_FOCAL_PX, SensorNoise
 from jostle.sim.procedural.primitive_scenes import class_image, primitive_views
-from jostle.sim.procedural.scenes import View
+from jostle.sim.procedural.scenes import RenderedView
 from jostle.vision.depth_filters import denoised, median_filtered, oil_painted
-from jostle.vision.masks import shrunk
+from jostle.vision.masks import erode
 from jostle.vision.table import find_table
 from jostle.vision.weighted_f import class_means, frame_scores
 
@@ -43,7 +43,7 @@ def _as_sensed(frame: Frame, ids: LabelImage, rng: np.random.Generator) -> Frame
     return replace(frame, depth=median_filtered(depth) if rng.random() < 0.5 else depth)
 
 
-def check_views(count: int) -> Iterator[View]:
+def check_views(count: int) -> Iterator[RenderedView]:
     """Noise-free 640x480 views, each of a scene like the paper's that nothing trains on."""
     for index in range(count):
         yield from primitive_views(
@@ -55,7 +55,7 @@ def predicted_classes(network: ShapeNetwork, frame: Frame) -> LabelImage:
     """From the frame alone: the network looks at whatever stands on the table."""
     if (table := find_table(frame)) is None:
         return np.zeros(frame.depth.shape, int)
-    raised = shrunk((table.heights(frame) > 0.008) & (frame.depth > 0), 2)
+    raised = erode((table.heights(frame) > 0.008) & (frame.depth > 0), 2)
     return network.masks(frame, table.T_table_camera, raised).class_image
 
 

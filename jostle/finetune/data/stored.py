@@ -7,7 +7,7 @@ import numpy as np
 
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress
-from jostle.finetune.data.copy_paste import Labeled, piled
+from jostle.finetune.data.copy_paste import Labeled, copy_paste
 from jostle.finetune.data.samples import IGNORE, Clip
 from jostle.finetune.engine import distributed
 from jostle.models.inputs import working_scale
@@ -48,7 +48,7 @@ class StoredFrames:
                 self._stream = self._one_pass()
         scene, *others = (self._pool[i] for i in rng.integers(len(self._pool), size=4))
         if rng.random() < _PILED:
-            scene = piled(scene, others, rng)
+            scene = copy_paste(scene, others, rng)
         targets = np.where(scene.unsure, IGNORE, scene.ids)
         # Crops range from the scale of the segmenter's first look to that of its closest.
         scale = working_scale(targets.shape)

@@ -8,7 +8,7 @@ from jostle.core.errors import InputError
 from jostle.finetune.settings import PretrainSettings
 from jostle.models.download import published_weights
 from jostle.models.networks import load_network
-from jostle.models.segmentation_model import Finder
+from jostle.models.segmentation_model import SegmentationModel
 from jostle.storage.models.loading import model_folder
 
 
@@ -21,7 +21,7 @@ def resolved(network: str, settings: PretrainSettings) -> str:
     return word if word in ("nothing", "imagenet", "coco") else settings.start
 
 
-def start_from(network: Finder, start: str) -> None:
+def start_from(network: SegmentationModel, start: str) -> None:
     config, backbone = network.config, network.get_submodule("backbone")
     boxed = config.network in ("maskrcnn", "shapes")
     if start == "coco":

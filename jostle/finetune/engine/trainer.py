@@ -24,7 +24,7 @@ from jostle.storage.commit import write_whole
 
 _WARM_UP_STEPS = 30
 _CURVE_STEPS = 10
-_MOST_OVERFLOWS = 30
+_MAX_OVERFLOWS = 30
 """In a row. The loss scale halves after each, so by then it is not the cause."""
 
 
@@ -121,7 +121,7 @@ class Trainer:
                 [time.monotonic() - zero - self.seconds], device=self.precision.device
             )
             overflows = 0 if self._step(losses, clock, optimizers, scaler) else overflows + 1
-            if overflows > _MOST_OVERFLOWS * scaler.is_enabled():
+            if overflows > _MAX_OVERFLOWS * scaler.is_enabled():
                 raise TrainingDiverged(
                     f"training diverged at step {self.steps}: lower the learning rate"
                 )

@@ -20,19 +20,19 @@ from jostle.finetune.engine import distributed
 from jostle.finetune.engine.optimizer import adamw, muon_and_adamw
 from jostle.finetune.engine.precision import Precision
 from jostle.finetune.engine.trainer import Phase, Schedule, Trainer
-from jostle.finetune.task import Task
+from jostle.finetune.task import TrainingTask
 from jostle.models.configs import Size
 from jostle.models.folder import save_model
 from jostle.models.gpus import best_device, gpu_faults
 from jostle.models.networks import load_network
-from jostle.models.segmentation_model import Finder
+from jostle.models.segmentation_model import SegmentationModel
 from jostle.models.shape_network import load_shape_network
 from jostle.models.xmem.network import XMem
 from jostle.models.xmem.propagator import load_xmem
 from jostle.storage.store import Store
 
 _STORED_TO_SYNTHETIC = 3
-_PRETRAINED: dict[str, tuple[Callable[[Path], Finder | XMem], Kind]] = {
+_PRETRAINED: dict[str, tuple[Callable[[Path], SegmentationModel | XMem], Kind]] = {
     "xmem": (load_xmem, "episodes"),
     "shapes": (load_shape_network, "shapes"),
 }
@@ -61,13 +61,13 @@ def _naming_lack_of_memory() -> Iterator[None]:
 
 
 @_naming_lack_of_memory()
-def work(task: Task, progress: Progress = silent) -> None:
+def work(task: TrainingTask, progress: Progress = silent) -> None:
     """Train `task.start` into `task.trained`, with any other workers of the process group."""
     settings = task.settings
     precision = Precision.named(settings.precision, chosen_device(settings.device))
     load, kind = _PRETRAINED.get(task.name if task.pretrain else "", (load_network, "views"))
     network = load(task.start).to(precision.device)
-    size = network.config.size if isinstance(network, Finder) else "small"
+    size = network.config.size if isinstance(network, SegmentationModel) else "small"
     sources = _sources(task, size, kind, progress)
     distributed.wait_for_all()
     schedule = Schedule(settings.minutes, settings.steps, task.seed, settings.checkpoint_seconds)
@@ -84,7 +84,7 @@ def work(task: Task, progress: Progress = silent) -> None:
         save_model(task.trained, network, network.config, card)
 
 
-def _sources(task: Task, size: Size, kind: Kind, progress: Progress) -> list[Source]:
+def _sources(task: TrainingTask, size: Size, kind: Kind, progress: Progress) -> list[Source]:
     """Each worker renders its own share of the scenes."""
     if task.pretrain:
         purpose, count, cache = Purpose.TRAIN, task.pretrain.scenes, task.pretrain.cache
@@ -103,7 +103,9 @@ def _sources(task: Task, size: Size, kind: Kind, progress: Progress) -> list[Sou
     return [*stored * _STORED_TO_SYNTHETIC, scenes]
 
 
-def _phases(task: Task, network: Finder | XMem, size: Size, batches: Batches) -> list[Phase]:
+def _phases(
+    task: TrainingTask, network: SegmentationModel | XMem, size: Size, batches: Batches
+) -> list[Phase]:
     rate = task.settings.rate(size)
 
     def optimizers(stage: nn.Module, rate: float) -> list[torch.optim.Optimizer]:

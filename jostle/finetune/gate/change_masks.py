@@ -15,7 +15,7 @@ _MOSTLY, _HARDLY = 0.6, 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Move:
+class ChangeMasks:
     """What became of each pixel of a frame by the time of another, at the size of a glimpse.
 
     One that something came to hide has neither moved nor stayed.

@@ -7,17 +7,17 @@ from typing import Self
 import numpy as np
 
 from jostle.core.wording import counted
-from jostle.finetune.gate.held_out import Evidence
+from jostle.finetune.gate.held_out import EpisodeScores
 from jostle.finetune.settings import GateSettings
 
 _STANDARD_ERRORS = 2
-_LEAST_CORRELATION = 0.05
+_MIN_CORRELATION = 0.05
 """Between the gains on two piles of the same objects, however alike a few episodes may seem.
 
 Models that are as good as each other show about 0.03.
 """
 _LARGEST_LABELS_LOSS = 3.0
-_MOST_NEW_CONTRADICTIONS = 3.0
+_MAX_NEW_CONTRADICTIONS = 3.0
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Comparison:
     """Where it is worse on the episodes' own frames."""
 
     @classmethod
-    def of(cls, pairs: Sequence[tuple[Evidence, Evidence]]) -> Self:
+    def of(cls, pairs: Sequence[tuple[EpisodeScores, EpisodeScores]]) -> Self:
         """From the candidate's evidence and the rival's, for each episode."""
         gains = [
             [new.summary - old.summary for new, old in zip(ours.piles, theirs.piles, strict=True)]
@@ -49,7 +49,7 @@ class Comparison:
         if agreement and not (loss := -np.mean(agreement)) <= _LARGEST_LABELS_LOSS:
             faults.append(f"it lost {loss:.1f} on the confirmed objects where they lay")
         contradictions = [a - b for x, y in pairs for a, b in zip(x.moves, y.moves, strict=True)]
-        if contradictions and not np.mean(contradictions) <= _MOST_NEW_CONTRADICTIONS:
+        if contradictions and not np.mean(contradictions) <= _MAX_NEW_CONTRADICTIONS:
             faults.append("its masks agree less with what moved")
         return cls(*_gain_and_margin(gains), sum(map(len, gains)), len(gains), tuple(faults))
 
@@ -77,6 +77,6 @@ def _gain_and_margin(gains: Sequence[Sequence[float]]) -> tuple[float, float]:
         return 0.0, 0.0
     every, means = np.concatenate(gains), [np.mean(each) for each in gains]
     within = np.mean([np.var(each, ddof=1) for each in gains])
-    assumed = within * (_LEAST_CORRELATION / len(gains) + 1 / len(every))
+    assumed = within * (_MIN_CORRELATION / len(gains) + 1 / len(every))
     seen = np.var(means, ddof=1) / len(gains) if len(gains) > 2 else 0
     return float(np.mean(means)), _STANDARD_ERRORS * float(max(assumed, seen)) ** 0.5

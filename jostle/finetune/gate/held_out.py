@@ -14,7 +14,7 @@ import numpy as np
 from jostle.core.arrays import LabelImage, Mask
 from jostle.core.segmenter import Segmenter
 from jostle.finetune.data.copy_paste import Labeled
-from jostle.finetune.gate.change_masks import Move
+from jostle.finetune.gate.change_masks import ChangeMasks
 from jostle.finetune.gate.new_piles import new_piles
 from jostle.storage.store import Store
 from jostle.vision.masks import shares, with_mostly_covered
@@ -24,7 +24,7 @@ _FRAMES_AN_EPISODE = 12
 
 
 @dataclass(frozen=True)
-class Evidence:
+class EpisodeScores:
     """Of one segmenter. Each list is empty if the episode has nothing to measure it on."""
 
     piles: list[Scores]
@@ -47,12 +47,12 @@ class HeldOut:
             (this, move)
             for pair in pairwise(range(len(self._frames)))
             for this, other in (pair, pair[::-1])
-            if (move := Move.between(self._frames[this], self._frames[other])).vacated.any()
+            if (move := ChangeMasks.between(self._frames[this], self._frames[other])).vacated.any()
         ]
 
-    def evidence(self, segmenters: Sequence[Segmenter], piles: int) -> list[Evidence]:
+    def evidence(self, segmenters: Sequence[Segmenter], piles: int) -> list[EpisodeScores]:
         """All of them see the same piles."""
-        found = [Evidence([], *self._on_own_frames(each)) for each in segmenters]
+        found = [EpisodeScores([], *self._on_own_frames(each)) for each in segmenters]
         for pile in self.piles(piles):
             for segmenter, evidence in zip(segmenters, found, strict=True):
                 masks = segmenter.segment(pile.frame).labels

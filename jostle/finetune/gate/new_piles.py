@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 
 from jostle.finetune.data.copy_paste import Labeled, cut_out, drop, middle_of
-from jostle.vision.masks import at_border, grown
+from jostle.vision.masks import at_border, dilate
 from jostle.vision.points import window_around
 
 _FRINGE_PX = 4
 """Around a label, in which colour or depth may still be the object's."""
-_MOST_OBJECTS = 8
+_MAX_OBJECTS = 8
 
 
 def new_piles(
@@ -25,7 +25,7 @@ def new_piles(
     middle = np.mean([middle_of(each[0].boxes[label]) for label, each in sources.items()], axis=0)
     while True:
         pile, spots = table.copy(), [middle.tolist()]
-        for label in rng.permutation(list(sources))[:_MOST_OBJECTS].tolist():
+        for label in rng.permutation(list(sources))[:_MAX_OBJECTS].tolist():
             source = sources[label][rng.integers(len(sources[label]))]
             number = int(pile.ids.max()) + 1
             if drop(pile, number, cut_out(source, label, rng), spots, rng):
@@ -42,16 +42,16 @@ def _clearest(views: Sequence[Labeled], label: int) -> list[Labeled]:
 
 def _lies_alone(view: Labeled, label: int) -> bool:
     ids = view.ids[window_around(view.ids == label, _FRINGE_PX)]
-    return bool(np.isin(ids[grown(ids == label, _FRINGE_PX)], (0, label)).all())
+    return bool(np.isin(ids[dilate(ids == label, _FRINGE_PX)], (0, label)).all())
 
 
 def _cleared(views: Sequence[Labeled]) -> Labeled:
     """Each pixel from a view that has no object there. What none shows is painted in."""
     table = views[-1].copy()
     color, depth = table.frame.color, table.frame.depth
-    hidden = grown(table.ids > 0, _FRINGE_PX)
+    hidden = dilate(table.ids > 0, _FRINGE_PX)
     for view in views:
-        shown = hidden & ~grown(view.ids > 0, _FRINGE_PX)
+        shown = hidden & ~dilate(view.ids > 0, _FRINGE_PX)
         color[shown], depth[shown] = view.frame.color[shown], view.frame.depth[shown]
         hidden &= ~shown
     color[:] = cv2.inpaint(color, hidden.astype(np.uint8), 3, cv2.INPAINT_TELEA)

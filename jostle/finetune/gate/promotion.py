@@ -12,12 +12,12 @@ from jostle.core.progress import Progress
 from jostle.core.segmenter import Segmenter
 from jostle.finetune.gate.checks import OwnFrames, synthetic_scores
 from jostle.finetune.gate.decision import Comparison
-from jostle.finetune.gate.held_out import Evidence, HeldOut
+from jostle.finetune.gate.held_out import EpisodeScores, HeldOut
 from jostle.finetune.settings import GateSettings
 from jostle.models.segmenter import NetworkSegmenter
 from jostle.models.starters import CARD
-from jostle.storage.models.state import Standing
-from jostle.storage.records import Verdict
+from jostle.storage.models.state import RegistryState
+from jostle.storage.records import GateVerdict
 from jostle.storage.store import Store, skipping_damage
 from jostle.vision.metrics import Scores, mean_scores
 
@@ -31,8 +31,13 @@ class Gate:
     progress: Progress
 
     def judge(
-        self, folder: Path, parent: str, against: str, standing: Standing, learnt: Collection[str]
-    ) -> Verdict:
+        self,
+        folder: Path,
+        parent: str,
+        against: str,
+        standing: RegistryState,
+        learnt: Collection[str],
+    ) -> GateVerdict:
         """Against the model that the robot runs, and the best so far of the candidate's network.
 
         `learnt` are the episodes that it was trained on.
@@ -71,7 +76,7 @@ class Gate:
             faults += self._zoom_faults(candidate, rivals[against])
 
         promoted, reason = compared[against].decide(faults + behind, self.settings)
-        return Verdict(
+        return GateVerdict(
             promoted=promoted,
             best=compared[best].decide(faults + forgot, self.settings)[0],
             reason=reason,
@@ -98,7 +103,9 @@ class Gate:
         found = self._evidence([replace(each, zoom=True) for each in (candidate, current)], 0)
         return [f"with zoom-in {fault}" for fault in _compared(found, 1).faults]
 
-    def _evidence(self, segmenters: Sequence[Segmenter], piles: int) -> dict[str, list[Evidence]]:
+    def _evidence(
+        self, segmenters: Sequence[Segmenter], piles: int
+    ) -> dict[str, list[EpisodeScores]]:
         """`piles` are for each episode."""
         found = {}
         for done, name in enumerate(self.episodes, start=1):
@@ -107,7 +114,7 @@ class Gate:
             self.progress("judging", done / len(self.episodes))
         return found
 
-    def _best(self, standing: Standing, network: str, parent: str) -> str:
+    def _best(self, standing: RegistryState, network: str, parent: str) -> str:
         """Of that network. One that is damaged can be no rival."""
         if network in standing.best:
             with suppress(StoreError):
@@ -129,10 +136,10 @@ class Gate:
         return name
 
 
-def _compared(found: dict[str, list[Evidence]], rival: int) -> Comparison:
+def _compared(found: dict[str, list[EpisodeScores]], rival: int) -> Comparison:
     return Comparison.of([(row[0], row[rival]) for row in found.values()])
 
 
-def _on_piles(found: dict[str, list[Evidence]], column: int) -> dict[str, float]:
+def _on_piles(found: dict[str, list[EpisodeScores]], column: int) -> dict[str, float]:
     piles = [scores for row in found.values() for scores in row[column].piles]
     return mean_scores(piles).as_dict() if piles else {}

@@ -13,7 +13,7 @@ from jostle.finetune.engine.precision import Precision
 from jostle.finetune.losses.pixels import Losses
 from jostle.models.maskrcnn import MaskRCNN
 
-_MOST_UNSURE = 0.3
+_MAX_UNSURE = 0.3
 """A box with more of it unsure may hold an object, so it is no example of background."""
 _MASKS_AN_IMAGE = {"small": 6, "paper": 128}
 
@@ -107,7 +107,7 @@ def _sure(boxes: Tensor, ids: Tensor) -> Tensor:
     limits = boxes.new_tensor(ids.shape[::-1] * 2)
     left, top, right, bottom = torch.minimum(boxes.clamp(min=0), limits).long().T
     unsure = total[bottom, right] - total[top, right] - total[bottom, left] + total[top, left]
-    return unsure <= _MOST_UNSURE * (right - left) * (bottom - top)
+    return unsure <= _MAX_UNSURE * (right - left) * (bottom - top)
 
 
 def _under(boxes: Tensor, ids: Tensor, side: int) -> Tensor:

@@ -11,7 +11,7 @@ from jostle.models.msmformer.attention import DecoderLayer
 from jostle.models.segmentation_model import Found
 
 _FEED_FORWARD = 2048
-_LEAST_SCORE = 0.7
+_MIN_SCORE = 0.7
 
 
 class Prediction(NamedTuple):
@@ -62,7 +62,7 @@ class LearnedDecoder(nn.Module):
         masks, logits = (each[0] for each in self(embedding[None])[-1])
         inside = masks > 0
         certainty = (masks.sigmoid() * inside).sum(dim=(1, 2)) / inside.sum(dim=(1, 2)).clamp(min=1)
-        kept = logits.sigmoid() * certainty > _LEAST_SCORE
+        kept = logits.sigmoid() * certainty > _MIN_SCORE
         return Found.of_masks(masks[kept], logits[kept].sigmoid())
 
     def _predict(self, state: Tensor, features: Tensor) -> Prediction:

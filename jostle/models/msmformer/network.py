@@ -6,10 +6,10 @@ from jostle.models.backbones.choice import build_backbone
 from jostle.models.configs import MSMFormerConfig
 from jostle.models.msmformer.learned import LearnedDecoder
 from jostle.models.msmformer.seeded import SeededDecoder
-from jostle.models.segmentation_model import Finder, Found
+from jostle.models.segmentation_model import Found, SegmentationModel
 
 
-class MSMFormer(Finder):
+class MSMFormer(SegmentationModel):
     config: MSMFormerConfig
 
     def __init__(self, config: MSMFormerConfig) -> None:

@@ -13,7 +13,7 @@ from jostle.models.segmentation_model import Found, drawing_weight, some_of
 
 _SAME_MODE_COSINE = 0.93
 _DECODED_PIXELS = 1000
-_LEAST_SHARE = 0.003
+_MIN_SHARE = 0.003
 
 
 class Queries(NamedTuple):
@@ -100,7 +100,7 @@ def _kept(logits: Tensor, claims: Tensor) -> Tensor:
     kept = logits > 0
     free = ~claims[kept].any(dim=0)
     for query in logits.argsort(descending=True).tolist()[int(kept.sum()) :]:
-        least = max(int(claims[query].sum()) / 2, _LEAST_SHARE * len(free))
+        least = max(int(claims[query].sum()) / 2, _MIN_SHARE * len(free))
         if (claims[query] & free).sum() > least:
             kept[query] = True
             free &= ~claims[query]

@@ -14,7 +14,7 @@ from jostle.datasets import images
 from jostle.report.audit.drafts import LABELME
 from jostle.report.audit.sample import MANIFEST
 from jostle.report.audit.tool_files import Drawing, as_drawn, read_annotations, read_png
-from jostle.vision.masks import edges, grown, overlaps, present
+from jostle.vision.masks import dilate, edges, overlaps, present
 
 _PREFIX = re.compile(r".*(-|__|[=/\\])")
 """What Label Studio puts before a file's name: a code, or the rest of its URL."""
@@ -92,7 +92,7 @@ def _is_untouched(drawing: Drawing, draft: LabelImage) -> bool:
 
 def _alike(ids: LabelImage, other: LabelImage, rough: bool) -> bool:
     """Whether they are the same masks, whatever their ids."""
-    compared = ~grown(edges(other), 1) if rough else np.ones(ids.shape, bool)
+    compared = ~dilate(edges(other), 1) if rough else np.ones(ids.shape, bool)
     meetings = overlaps(ids[compared], other[compared]) > 0
     one_to_one = max(meetings.sum(axis=0).max(), meetings.sum(axis=1).max()) <= 1
     return bool(one_to_one and not meetings[0, 1:].any() and not meetings[1:, 0].any())

@@ -20,7 +20,7 @@ from jostle.core.files import read_json, validate
 from jostle.datasets import images
 from jostle.report.audit.drafts import CHECKED, polygons_of
 
-_MOST_OBJECTS = 255
+_MAX_OBJECTS = 255
 _LARGEST_JSON_BYTES = 200_000_000
 _Coordinate = Annotated[float, Field(gt=-20_000, lt=20_000)]
 
@@ -92,7 +92,7 @@ def read_png(file: Path) -> LabelImage:
     values, ranks = np.unique(codes, return_inverse=True)
     if values[0]:
         raise InputError(f"{file}: has no background, which must be 0, black or transparent")
-    if len(values) > _MOST_OBJECTS + 1:
+    if len(values) > _MAX_OBJECTS + 1:
         raise InputError(f"{file}: has {len(values)} colours; is it a photograph, and not masks?")
     return ranks.reshape(codes.shape).astype(np.uint16)
 
@@ -175,8 +175,8 @@ def _embedded_png(text: str, where: str) -> Image.Image:
 def _check_extent(shape: tuple[int, int], objects: int, where: str) -> None:
     if min(shape) < 1 or shape[0] * shape[1] > images.MAX_PIXELS:
         raise InputError(f"{where}: cannot be {shape[1]}x{shape[0]}")
-    if objects > _MOST_OBJECTS:
-        raise InputError(f"{where}: over {_MOST_OBJECTS} objects")
+    if objects > _MAX_OBJECTS:
+        raise InputError(f"{where}: over {_MAX_OBJECTS} objects")
 
 
 def _painted(masks: Iterable[Mask], shape: tuple[int, int]) -> LabelImage:

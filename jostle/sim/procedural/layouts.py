@@ -34,7 +34,7 @@ class _Placed:
     """Whether its top is flat, to stand another on."""
 
 
-class Layout:
+class SceneLayout:
     """Fills the table, whose top is z = 0, around the origin. The camera's side is negative y."""
 
     def __init__(self, world: World, rng: np.random.Generator, folder: Path) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jostle.core.shape_classes import ShapeClass
 from jostle.sim import meshes
-from jostle.sim.world import Part
+from jostle.sim.world import BodyPart
 from jostle.vision.shapes.exemplars import published_sizes
 from jostle.vision.shapes.solids import Ball, Bowl, Cuboid, Round, Solid, Tube
 
@@ -17,7 +17,7 @@ _SIZES = published_sizes(20)
 @dataclass(frozen=True, eq=False)
 class Piece:
     kind: ShapeClass
-    part: Part
+    part: BodyPart
 
     def moved(self, position: tuple[float, ...], euler: tuple[float, ...] = (0, 0, 0)) -> Piece:
         return replace(self, part=meshes.moved(self.part, position, euler))
@@ -27,7 +27,7 @@ def published_solid(kind: ShapeClass, rng: np.random.Generator) -> Solid:
     return _SIZES[kind][rng.integers(len(_SIZES[kind]))]
 
 
-def solid_part(solid: Solid) -> Part:
+def solid_part(solid: Solid) -> BodyPart:
     if isinstance(solid, Cuboid):
         return meshes.box(solid.edges)
     assert isinstance(solid, Round)

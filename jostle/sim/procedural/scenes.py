@@ -10,15 +10,15 @@ from jostle.core.arrays import Array, LabelImage
 from jostle.core.frame import Calibration, Frame
 from jostle.core.transforms import look_at
 from jostle.sim import meshes, textures
-from jostle.sim.procedural.layouts import Layout
+from jostle.sim.procedural.layouts import SceneLayout
 from jostle.sim.procedural.shading import shaded
-from jostle.sim.world import Light, Part, World
+from jostle.sim.world import BodyPart, Light, World
 
 WIDTH, HEIGHT = 320, 240
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class RenderedView:
     """A noise-free frame, whose world frame has the table top at z = 0."""
 
     frame: Frame
@@ -27,14 +27,14 @@ class View:
 
 def scene_views(
     rng: np.random.Generator, count: int, fixed_camera: bool, detail: int = 1
-) -> list[View]:
+) -> list[RenderedView]:
     """Views of one new scene, of `detail` times 320x240. A fixed camera sees things move."""
     with tempfile.TemporaryDirectory() as name, World(1 / 100, 10) as world:
         _build_room(world, rng, Path(name))
-        layout = Layout(world, rng, Path(name))
+        layout = SceneLayout(world, rng, Path(name))
         bodies, present = layout.bodies, layout.bodies
         _clear_fallen(world, present)
-        views: list[View] = []
+        views: list[RenderedView] = []
         for index in range(count):
             if index == 0 or not fixed_camera:
                 extent = [world.bounds(body) for body in present] or [np.zeros((2, 3))]
@@ -47,7 +47,7 @@ def scene_views(
                 light = Light.random(rng, shadows=rng.random() < 0.15)
                 look = rng.integers(2**32)
             frame, ids = world.render(camera, (detail * WIDTH, detail * HEIGHT), light, bodies)
-            views.append(View(shaded(frame, ids, np.random.default_rng(look)), ids))
+            views.append(RenderedView(shaded(frame, ids, np.random.default_rng(look)), ids))
             if len(present) > 2 and rng.random() < 0.1:
                 world.remove(present.pop(rng.integers(len(present))))
                 world.settle(present, 0.4)
@@ -63,7 +63,7 @@ def _build_room(world: World, rng: np.random.Generator, folder: Path) -> None:
     )
 
     def fixture(
-        part: Part, position: tuple[float, float, float], texture: Path | None = None
+        part: BodyPart, position: tuple[float, float, float], texture: Path | None = None
     ) -> None:
         world.add([replace(part, texture=texture or others[rng.integers(2)])], 0, position)
 

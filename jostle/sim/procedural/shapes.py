@@ -8,18 +8,18 @@ import numpy as np
 
 from jostle.sim import meshes, textures
 from jostle.sim.procedural.packaging import packaging
-from jostle.sim.world import Part
+from jostle.sim.world import BodyPart
 
 _QUARTER = np.pi / 2
 _ALONG_X = (0, _QUARTER, 0)
 
-Materials = list[list[Part]]
+Materials = list[list[BodyPart]]
 """An object's parts, grouped by what they are made of; the main material comes first."""
 
 
 @dataclass(frozen=True, eq=False)
 class Thing:
-    parts: list[Part]
+    parts: list[BodyPart]
     family: str
 
     @property

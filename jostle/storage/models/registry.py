@@ -16,8 +16,8 @@ from jostle.models.configs import read_segmenter_config
 from jostle.models.starters import CARD, CONFIG, WEIGHTS, starter_folder
 from jostle.storage.commit import staged, write_whole
 from jostle.storage.ledger import Ledger
-from jostle.storage.models.state import Standing
-from jostle.storage.records import ChoiceRecord, ModelRecord, Verdict
+from jostle.storage.models.state import RegistryState
+from jostle.storage.records import ChoiceRecord, GateVerdict, ModelRecord
 from jostle.storage.zarr import groups
 
 STARTER = "starter"
@@ -53,9 +53,9 @@ class Registry:
         names = sorted(groups.children(self._choices))
         return [groups.read_record(self._choices / name, ChoiceRecord) for name in names]
 
-    def standing(self) -> Standing:
+    def standing(self) -> RegistryState:
         choices = self.choices()  # First, so that every model that they name is read too.
-        return Standing(self.records(), choices)
+        return RegistryState(self.records(), choices)
 
     def current(self) -> ModelRecord:
         return self.standing().current
@@ -101,7 +101,7 @@ class Registry:
                     write_whole(self._models / name / _DISCARDED, "")
                 (self._models / name / WEIGHTS).unlink(missing_ok=True)
 
-    def add(self, source: Path, verdict: Verdict, labeled_episodes: int) -> ModelRecord:
+    def add(self, source: Path, verdict: GateVerdict, labeled_episodes: int) -> ModelRecord:
         """Copy in a candidate's model folder, with what the gate found."""
         with self.lock:
             number = self._newest_number() + 1
@@ -155,7 +155,12 @@ class Registry:
             self._publish(folder, self._choices / f"{number:06d}")
 
     def _commit(
-        self, source: Path, name: str, number: int, verdict: Verdict | None, labeled_episodes: int
+        self,
+        source: Path,
+        name: str,
+        number: int,
+        verdict: GateVerdict | None,
+        labeled_episodes: int,
     ) -> ModelRecord:
         with staged(self._staging) as folder:
             for file in _FILES:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from jostle.storage.records import ChoiceRecord, ModelRecord
 
 
-class Standing:
+class RegistryState:
     def __init__(self, models: Sequence[ModelRecord], choices: Sequence[ChoiceRecord]) -> None:
         """Both oldest first."""
         self.rolled_back: set[str] = set()
         self._models = {model.name: model for model in models}
-        self._reigns: list[tuple[str, bool]] = [(models[0].name, False)]
+        self._promotion_history: list[tuple[str, bool]] = [(models[0].name, False)]
         """Each model that became current, and whether the gate made it so."""
         events: list[ModelRecord | ChoiceRecord] = [*models, *choices]
         # Stable, so a choice follows the model that was newest then, and any earlier choice.
@@ -18,20 +18,20 @@ class Standing:
             if isinstance(event, ChoiceRecord):
                 self._choose(event)
             elif event.promoted:
-                self._reigns.append((event.name, True))
+                self._promotion_history.append((event.name, True))
 
     @property
     def current(self) -> ModelRecord:
-        return self._models[self._reigns[-1][0]]
+        return self._models[self._promotion_history[-1][0]]
 
     @property
     def line(self) -> list[str]:
         """The current model, and those that rollbacks would lead to."""
-        return [name for name, _ in reversed(self._reigns)]
+        return [name for name, _ in reversed(self._promotion_history)]
 
     @property
     def can_roll_back(self) -> bool:
-        return len(self._reigns) > 1
+        return len(self._promotion_history) > 1
 
     @property
     def best(self) -> dict[str, ModelRecord]:
@@ -48,8 +48,8 @@ class Standing:
             return  # Its folder was deleted.
         if choice.kind == "use":
             self.rolled_back.discard(choice.model)
-            self._reigns.append((choice.model, False))
+            self._promotion_history.append((choice.model, False))
         elif self.can_roll_back:
-            name, promoted = self._reigns.pop()
+            name, promoted = self._promotion_history.pop()
             if promoted:
                 self.rolled_back.add(name)

@@ -42,7 +42,7 @@ class RunRecord(BaseModel):
         return f"ended{f' at {when}' * bool(self.ended)}: {self.reason}"
 
 
-class Steering:
+class RunControl:
     def __init__(self, store: Store) -> None:
         self._store, self._orders = store, store.work / "orders"
         self._file, self._ballast = store.work / "run.json", store.work / "ballast"

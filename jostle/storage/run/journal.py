@@ -10,7 +10,7 @@ from jostle.core.errors import StoreError
 from jostle.storage.run.control import Ending
 from jostle.storage.store import Store
 
-MOST_BYTES = 2_000_000
+MAX_BYTES = 2_000_000
 """In `journal`, and as many in `journal.1` before it."""
 _ALIVE_EVERY_S = 300
 _LONGEST_TEXT = 1000
@@ -55,7 +55,7 @@ class Journal:
             with self._file.open("a", encoding="utf-8") as file:
                 # The line break comes first, so that a line cut short by a kill spoils no other.
                 file.write(f"\n{event.model_dump_json(exclude_defaults=True)}")
-            if self._file.stat().st_size > MOST_BYTES:
+            if self._file.stat().st_size > MAX_BYTES:
                 self._file.replace(self._file.with_suffix(".1"))
 
     def events(self) -> list[Event]:

@@ -4,12 +4,12 @@ from jostle.storage.commit import write_whole
 from jostle.storage.store import Store
 
 
-def set_aside(store: Store, name: str, reason: str) -> None:
+def quarantine(store: Store, name: str, reason: str) -> None:
     (folder := store.work / "set-aside").mkdir(exist_ok=True)
     write_whole(folder / name, reason)
 
 
-def set_aside_episodes(store: Store) -> dict[str, str]:
+def quarantined_episodes(store: Store) -> dict[str, str]:
     """Those that are still there and unlabelled, each with its reason."""
     return {
         file.name: file.read_text(encoding="utf-8")

@@ -12,10 +12,10 @@ from jostle.vision.shapes.hidden_sides import covering, standing
 from jostle.vision.shapes.matching import best_exemplar
 from jostle.vision.shapes.refining import refined
 from jostle.vision.shapes.solids import Shape, Tube
-from jostle.vision.visibility import Sight
+from jostle.vision.visibility import Visibility
 
 LARGEST_ERROR = 0.005
-_MOST_POINTS = 250
+_MAX_POINTS = 250
 _FARTHEST = 0.012
 """A point counts as no farther from the surface than this."""
 _SEEN_THROUGH = 0.006
@@ -37,9 +37,9 @@ class Fit:
         return self.error < LARGEST_ERROR
 
 
-def fit_shape(kind: ShapeClass, points: Array, normals: Array, sight: Sight) -> Fit:
+def fit_shape(kind: ShapeClass, points: Array, normals: Array, sight: Visibility) -> Fit:
     """For (N, 3) points in the world, at least ten."""
-    some = np.random.default_rng(0).permutation(len(points))[:_MOST_POINTS]
+    some = np.random.default_rng(0).permutation(len(points))[:_MAX_POINTS]
     every, points, normals = points, points[some].astype(float), normals[some].astype(float)
     guesses = [
         shape_around(kind, points, turn, sight.eye) for turn in orientations(kind, points, normals)
@@ -55,7 +55,7 @@ def fit_shape(kind: ShapeClass, points: Array, normals: Array, sight: Sight) -> 
     return replace(best, shape=covering(best.shape, every, sight.eye))
 
 
-def _completed(shape: Shape, points: Array, sight: Sight) -> Fit:
+def _completed(shape: Shape, points: Array, sight: Visibility) -> Fit:
     gaps, unsure = _gaps(shape, points), False
     if shape.kind == "cylinder":
         is_open = _is_open(shape, sight)
@@ -75,7 +75,7 @@ def _gaps(shape: Shape, points: Array) -> Array:
     return np.minimum(np.abs(shape.distance(points)), _FARTHEST)
 
 
-def _seen_through(shape: Shape, sight: Sight) -> float:
+def _seen_through(shape: Shape, sight: Visibility) -> float:
     """The share of the surface that lies under the table, or in space that is seen to be free."""
     points, normals = shape.surface(0.01)
     points -= min(shape.solid.depth, 0.003) * normals
@@ -84,7 +84,7 @@ def _seen_through(shape: Shape, sight: Sight) -> float:
     return float((sight.sees_through(points) | (points[:, 2] < -0.004)).mean())
 
 
-def _is_open(can: Shape, sight: Sight) -> bool | None:
+def _is_open(can: Shape, sight: Visibility) -> bool | None:
     """Whether the camera sees into an end of a cylinder. None if it sees neither end."""
     tube = can.solid
     assert isinstance(tube, Tube)

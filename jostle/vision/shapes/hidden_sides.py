@@ -7,7 +7,7 @@ import numpy as np
 from jostle.core.arrays import Array
 from jostle.core.transforms import apply, transform
 from jostle.vision.shapes.solids import Cuboid, Shape, Tube
-from jostle.vision.visibility import Sight
+from jostle.vision.visibility import Visibility
 
 _NEAR = 0.006
 
@@ -26,7 +26,7 @@ def covering(shape: Shape, points: Array, eye: Array) -> Shape:
     return shape
 
 
-def standing(shape: Shape, sight: Sight) -> Shape:
+def standing(shape: Shape, sight: Visibility) -> Shape:
     """Down to the table, unless the camera sees that it ends sooner."""
     rises = shape.T_world_shape[2, :3]
     axis = int(np.abs(rises).argmax())

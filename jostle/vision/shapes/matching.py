@@ -15,7 +15,7 @@ from jostle.vision.shapes.solids import Shape
 _POINTS = 60
 _SURFACE_POINTS = 250
 _STEPS = 4
-_MOST_STARTS = 3
+_MAX_STARTS = 3
 
 
 @cache
@@ -38,7 +38,7 @@ def best_exemplar(kind: ShapeClass, points: Array, starts: list[Shape]) -> Shape
     steps = icp.ICPConvergenceCriteria(max_iteration=_STEPS)
     matches = []
     for solid, target in zip(EXEMPLARS[kind], _exemplar_clouds(kind), strict=True):
-        for start in starts[:_MOST_STARTS]:
+        for start in starts[:_MAX_STARTS]:
             T_shape_world = np.linalg.inv(start.T_world_shape)
             found = icp.registration_icp(source, target, 1.0, T_shape_world, criteria=steps)
             T = np.linalg.inv(found.transformation)

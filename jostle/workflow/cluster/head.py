@@ -35,7 +35,7 @@ SHARED_CORES = {
 }
 OBJECT_STORE_BYTES = 100 * 2**20
 _OWNER, _NO_CLOUD = "owner.lock", "ray_bootstrap_config.yaml"
-_LEAST_CPUS = 4
+_MIN_CPUS = 4
 """A labeller and a few training workers must fit at once, even on fewer cores."""
 _JOB_START_S = 60
 """Ray would leave a job whose entry point asks for what is not there pending for 15 minutes."""
@@ -115,7 +115,7 @@ def local_head(jobs: bool, cpus: int = 0, listen: str | None = None) -> Iterator
 
         context = ray.init(
             "local",
-            num_cpus=cpus if listen else max(usable_cores(), _LEAST_CPUS, cpus),
+            num_cpus=cpus if listen else max(usable_cores(), _MIN_CPUS, cpus),
             include_dashboard=jobs,
             dashboard_host="127.0.0.1",
             object_store_memory=OBJECT_STORE_BYTES,

@@ -13,7 +13,7 @@ BOUNDS = {
     "RAY_task_events_max_num_task_in_gcs": "1000",
     "RAY_maximum_gcs_destroyed_actor_cached_count": "100",
 }
-_MOST_BYTES, _MOST_FILES = 20 * 2**20, 300
+_MAX_BYTES, _MAX_FILES = 20 * 2**20, 300
 _EVERY_S = 60
 
 
@@ -41,6 +41,6 @@ def trim(folder: Path) -> None:
         total = 0
         for count, (stat, path) in enumerate(sorted(files, key=lambda each: -each[0].st_mtime)):
             total += stat.st_size
-            if total > _MOST_BYTES or count >= _MOST_FILES:
+            if total > _MAX_BYTES or count >= _MAX_FILES:
                 path.write_bytes(b"")  # Or one that is still open would keep its room.
                 path.unlink()

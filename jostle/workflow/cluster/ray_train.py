@@ -17,7 +17,7 @@ import psutil
 from jostle.core.errors import JostleError, OutOfMemory, TrainingDiverged
 from jostle.core.progress import Progress, silent
 from jostle.finetune.settings import TrainingSettings
-from jostle.finetune.task import Launcher, Task
+from jostle.finetune.task import Launcher, TrainingTask
 from jostle.storage.commit import write_whole
 from jostle.workflow.cluster.head import SHARED_CORES, usable_cores
 from jostle.workflow.cluster.placement import Place, check_cluster, gpus_are_free
@@ -65,7 +65,7 @@ class RayTrain:
     place: Place
     cores_to_leave: int = 0
 
-    def __call__(self, task: Task, progress: Progress) -> None:
+    def __call__(self, task: TrainingTask, progress: Progress) -> None:
         from ray.train import ControllerError, TrainingFailedError
         from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
         from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
@@ -122,7 +122,7 @@ class RayTrain:
             starved = not unstarted and ("OOM" in str(error) or "memory" in str(error))
             raise (OutOfMemory if starved else JostleError)(f"{what}: {cause}") from error
 
-    def _work(self, task: Task, gpus: bool, refusal: Path, reports: Path) -> None:
+    def _work(self, task: TrainingTask, gpus: bool, refusal: Path, reports: Path) -> None:
         if refusal.exists():
             return  # Ray has started the workers again after it.
         if not gpus:
@@ -141,7 +141,7 @@ class RayTrain:
         cv2.setNumThreads(1)
         torch.set_num_threads(max(cores, 1))
         if context.get_world_size() > 1:
-            _meet(task.folder, context.get_world_rank(), context.get_world_size(), gpu)
+            _rendezvous(task.folder, context.get_world_rank(), context.get_world_size(), gpu)
         try:
             progress = silent if context.get_world_rank() else reporter(reports)
             work(task, progress)
@@ -156,7 +156,7 @@ class RayTrain:
                 torch.distributed.destroy_process_group()
 
 
-def _meet(folder: Path, rank: int, size: int, gpu: torch.device | None) -> None:
+def _rendezvous(folder: Path, rank: int, size: int, gpu: torch.device | None) -> None:
     """Through a file, and then over the one interface that Ray itself uses on this node."""
     import ray
     import torch

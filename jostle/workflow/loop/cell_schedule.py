@@ -1,13 +1,13 @@
 """When a cell works, rests, is tried again or is given up. It is the same with Ray and without."""
 
-from jostle.collector.attempt import Turn
+from jostle.collector.attempt import AttemptResult
 from jostle.core.errors import ArmHalted, ArmLost, CameraMoved, Collision, Halt, RetriesSpent
 from jostle.storage.store import Store
 from jostle.workflow.supervisor.messages import TOLD_TO_STOP, End, Job, Line
 from jostle.workflow.supervisor.restart_policy import CellRetries
 
 
-class Shift:
+class CellSchedule:
     def __init__(self, job: Job, store: Store, line: Line, role: str) -> None:
         self._job, self._store, self._line, self.role = job, store, line, role
         self.retries = CellRetries(job.config.run.retries, job.config.run.first_wait_seconds)
@@ -25,7 +25,7 @@ class Shift:
             return self._job.seconds_left
         return 0.0 if self._may_be_unparked else None
 
-    def ended(self, turn: Turn) -> None:
+    def ended(self, turn: AttemptResult) -> None:
         """Raises a `Halt` that concerns the whole run."""
         self._may_be_unparked = not turn.parked
         if turn.name:
@@ -49,7 +49,7 @@ class Shift:
                 self._line.note(f"The {self.role}: {turn.error}; again in {wait:g} s", "fault")
 
 
-def ending(job: Job, shifts: list[Shift], orders: set[str], episodes: int) -> End:
+def ending(job: Job, shifts: list[CellSchedule], orders: set[str], episodes: int) -> End:
     """Of a run that has nothing left to wait for."""
     halts = [shift.given_up for shift in shifts if shift.given_up]
     if len(halts) == len(shifts):

@@ -8,7 +8,7 @@ from jostle.storage.store import Store
 from jostle.workflow.cluster.placement import check_cluster
 from jostle.workflow.cluster.ray_train import RayTrain
 from jostle.workflow.loop import workers
-from jostle.workflow.loop.tasks import Task
+from jostle.workflow.loop.tasks import RayTask
 from jostle.workflow.supervisor.messages import Job, Line
 from jostle.workflow.supervisor.restart_policy import Retries
 
@@ -16,14 +16,14 @@ _RETRIES = 3
 _FEWEST_USUAL_CROPS = {"small": 6, "paper": 4}
 
 
-class Trainer:
+class FinetuneScheduler:
     def __init__(self, job: Job, store: Store, line: Line) -> None:
         self._config, self._store, self._line = job.config, store, line
         self._settings = job.config.finetune
         self._retries = Retries(_RETRIES, job.config.run.first_wait_seconds)
         self._trained_at = store.models.records()[-1].labeled_episodes
         self._labeled = 0
-        self.task: Task | None = None
+        self.task: RayTask | None = None
 
     def is_due(self, labeled: int) -> bool:
         new = labeled - self._trained_at
@@ -41,7 +41,7 @@ class Trainer:
         except JostleError as error:
             return self._failed(error)
         launch = RayTrain(place, cores_to_leave if robots & set(place.nodes) else 0)
-        self.task = Task(self._store, "trainer", self._config.run.stall_seconds)
+        self.task = RayTask(self._store, "trainer", self._config.run.stall_seconds)
         # This one only waits for Ray Train's workers, and judges, with any GPU that its node has.
         remote = ray.remote(
             num_cpus=0,

@@ -5,11 +5,11 @@ from collections import Counter, deque
 from functools import partial
 
 from jostle.core.errors import Halt, JostleError, StoreError
-from jostle.storage.run.quarantine import set_aside, set_aside_episodes
+from jostle.storage.run.quarantine import quarantine, quarantined_episodes
 from jostle.storage.screening import announce
 from jostle.storage.store import Store, skipping_damage
 from jostle.workflow.loop import workers
-from jostle.workflow.loop.tasks import WAITING, Task, TaskLost
+from jostle.workflow.loop.tasks import WAITING, RayTask, TaskLost
 from jostle.workflow.supervisor.messages import Job, Line
 from jostle.workflow.supervisor.restart_policy import Retries
 
@@ -24,7 +24,7 @@ class Backlog:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.known: set[str] = set(set_aside_episodes(store))
+        self.known: set[str] = set(quarantined_episodes(store))
         self.waiting: deque[str] = deque()
         self.labeled = 0
         self.look()
@@ -48,7 +48,7 @@ class Labelers:
         import ray
 
         self._config, self._store, self._line, self._backlog = job.config, store, line, backlog
-        self._running: dict[int, tuple[str, Task]] = {}
+        self._running: dict[int, tuple[str, RayTask]] = {}
         self._blame: Counter[str] = Counter()
         # For the whole queue, so that a fault that is no episode's does not run through them all.
         self._retries = Retries(math.inf, job.config.run.first_wait_seconds)
@@ -84,12 +84,12 @@ class Labelers:
         except StoreError as error:
             return self._failed(name, error, started=True)
         seconds = run.stall_seconds + run.label_seconds_a_frame * frames
-        task = Task(self._store, f"labeller {slot}", seconds)
+        task = RayTask(self._store, f"labeller {slot}", seconds)
         task.ref = self._label.remote(self._store.path, name, self._config.labeling, task.file)
         self._running[slot] = name, task
         return None
 
-    def _ended(self, name: str, task: Task) -> None:
+    def _ended(self, name: str, task: RayTask) -> None:
         import ray
 
         try:
@@ -117,5 +117,5 @@ class Labelers:
             self._backlog.waiting.append(name)
             self._line.note(f"Labelling {name}: {error}; it goes back in the queue", "fault")
         else:
-            set_aside(self._store, name, str(error))
+            quarantine(self._store, name, str(error))
             self._line.note(f"{name} is set aside, unlabelled: {error}", "problem")

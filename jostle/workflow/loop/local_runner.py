@@ -3,10 +3,10 @@
 import time
 
 from jostle.collector.settings import EPISODES_A_PROCESS
-from jostle.storage.disk_space import check_room
-from jostle.storage.run.control import Steering
+from jostle.storage.disk_space import check_free_space
+from jostle.storage.run.control import RunControl
 from jostle.storage.store import Store
-from jostle.workflow.loop.cell_schedule import Shift, ending
+from jostle.workflow.loop.cell_schedule import CellSchedule, ending
 from jostle.workflow.supervisor.messages import End, Job, Line
 
 
@@ -17,12 +17,12 @@ def collect(job: Job, store: Store, line: Line) -> End:
         line.report.doing = {"robot": (stage, done)}
         line.send()
 
-    steering, shift, report = Steering(store), Shift(job, store, line, "robot"), line.report
+    control, shift, report = RunControl(store), CellSchedule(job, store, line, "robot"), line.report
     report.episodes, turns = len(store.episodes()), 0
     gone = store.next_number() - report.episodes
     with Collector(store, job.config.collector, confirmed=job.confirmed) as collector:
         while True:
-            orders = steering.orders()
+            orders = control.orders()
             wanted = job.episodes is None or report.episodes < job.episodes
             seconds = shift.seconds_of_work(wanted)
             if seconds is None or orders - {"pause"} or (orders and job.seconds_left <= 0):
@@ -36,6 +36,6 @@ def collect(job: Job, store: Store, line: Line) -> End:
             ):
                 return End("replace_me", "PyBullet leaks")
             else:
-                check_room(store.path, job.config.run.keep_free_gb)
+                check_free_space(store.path, job.config.run.keep_free_gb)
                 shift.ended(collector.collect(progress, shift.retries.failures, seconds))
                 report.episodes, turns = store.next_number() - gone, turns + 1

@@ -5,13 +5,13 @@ import time
 
 from jostle.core.errors import Halt, UserStop
 from jostle.labeling.loading import check_parts
-from jostle.storage.disk_space import check_room
-from jostle.storage.run.control import Steering
+from jostle.storage.disk_space import check_free_space
+from jostle.storage.run.control import RunControl
 from jostle.storage.store import Store
 from jostle.workflow.cluster.placement import check_cluster, check_seen, live_nodes
 from jostle.workflow.cluster.session import Cluster, ray_session
 from jostle.workflow.loop.cell_schedule import ending
-from jostle.workflow.loop.finetuning import Trainer
+from jostle.workflow.loop.finetuning import FinetuneScheduler
 from jostle.workflow.loop.labelers import Backlog, Labelers
 from jostle.workflow.loop.robots import Robot
 from jostle.workflow.supervisor.messages import End, Job, Line
@@ -44,7 +44,7 @@ def run(job: Job, store: Store, line: Line) -> End:
 
 class _Driver:
     def __init__(self, job: Job, store: Store, line: Line) -> None:
-        self._job, self._store, self._line, self._steering = job, store, line, Steering(store)
+        self._job, self._store, self._line, self._control = job, store, line, RunControl(store)
         self._robots = [Robot(job, store, line, index) for index in range(job.config.run.cells)]
         self._nodes = live_nodes()
         if not job.restarted:  # Later, the robot goes on with whatever is left of the cluster.
@@ -54,7 +54,7 @@ class _Driver:
             check_seen(store.work, used)
         self._backlog = Backlog(store)
         self._labelers = Labelers(job, store, line, self._backlog)
-        self._trainer = Trainer(job, store, line)
+        self._trainer = FinetuneScheduler(job, store, line)
         self._last_labels = math.inf
         self._looked = self._surveyed = time.monotonic()
 
@@ -62,17 +62,17 @@ class _Driver:
         import ray
 
         report = self._line.report
-        report.on_standing_node = cluster.is_standing
+        report.on_persistent_node = cluster.is_standing
         while True:
             cluster.check_alive()
-            orders = self._steering.orders()
+            orders = self._control.orders()
             try:
                 busy = self._step(orders)
             except Halt as error:
                 # The other robots stop too, and get to keep their frames.
                 report.halt, busy = report.halt or error, True
                 self._line.send()
-                self._steering.give("halt" if isinstance(error, UserStop) else "stop")
+                self._control.give("halt" if isinstance(error, UserStop) else "stop")
             self._report(orders)
             if not busy:
                 break
@@ -102,7 +102,7 @@ class _Driver:
                 robot.shift.ended(turn)
         if self._line.report.halt or "halt" in orders:
             return any(robot.task for robot in self._robots)
-        check_room(self._store.path, self._job.config.run.keep_free_gb)
+        check_free_space(self._store.path, self._job.config.run.keep_free_gb)
         collecting = self._keep_robots_going(orders)
         self._look_around()
         self._labelers.poll()

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from jostle.collector.attempt import Turn
+from jostle.collector.attempt import AttemptResult
 from jostle.collector.settings import EPISODES_A_PROCESS
 from jostle.core.errors import ArmHalted, CellFault, Halt, InputError, JostleError
 from jostle.storage.store import Store
 from jostle.workflow.cluster.placement import node_of
 from jostle.workflow.loop import workers
-from jostle.workflow.loop.cell_schedule import Shift
-from jostle.workflow.loop.tasks import Task
+from jostle.workflow.loop.cell_schedule import CellSchedule
+from jostle.workflow.loop.tasks import RayTask
 from jostle.workflow.supervisor.messages import Job, Line
 
 
@@ -18,9 +18,9 @@ class Robot:
         self._job, self._store, self._index = job, store, index
         hosts, cells = job.config.run.robot_hosts, job.config.run.cells
         self._host = hosts[index % len(hosts)] if hosts else None
-        self.shift = Shift(job, store, line, "robot" if cells == 1 else f"robot {index}")
+        self.shift = CellSchedule(job, store, line, "robot" if cells == 1 else f"robot {index}")
         self.node = "" if job.restarted else node_of(self._host)
-        self.task: Task | None = None
+        self.task: RayTask | None = None
         self._actor: Any = None
         self._turns = 0
 
@@ -31,7 +31,7 @@ class Robot:
             try:
                 self.node = node_of(self._host)
             except InputError as error:
-                return self.shift.ended(Turn(error=CellFault(str(error))))
+                return self.shift.ended(AttemptResult(error=CellFault(str(error))))
             self._actor = (
                 ray.remote(workers.CollectorActor)
                 .options(
@@ -43,24 +43,24 @@ class Robot:
                     self._store.path, self._job.config.collector, self._index, self._job.confirmed
                 )
             )
-        task = Task(self._store, self.shift.role, self._job.config.run.stall_seconds)
+        task = RayTask(self._store, self.shift.role, self._job.config.run.stall_seconds)
         task.ref = self._actor.collect.remote(task.file, self.shift.retries.failures, seconds)
         self.task = task
         return None
 
-    def poll(self) -> Turn | None:
+    def poll(self) -> AttemptResult | None:
         """The turn that has just ended, if one has. No call is ever made twice."""
         if self.task is None or not self.task.is_over():
             return None
         task, self.task, self._turns = self.task, None, self._turns + 1
         try:
-            turn: Turn = task.result()
+            turn: AttemptResult = task.result()
         except InputError:
             raise
         except JostleError as error:
             self.dismiss()
             fault = CellFault if self._job.config.may_restart_arm else ArmHalted.after
-            turn = Turn(error=error if isinstance(error, Halt) else fault(str(error)))
+            turn = AttemptResult(error=error if isinstance(error, Halt) else fault(str(error)))
         if self._turns % EPISODES_A_PROCESS == 0 and not self._job.config.collector.arm:
             self.dismiss()
         return turn

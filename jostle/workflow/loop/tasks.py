@@ -22,7 +22,7 @@ class TaskLost(JostleError):
     """Through no fault of its own: its node died or cannot see the store, or it got no worker."""
 
 
-class Task:
+class RayTask:
     ref: Any
     """Set by whoever submits it, once `file` is there."""
 

@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jostle.collector.attempt import Turn
+from jostle.collector.attempt import AttemptResult
 from jostle.collector.settings import CollectorSettings
 from jostle.finetune.settings import FinetuneSettings
 from jostle.labeling.settings import LabelingSettings
@@ -32,7 +32,7 @@ class CollectorActor:
 
         return Collector(_prepare(self._path, threads=1), *self._arguments).__enter__()
 
-    def collect(self, reports: Path, attempt: int, seconds: float) -> Turn:
+    def collect(self, reports: Path, attempt: int, seconds: float) -> AttemptResult:
         with naming_a_full_disk(self._path):
             progress = signing_on(reports)
             return self._collector.collect(progress, attempt, seconds)

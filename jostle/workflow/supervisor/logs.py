@@ -8,7 +8,7 @@ from filelock import Timeout
 
 from jostle.storage.store import Store
 
-MOST_BYTES = 5_000_000
+MAX_BYTES = 5_000_000
 """In `run.log`, and as many in `run.log.1` before it."""
 
 
@@ -37,5 +37,5 @@ class _SharedFile(logging.Handler):
         with suppress(OSError, Timeout), self._turn.acquire(timeout=1):
             with self._file.open("a", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(self.format(record) + "\n")
-            if self._file.stat().st_size > MOST_BYTES:
+            if self._file.stat().st_size > MAX_BYTES:
                 self._file.replace(self._file.with_suffix(".log.1"))

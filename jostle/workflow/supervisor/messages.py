@@ -50,7 +50,7 @@ class Report:
     doing: dict[str, Activity] = field(default_factory=dict)
     paused: bool = False
     robot_nodes: tuple[str, ...] = ()
-    on_standing_node: bool = False
+    on_persistent_node: bool = False
     given_up: dict[str, Halt] = field(default_factory=dict)
     halt: Halt | None = None
     """What is about to end the run."""

@@ -2,7 +2,7 @@
 
 import time
 
-from jostle.collector.attempt import Turn
+from jostle.collector.attempt import AttemptResult
 from jostle.core.errors import Collision, Halt, RetriesSpent
 
 _LONGEST_WAIT_S = 300
@@ -37,7 +37,7 @@ class CellRetries(Retries):
         super().__init__(most, first_wait)
         self._collisions = Retries(_COLLISION_RETRIES, 0)
 
-    def after(self, turn: Turn) -> float:
+    def after(self, turn: AttemptResult) -> float:
         """As `failed`. A `Halt` is raised again."""
         if isinstance(turn.error, Halt):
             raise turn.error

@@ -9,15 +9,17 @@ from contextlib import contextmanager, suppress
 
 from jostle.collector.cell.claim import claimed
 from jostle.storage.disk_space import naming_a_full_disk
-from jostle.storage.run.control import Steering
+from jostle.storage.run.control import RunControl
 from jostle.storage.store import Store
 from jostle.workflow.supervisor.logs import log_to
 from jostle.workflow.supervisor.messages import Job
-from jostle.workflow.supervisor.watchdog import Run, Watchdog
+from jostle.workflow.supervisor.watchdog import SupervisedRun, Watchdog
 from jostle.workflow.supervisor.webhook import call_webhook
 
 
-def supervise(store: Store, job: Job, show: Callable[[Run, list[str]], None]) -> Run:
+def supervise(
+    store: Store, job: Job, show: Callable[[SupervisedRun, list[str]], None]
+) -> SupervisedRun:
     """Returns when the run has ended, however it did, with nothing of it left running.
 
     `show` is given the run, and the lines that are new.
@@ -26,7 +28,7 @@ def supervise(store: Store, job: Job, show: Callable[[Run, list[str]], None]) ->
     with claimed(cell, "run"), store.exclusive("run"), naming_a_full_disk(store.path):
         log_to(store)
         first = store.next_number(), store.models.records()[-1].number + 1
-        run = Run(job, Steering(store).begin(), *first)
+        run = SupervisedRun(job, RunControl(store).begin(), *first)
         with _showing(lambda lines: show(run, lines)) as lines:
             Watchdog(store, run, lines).run()
     if url := job.config.run.webhook:

@@ -13,10 +13,10 @@ from jostle.storage.store import Store, skipping_damage
 from jostle.vision.drawing import contact_sheet, draw_labels
 from jostle.vision.metrics import Scores
 from jostle.workflow.supervisor.logs import log_file
-from jostle.workflow.supervisor.watchdog import Run
+from jostle.workflow.supervisor.watchdog import SupervisedRun
 
 _PICTURE_FRAMES = 24
-_MOST_NOTICES = 10
+_MAX_NOTICES = 10
 
 
 def model_lines(model: ModelRecord) -> list[str]:
@@ -30,7 +30,7 @@ def model_lines(model: ModelRecord) -> list[str]:
     return lines
 
 
-def run_lines(store: Store, run: Run) -> list[str]:
+def run_lines(store: Store, run: SupervisedRun) -> list[str]:
     summaries = store.summaries()
     ours = [s for s in summaries.values() if s.number >= run.first_episode and s.by_robot]
     counts, labeled = totals(ours), [name for name in summaries if store.label_versions(name)]
@@ -42,7 +42,7 @@ def run_lines(store: Store, run: Run) -> list[str]:
     ]
     if faults := run.record.faults:
         lines.append(f"It met {counted(faults, 'fault')}. The last: {run.record.last_fault}")
-    lines += [f"{text}." for text in list(dict.fromkeys(run.notices))[-_MOST_NOTICES:]]
+    lines += [f"{text}." for text in list(dict.fromkeys(run.notices))[-_MAX_NOTICES:]]
     if not run.job.on_ray:
         return lines
     models = store.models.records()

@@ -20,8 +20,8 @@ from typing import BinaryIO
 from filelock import Timeout
 
 from jostle.core.errors import ArmHalted, Halt, JostleError, StoreError
-from jostle.storage.disk_space import check_room, naming_a_full_disk
-from jostle.storage.run.control import RunRecord, Steering
+from jostle.storage.disk_space import check_free_space, naming_a_full_disk
+from jostle.storage.run.control import RunControl, RunRecord
 from jostle.storage.run.journal import Journal
 from jostle.storage.store import Store
 from jostle.workflow.cluster import persistent_node
@@ -36,7 +36,7 @@ _START_S = 240
 
 
 @dataclass
-class Run:
+class SupervisedRun:
     """What a run has done so far, and is doing."""
 
     job: Job
@@ -55,9 +55,9 @@ class Run:
 
 
 class Watchdog:
-    def __init__(self, store: Store, run: Run, lines: deque[str]) -> None:
+    def __init__(self, store: Store, run: SupervisedRun, lines: deque[str]) -> None:
         self._store, self._run, self._lines, self._job = store, run, lines, run.job
-        self._steering, self._written = Steering(store), run.record.model_copy()
+        self._control, self._written = RunControl(store), run.record.model_copy()
         self._journal = Journal(store)
         self._settings = settings = run.job.config.run
         self._retries = Retries(settings.retries, settings.first_wait_seconds)
@@ -81,7 +81,7 @@ class Watchdog:
             self._kill_at = time.monotonic() + (0 if self._run.signal else _HALT_S)
             self._run.signal = self._run.signal or number
             try:
-                self._steering.give("halt")
+                self._control.give("halt")
             except OSError:
                 self._kill_at = 0
 
@@ -97,7 +97,7 @@ class Watchdog:
         while not run.signal:
             try:
                 with naming_a_full_disk(self._store.path):
-                    if "stop" in (orders := self._steering.orders()):
+                    if "stop" in (orders := self._control.orders()):
                         break
                     if not self._retries.is_ready:
                         paused = "pause" in orders and self._at_rest
@@ -105,7 +105,7 @@ class Watchdog:
                         time.sleep(0.2)
                         continue
                     self._store.check_format()
-                    check_room(self._store.path, self._settings.keep_free_gb)
+                    check_free_space(self._store.path, self._settings.keep_free_gb)
                     end = self._drive()
             except OSError as error:
                 end = End("killed", str(error))
@@ -124,7 +124,7 @@ class Watchdog:
         halts = list(report.given_up.values())
         if halt := report.halt or (halts[0] if len(halts) == self._settings.cells else None):
             return End(halt.cause, str(halt))
-        if report.on_standing_node and persistent_node.was_stopped():
+        if report.on_persistent_node and persistent_node.was_stopped():
             return End("user_stop", "`jostle cluster stop` was given")
         if not (self._job.config.may_restart_arm or self._run.signal):
             return End(ArmHalted.cause, str(ArmHalted.after(f"the run's driver: {end.reason}")))
@@ -141,7 +141,7 @@ class Watchdog:
         """On a cluster that outlives the driver, so may a collector, until Ray notices."""
         with suppress(OSError, StoreError):
             self._store.check_format()
-            self._steering.give("halt")
+            self._control.give("halt")
             try:
                 for cell in range(self._settings.cells):
                     with self._store.lock(f"collector-{cell}").acquire(timeout=_HALT_S):
@@ -149,7 +149,7 @@ class Watchdog:
                 self._at_rest = True
             except Timeout:
                 self._at_rest = False
-            self._steering.withdraw("halt")
+            self._control.withdraw("halt")
 
     def _finish(self, end: End) -> None:
         assert end.cause != "replace_me"
@@ -160,12 +160,12 @@ class Watchdog:
             record.reason = f"it was sent {signal.Signals(self._run.signal).name}"
         with suppress(OSError, StoreError):  # A newer release's store is not ours to write.
             self._store.check_format()
-            for order in self._steering.orders():
-                self._steering.withdraw(order)
+            for order in self._control.orders():
+                self._control.withdraw(order)
             if not self._at_rest:
-                self._steering.give("halt")
+                self._control.give("halt")
                 record.reason += "; a collector has not yet answered the order to halt"
-            self._steering.write(record)
+            self._control.write(record)
             self._journal.add("ended", record.reason, record.cause)
             logging.getLogger(__name__).info("The run has ended: %s", record.reason)
 
@@ -222,7 +222,7 @@ class Watchdog:
         with suppress(OSError, JostleError):
             if run.record != self._written:
                 self._store.check_format()
-                self._steering.write(run.record)
+                self._control.write(run.record)
                 self._written = run.record.model_copy()
 
     def _count(self, kind: Kind, text: str) -> None:

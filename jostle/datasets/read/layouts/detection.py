@@ -9,15 +9,15 @@ from natsort import natsorted
 
 from jostle.core.errors import InputError
 from jostle.datasets import images
-from jostle.datasets.read.layouts.frames import LabelImages, Layout
+from jostle.datasets.read.layouts.frames import FolderLayout, LabelImages
 from jostle.datasets.read.layouts.osd_ocid import Ocid, Osd
 from jostle.datasets.read.layouts.pushing import Pushing
 from jostle.storage.zarr import groups
 
-MOST_FOLDERS = 20_000
+MAX_FOLDERS = 20_000
 
 
-def layout_of(path: Path) -> Layout:
+def layout_of(path: Path) -> FolderLayout:
     if layout := _recognised(path):
         return layout
     first = sequences_in(path)[0]
@@ -36,8 +36,8 @@ def sequences_in(root: Path, or_itself: bool = False) -> list[Path]:
         elif not groups.is_group(root / below):
             names = set(groups.children(root / below)) - {"lost+found"}
             waiting.extend(below / name for name in sorted(names))
-        if len(seen) + len(waiting) > MOST_FOLDERS:
-            raise InputError(f"{root}: over {MOST_FOLDERS} folders; give those that hold frames")
+        if len(seen) + len(waiting) > MAX_FOLDERS:
+            raise InputError(f"{root}: over {MAX_FOLDERS} folders; give those that hold frames")
     if not found and not or_itself:
         raise InputError(
             f"{root}: no frames here or below; a frames folder has camera.json, color/ and depth/"
@@ -50,7 +50,7 @@ def joined(below: Path) -> str:
     return "-".join(below.parts)
 
 
-def label_layout(folder: Path, wanted: Collection[str] = ()) -> Layout:
+def label_layout(folder: Path, wanted: Collection[str] = ()) -> FolderLayout:
     """Of a folder that is to be scored. Its own images come first if any has a `wanted` name."""
     layout = _recognised(folder)
     if layout and layout.labels() and not images.list_images(folder).keys() & set(wanted):
@@ -62,14 +62,14 @@ def label_layout(folder: Path, wanted: Collection[str] = ()) -> Layout:
     return LabelImages(folder)
 
 
-def _recognised(path: Path) -> Layout | None:
+def _recognised(path: Path) -> FolderLayout | None:
     if not path.is_dir():
         raise InputError(f"{path}: no such folder")
     with os.scandir(path) as entries:
         is_folder = {entry.name.casefold(): entry.is_dir() for entry in entries}
     folders = {name for name in is_folder if is_folder[name]}
     if "color" in folders:
-        return Layout(path)
+        return FolderLayout(path)
     if folders & set(Osd.folders.values()):
         return Osd(path)
     if "rgb" in folders:
@@ -78,4 +78,6 @@ def _recognised(path: Path) -> Layout | None:
         if name.startswith("label-final") or (name.startswith("meta") and name.endswith(".mat")):
             return Pushing(path)
     # A frames folder that lacks something. Reading it will say what.
-    return Layout(path) if "camera.json" in is_folder or folders & {"depth", "label"} else None
+    return (
+        FolderLayout(path) if "camera.json" in is_folder or folders & {"depth", "label"} else None
+    )

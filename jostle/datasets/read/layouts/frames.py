@@ -15,7 +15,7 @@ from jostle.storage.records import CameraRecord
 Part = Literal["color", "depth", "label"]
 
 
-class Layout:
+class FolderLayout:
     """One sequence from one camera. Nothing is read until it is asked for."""
 
     folders: ClassVar[dict[Part, str]] = {"color": "color", "depth": "depth", "label": "label"}
@@ -102,7 +102,7 @@ class Layout:
         return _spelled(read_json(file, dict[str, Any]), keys, file), file
 
 
-class LabelImages(Layout):
+class LabelImages(FolderLayout):
     """A folder of nothing but label images, such as `jostle segment` writes."""
 
     def place(self, part: Part, name: str | None = None) -> Path:

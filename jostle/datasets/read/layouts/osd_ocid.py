@@ -10,13 +10,13 @@ from jostle.core.arrays import LabelImage
 from jostle.core.errors import InputError
 from jostle.core.files import validate
 from jostle.datasets import images
-from jostle.datasets.read.layouts.frames import Layout, Part
+from jostle.datasets.read.layouts.frames import FolderLayout, Part
 from jostle.storage.records import CameraRecord
 
 _LARGEST_CLOUD_BYTES = 200_000_000
 
 
-class _Benchmark(Layout):
+class _Benchmark(FolderLayout):
     nominal_focal: ClassVar[float]
     """Of its kind of camera, at 640x480."""
     depth_unit = "this layout's depth is in millimetres, unless a camera.json has a depth_scale"

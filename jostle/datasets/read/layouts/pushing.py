@@ -8,7 +8,7 @@ from natsort import natsorted
 from jostle.core.errors import InputError
 from jostle.core.files import MAX_TEXT_BYTES, validate
 from jostle.datasets import images
-from jostle.datasets.read.layouts.frames import Layout, Part
+from jostle.datasets.read.layouts.frames import FolderLayout, Part
 from jostle.storage.records import CameraRecord
 
 EXPORT_GROUP = "jostle"
@@ -16,7 +16,7 @@ EXPORT_GROUP = "jostle"
 _PREFIXES: dict[Part, str] = {"color": "color", "depth": "depth", "label": "label-final"}
 
 
-class Pushing(Layout):
+class Pushing(FolderLayout):
     """A frame's name is what follows the prefix: `color-000012.jpg` is the frame `000012`."""
 
     depth_unit = "factor_depth is units a metre, such as 1000"
