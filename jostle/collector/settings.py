@@ -30,22 +30,25 @@ _REAL_NEEDS = "model", "table_height", "workspace", "keep_out", "park"
 
 class ResetSettings(Settings):
     by: Literal["respawn", "robot"] = "respawn"
-    """Who builds each pile. `respawn` is the simulator's fast way: a new world each time."""
+    """With `respawn` the simulator builds each pile, which is fast. With `robot` the arm does."""
     supply_side: Literal["left", "right"] = "right"
-    """As the robot faces along x. Spare objects lie there, on a strip of the workspace."""
+    """Spare objects lie on a strip along this side of the workspace, as the robot faces along x."""
     supply_width: float = Field(0.18, ge=0.1)
+    """The strip of spare objects is this many metres wide."""
     margin: float = Field(0.0, ge=0)
-    """A band around the pile and the supply, inside the workspace. What rolls there is fetched."""
+    """Objects are fetched from a band this many metres wide, just inside the workspace's edge."""
     least_objects: int = Field(5, ge=1)
+    """The robot builds each pile of at least this many objects, counted by their masks."""
     most_objects: int = Field(7, le=20)
-    """The number in a pile is drawn between these two."""
+    """The robot builds each pile of at most this many objects, counted by their masks."""
     fewest_objects: int = Field(3, ge=1)
-    """With fewer in reach, supply included, no episode is made."""
+    """With fewer objects than this in reach, supply included, no episode is made."""
     stacking: float = Field(0.4, ge=0, le=1)
-    """The chance that an object is set on the pile, and not against it."""
+    """This is the chance that an object is set on the pile, and not against it."""
     still_seconds: float = Field(20, ge=0, le=120)
-    """For how long something that leads out of the image must lie still before it is touched."""
+    """Something that leads out of the image must lie still this long before it is touched."""
     most_actions: int = Field(16, ge=1, le=200)
+    """Building one pile takes at most this many pushes and grasps."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -56,21 +59,23 @@ class ResetSettings(Settings):
 
 class CollectorSettings(Settings):
     policy: Literal["doubt", "random"] = "doubt"
-    """How pushes are chosen. `random` is the baseline, and goes on when no doubt is left."""
+    """`doubt` chooses pushes that settle uncertain masks. `random` is the baseline."""
     pushes: int = Field(12, ge=0, le=200)
-    """At most. They end sooner when no doubt is left."""
+    """An episode has at most this many pushes. With `doubt`, it stops when none would help."""
     grasps: int = Field(2, ge=0, le=50)
+    """An episode has at most this many grasps, after its pushes."""
     push_length: float = Field(0.05, ge=0.01, le=0.15)
-    """Metres that the fingers go on after they meet the object."""
+    """The fingers go on for this many metres after they meet the object."""
     zoom: bool = False
-    """Whether to use the model's zoom-in stage, if it has one."""
+    """If true, the robot uses the model's zoom-in stage, where it has one."""
     seed: int = Field(0, ge=0)
-    """With the number of episodes in the store, it decides the next scene."""
+    """This seed and the number of episodes in the store decide the next scene."""
     cell: str | None = Field(None, pattern=r"^[A-Za-z0-9._-]{1,60}$")
-    """A name for the cell. Two runs on one host cannot use the same, whatever their stores."""
+    """Two runs on one host cannot use the same cell name, whatever their stores."""
     arm: AnyArm | None = None
+    """A real cell names its arm's driver here, by `type`. With none, the cell is simulated."""
     camera: AnyCamera | None = None
-    """Both, for a real cell. With neither, it is simulated."""
+    """A real cell names its camera's driver here, by `type`. It needs `arm` too."""
     calibration: CalibrationSettings = Field(default_factory=CalibrationSettings)
     reset: ResetSettings = ResetSettings()
     grasping: GraspSettings = GraspSettings()

@@ -18,7 +18,9 @@ class Box(Settings):
     """Opposite corners, in metres in the world frame."""
 
     low: Point
+    """This corner of the box has the least x, y and z, in metres."""
     high: Point
+    """This corner of the box has the greatest x, y and z, in metres."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

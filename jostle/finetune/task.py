@@ -29,17 +29,17 @@ _MAY_CHANGE = {
 
 class TrainingTask(Settings):
     folder: Path
-    """Every worker must see it. It holds `start`, `trained`, the checkpoint and the scenes."""
+    """Every worker sees this folder, which holds `start`, `trained`, the checkpoint and scenes."""
     curves: Path
     name: str
-    """The network that is pre-trained, or the model that is fine-tuned."""
+    """This names the network that is pre-trained, or the model that is fine-tuned."""
     seed: int
     pretrain: PretrainSettings | None = None
     finetune: FinetuneSettings | None = None
     store: Path | None = None
     label_versions: dict[str, int] = {}  # noqa: RUF012 (pydantic copies it)
     labeled_episodes: int = 0
-    """How many the store held when the task began."""
+    """The store held this many labelled episodes when the task began."""
 
     @property
     def settings(self) -> PretrainSettings | FinetuneSettings:

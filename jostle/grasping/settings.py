@@ -15,10 +15,11 @@ class GripperSettings(Settings):
     """In metres. The defaults are the Franka Hand's."""
 
     opening: float = Field(0.08, ge=0.02, le=0.15)
-    """The widest."""
+    """Grasps are planned for a gripper that opens to this many metres."""
     finger_width: float = Field(0.021, ge=0.005, le=0.05)
+    """Grasps are planned for fingers that are this many metres wide."""
     finger_thickness: float = Field(0.0145, ge=0.003, le=0.04)
-    """Along the closing direction, at the tip."""
+    """Grasps are planned for fingertips this many metres thick, along the closing direction."""
 
     @classmethod
     def of(cls, fingers: Fingers) -> Self:
@@ -27,15 +28,15 @@ class GripperSettings(Settings):
 
 class GraspSettings(Settings):
     ranking: Ranking = "quality"
-    """`mc` and `ts` are the paper's; `top-down` uses the masks alone, and no primitives."""
+    """Grasps are tried in this order. `mc` and `ts` are the paper's; `top-down` fits no shapes."""
     model: ExistingPath | None = None
-    """A folder from `jostle pretrain shapes`, in place of the starter."""
+    """This folder from `jostle pretrain shapes` replaces the starter shape network."""
     exposures: int = Field(4, ge=1, le=30)
-    """Depth images that are averaged before each grasp."""
+    """The robot averages this many depth images before each grasp."""
     probing_force: float = Field(15.0, gt=0, le=60)
-    """Newtons at which an approach stops. A finger may then be in its target's shadow."""
+    """An approach stops at this many newtons, since a finger may be where the camera can't see."""
     room_pushes: int = Field(2, ge=0, le=50)
-    """The most in an episode that are made because no grasp was feasible."""
+    """An episode may have this many extra pushes, to make room when no grasp is feasible."""
     gripper: GripperSettings = GripperSettings()
 
     def for_cell(self, fingers: Fingers) -> Self:

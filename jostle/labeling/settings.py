@@ -13,29 +13,30 @@ from jostle.models.xmem.config import MemorySettings
 
 class LabelingSettings(Settings):
     detector: Literal["current", "depth"] = "current"
-    """The store's current model, or the depth segmenter."""
+    """The labeller's masks start from the store's `current` model, or the `depth` segmenter."""
     zoom: bool = False
-    """Whether to use the current model's zoom-in stage, if it has one."""
+    """If true, the labeller uses the current model's zoom-in stage, where it has one."""
     flow: Literal["dis", "raft"] = "dis"
-    """OpenCV's DIS, or torchvision's RAFT, which is downloaded on first use."""
+    """Optical flow is OpenCV's DIS, or torchvision's RAFT, which is downloaded on first use."""
     propagator: Literal["xmem", "sam2"] = "xmem"
+    """This network propagates the masks of objects that no rigid motion follows."""
     xmem: Literal["published"] | Path | None = None
-    """A model folder, a checkpoint file of XMem's authors, or `published` to download theirs.
-    Default: the small starter."""
+    """XMem's weights come from this model folder, or this checkpoint file of its authors.
+    `published` downloads theirs. With none, they are the small starter's."""
     memory: MemorySettings = MemorySettings(every=1, least_frames=2, most_frames=4)
-    """XMem's. Every frame is remembered: a push lies between one and the next."""
+    """XMem remembers every frame here, since a push lies between one frame and the next."""
     sam2: str = Field("facebook/sam2.1-hiera-tiny", min_length=1)
-    """A name on the model hub, or a folder."""
+    """SAM 2.1's weights come from this name on the Hugging Face hub, or this folder."""
     least_detection_px: int = Field(150, ge=0)
-    """Smaller detections are ignored."""
+    """Detections of fewer pixels than this, at 640x480, are ignored."""
     least_link_score: float = Field(0.4, gt=0, lt=1)
-    """The least score that links an object that was lost to one that appears."""
+    """An object that was lost is linked to one that appears only with at least this score."""
     least_label_px: int = Field(200, ge=0)
-    """Smaller labels are unsure."""
+    """Labels of fewer pixels than this, at 640x480, are marked unsure."""
     most_tracks: int = Field(48, ge=1, le=250)
-    """The most lost objects that the propagator carries across one step."""
+    """The propagator follows at most this many lost objects across one step."""
     skip_checks: tuple[Check, ...] = ()
-    """Input checks that stored episodes are excused from, since their frames are right."""
+    """Stored episodes are excused from these input checks, since their frames are right."""
 
     @field_validator("xmem", mode="before")
     @classmethod

@@ -22,9 +22,9 @@ class BackboneConfig(Settings):
     size: Size = "small"
     input: Input | Literal["depth"] = "rgbd"
     widths: tuple[Width, Width, Width, Width] = (32, 64, 96, 160)
-    """Of the small U-Net, at strides 2, 4, 8 and 16."""
+    """The small U-Net has this many channels at strides 2, 4, 8 and 16."""
     context: int = Field(0, ge=0, le=16)
-    """Attention blocks at the small U-Net's coarsest stride."""
+    """The small U-Net has this many attention blocks at its coarsest stride."""
     embedding: Width = 32
 
     @property
@@ -46,9 +46,9 @@ class MSMFormerConfig(_ObjectsConfig):
     heads: Literal[1, 2, 4, 8] = 4
     layers: int = Field(3, ge=1, le=16)
     zoom_layers: int = Field(0, ge=0, le=16)
-    """Of the zoom-in stage's decoder. 0 means that there is no such stage."""
+    """The zoom-in stage's decoder has this many layers. With 0 there is no such stage."""
     queries: int = Field(40, ge=1, le=200)
-    """The most objects that one look can yield."""
+    """One forward pass yields at most this many objects."""
 
 
 class UCNConfig(_ObjectsConfig):
@@ -58,7 +58,7 @@ class UCNConfig(_ObjectsConfig):
 class MaskRCNNConfig(_ObjectsConfig):
     network: Literal["maskrcnn"] = "maskrcnn"
     frozen_norm: bool = False
-    """Whether the backbone keeps the batch statistics that it came with, as torchvision's does."""
+    """If true, the backbone keeps the batch statistics that it came with, as torchvision's does."""
 
     @model_validator(mode="after")
     def _as_published(self) -> Self:

@@ -14,6 +14,7 @@ from jostle.robot.settings import RobotSettings
 
 class Driver(Settings):
     type: str
+    """The driver has this name among the entry points `jostle.arms` or `jostle.cameras`."""
 
     @property
     @abstractmethod

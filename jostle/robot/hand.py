@@ -27,10 +27,11 @@ class Fingers(Settings):
     """In metres. The defaults are Franka's own, and the checks take no finger to be smaller."""
 
     extra_length: float = Field(0.0, ge=0, le=0.15)
-    """By which they are longer than Franka's own."""
+    """The fingers are this many metres longer than Franka's own."""
     width: float = Field(0.021, ge=0.005, le=0.05)
+    """Each finger is this many metres wide. The checks assume at least Franka's own."""
     thickness: float = Field(0.0145, ge=0.003, le=0.04)
-    """Along the closing direction, at the tip."""
+    """Each fingertip is this many metres thick, along the closing direction."""
 
 
 @dataclass(frozen=True, eq=False)

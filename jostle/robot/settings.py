@@ -20,36 +20,36 @@ class DeadlineSettings(Settings):
     """Seconds that a device may take to answer."""
 
     camera: float = Field(40.0, gt=0, le=120)
-    """Locking a RealSense's exposure in dim light can take 20 s at 15 frames a second."""
+    """The camera gets this many seconds to answer. Locking exposure in dim light can take 20."""
     arm: float = Field(30.0, gt=0, le=120)
-    """And the gripper. A move gets twice its planned time on top."""
+    """The arm and gripper get this many seconds to answer, plus twice a move's planned time."""
 
 
 class RobotSettings(Settings):
     model: str = "panda"
-    """Or `fr3`, or any other of the entry points `jostle.arm_models`."""
+    """The arm is a `panda`, an `fr3`, or another of the entry points `jostle.arm_models`."""
     fingers: Fingers = Fingers()
     table_height: float = Field(0.0, ge=-0.3, le=0.07)
-    """The z of the table top: negative if the robot stands on a plate. The checks take the table
-    to be endless, so a higher one would cut through the shoulder."""
+    """The table top is at this z, in metres: negative if the robot stands on a plate. The checks
+    take the table to be endless, so one above the limit would cut through the shoulder."""
     workspace: Box = Box(low=(0.28, -0.28, 0.0), high=(0.72, 0.28, 0.35))
-    """The only place where the fingers may touch anything."""
+    """The fingers may touch things only inside this box, which reaches down to the table."""
     confined: bool = False
-    """Whether they may not leave it at all, so that the park must lie in it."""
+    """If true, the fingers never leave the workspace, so `park` must lie inside it."""
     keep_out: tuple[Box, ...] = Field((), max_length=50)
-    """No part of the arm, and nothing that it holds, may enter these."""
+    """No part of the arm, and nothing that it holds, may enter these boxes."""
     park: Point = (0.2, -0.25, 0.38)
-    """Where the fingertips wait, out of the camera's view."""
+    """The fingertips wait at this point, out of the camera's view."""
     drop: Point = (0.2, -0.56, 0.1)
-    """Where grasped objects are let go, over a bin."""
+    """Grasped objects are let go at this point, over a bin, unless `reset.by` is `robot`."""
     free_speed: float = Field(0.4, gt=0, le=1.0)
-    """Metres a second, where nothing can be touched."""
+    """The hand moves at this many metres a second where it can touch nothing."""
     contact_speed: float = Field(0.06, gt=0, le=0.1)
-    """Metres a second, wherever the fingers may touch."""
+    """The hand moves at this many metres a second wherever the fingers may touch something."""
     force_limit: float = Field(30.0, gt=0, le=60)
-    """Newtons."""
+    """A move stops when it meets this many newtons."""
     clearance: float = Field(0.004, ge=0.003, le=0.05)
-    """Metres kept from everything that must not be touched."""
+    """The arm keeps this many metres from everything that it must not touch."""
     deadlines: DeadlineSettings = DeadlineSettings()
     _base_height: float = 0.0
 

@@ -25,23 +25,27 @@ Fault = Literal[
 
 class SimSettings(Settings):
     objects: ExistingPath | None = None
-    """A folder of URDFs or meshes, in metres. Without one, a household set is generated."""
+    """This folder of URDFs or meshes, in metres, replaces the generated household objects."""
     household_seed: int = Field(0, ge=0)
-    """Which generated set. It stays the same from scene to scene, as a lab's objects do."""
+    """This seed picks the generated objects and table, which stay from scene to scene."""
     least_objects: int = Field(5, ge=1)
+    """A pile that the simulator builds has at least this many objects."""
     most_objects: int = Field(8, le=20)
-    """In a respawned pile."""
+    """A pile that the simulator builds has at most this many objects."""
     table_objects: int = Field(9, ge=1, le=30)
-    """On a table that the robot resets itself, supply included."""
+    """A table that the robot resets itself starts with this many objects, supply included."""
     camera_position: Point = (0.87, 0.0, 0.68)
+    """The simulated camera is at this point, in metres from the robot's base."""
     camera_target: Point = (0.51, 0.0, 0.0)
+    """The simulated camera looks at this point, in metres from the robot's base."""
     camera_shift: Point = (0.0, 0.0, 0.0)
+    """The simulated camera is off its calibration by this translation, in metres."""
     camera_turn: Point = (0.0, 0.0, 0.0)
-    """How the camera is off its calibration: in metres, and as a rotation vector about itself."""
+    """The simulated camera is off its calibration by this rotation vector, in radians."""
     faults: tuple[Fault, ...] = ()
-    """To rehearse a night."""
+    """The simulator injects these faults at random, to rehearse a night."""
     fault_chance: float = Field(0.0004, ge=0, le=1)
-    """For each of them, at each move of the arm. By default about one in twenty episodes."""
+    """Each fault has this chance at each move. The default strikes about one episode in 20."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

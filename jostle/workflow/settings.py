@@ -10,29 +10,28 @@ from jostle.core.settings import Settings
 
 class RunSettings(Settings):
     finetune_every: int = Field(12, ge=2)
-    """Newly labelled episodes that start a fine-tuning job."""
+    """A fine-tuning job starts when this many more episodes are labelled."""
     labelers: int = Field(1, ge=1, le=256)
-    """Episodes that may be labelled at once."""
+    """This many episodes may be labelled at once."""
     cells: int = Field(1, ge=1, le=256)
-    """Simulated robots, each with its own table."""
+    """This many simulated robots collect, each at its own table."""
     robot_hosts: tuple[str, ...] = ()
-    """Names or addresses of the cluster's nodes that the cells are dealt out to. By default they
-    are on the host where `jostle run` is."""
+    """The cells run on these nodes, by name or address. By default they run beside `jostle run`."""
     retries: int = Field(10, ge=0, le=1000)
-    """Of a cell, or of the run's driver, with no whole episode between."""
+    """A cell, or the run's coordinator, gets this many retries with no whole episode between."""
     restart_real_arm: bool = False
-    """Whether a real arm goes on after a collision, or after the process that drove it died. While
+    """If true, a real arm goes on after a collision, or after the process that drove it died. While
     there is no process, a stop that is pressed and released goes unseen."""
     first_wait_seconds: float = Field(1, ge=0, le=300)
-    """Before a retry. It doubles each time, up to five minutes."""
+    """The first retry waits this long. The wait doubles each time, up to five minutes."""
     stall_seconds: float = Field(600, ge=1)
-    """A task that reports no progress for so long is killed."""
+    """A task that reports no progress for this long is killed."""
     label_seconds_a_frame: float = Field(60, ge=0)
-    """What a labelling task gets on top."""
+    """A labelling task gets this long for each frame, on top of `stall_seconds`."""
     keep_free_gb: float = Field(1, ge=0)
-    """The run ends when the store's disk has less."""
+    """The run ends when the store's disk has fewer gigabytes free."""
     webhook: SecretStr | None = None
-    """A URL that is sent a JSON POST when the run ends. It is never saved, shown or logged."""
+    """This URL is sent a JSON POST when the run ends. It is never saved, shown or logged."""
 
     @field_validator("webhook")
     @classmethod

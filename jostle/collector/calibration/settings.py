@@ -11,15 +11,17 @@ class TagSettings(Settings):
     """Where the printed tag lies on the table, in the frame of the robot's base."""
 
     centre: tuple[float, float]
+    """The tag's centre lies at this x and y, in metres from the robot's base."""
     yaw: float = Field(0.0, ge=-6.3, le=6.3)
-    """Radians from the x axis to the tag's arrow, anticlockwise seen from above."""
+    """The tag's arrow is this many radians from the x axis, anticlockwise seen from above."""
 
 
 class CalibrationSettings(Settings):
     folder: AbsolutePath = Field(Path("calibration"), validate_default=True)
+    """The calibration is saved in this folder, which the robot's host must see."""
     most_days: float = Field(60, gt=0)
-    """An older one starts no run."""
+    """A run does not start with a calibration that is more than this many days old."""
     poses: int = Field(24, ge=12, le=100)
-    """In which the board is shown to the camera."""
+    """The arm shows the board to the camera in this many poses."""
     tag: TagSettings | None = None
-    """For `jostle calibrate --tag`."""
+    """`jostle calibrate --tag` needs this place of the printed tag on the table."""

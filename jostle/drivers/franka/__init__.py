@@ -13,11 +13,11 @@ from jostle.robot.settings import RobotSettings
 
 class Franka(ArmDriver):
     address: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]{0,252}$")
-    """Of the control box."""
+    """The control box has this IP address or host name."""
     realtime: bool = True
-    """Whether to insist on a real-time kernel. Without one, late packets stop the arm."""
+    """If true, the driver insists on a real-time kernel. Without one, late packets stop the arm."""
     grip_force: float = Field(40, ge=30, le=70)
-    """Newtons. The hand knows no less."""
+    """The fingers grasp with this many newtons. The Franka Hand has no force under 30."""
 
     @property
     def name(self) -> str:

@@ -26,17 +26,19 @@ _FRAMES_OF_HEALTH = 4
 class RealSense(CameraDriver):
     type: str = "realsense"
     serial: str | None = Field(None, min_length=1, coerce_numbers_to_str=True)
+    """The camera has this serial number. Give either this or `recording`."""
     recording: ExistingPath | None = None
-    """A `.bag` or `.db3` file to play in a loop, in place of a camera."""
+    """This `.bag` or `.db3` file is played in a loop, in place of a camera."""
     width: int = Field(640, ge=160, le=1920)
+    """Colour and depth each take the width on offer that is nearest to this many pixels."""
     height: int = Field(480, ge=120, le=1080)
-    """Colour and depth each take the nearest size on offer. Frames have that of colour."""
+    """Colour and depth each take the nearest height on offer. Frames have the size of colour."""
     fps: int = Field(30, ge=15, le=90)
-    """At under 15, locking the exposure would outlast the camera's deadline."""
+    """The camera streams this many frames a second. Under 15, exposure would lock too slowly."""
     warm_up: float = Field(2.0, ge=0, le=5)
-    """Seconds in which automatic exposure and white balance settle, before they are locked."""
+    """Automatic exposure and white balance get this many seconds to settle before they lock."""
     median_of: int = Field(5, ge=1, le=30)
-    """Depth images in a frame."""
+    """A frame's depth is the median of this many depth images."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -24,7 +24,7 @@ class XMemConfig(Settings):
     network: Literal["xmem"] = "xmem"
     input: Literal["rgb", "rgbd"] = "rgbd"
     stride: Literal[8, 16] = 8
-    """Of the keys and values. The decoder rises to a quarter of it."""
+    """The keys and values have this stride. The decoder rises to a quarter of it."""
     key_encoder: EncoderConfig = EncoderConfig(widths=(16, 32, 64), depths=(1, 1, 2))
     value_encoder: EncoderConfig = EncoderConfig(widths=(8, 16, 32), depths=(1, 1, 1))
     key: Width = 32
@@ -49,13 +49,17 @@ class MemorySettings(Settings):
     """The defaults are the paper's."""
 
     every: int = Field(5, ge=1)
-    """Frames between those that enter working memory."""
+    """One frame in this many enters XMem's working memory."""
     top_k: int = Field(30, ge=1)
+    """Each position reads from this many of the most similar memory elements."""
     least_frames: int = Field(5, ge=2)
+    """Working memory is cut back to this many frames when it is full."""
     most_frames: int = 10
-    """At this many frames, working memory is cut back to `least_frames`."""
+    """Working memory is full at this many frames, which must exceed `least_frames`."""
     prototypes: int = Field(128, ge=1)
+    """The frames that leave working memory become this many long-term elements."""
     long_term: int = 10_000
+    """Long-term memory holds at most this many elements. It must be at least `prototypes`."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
