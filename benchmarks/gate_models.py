@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from jostle.core.episode import Episode, EpisodeLabels
+from jostle.core.frame import LabeledFrame
 from jostle.finetune.data.samples import Clip, rolled
 from jostle.finetune.engine.worker import work
 from jostle.finetune.settings import FinetuneSettings
@@ -33,12 +34,12 @@ def _shifted(episode: Episode, labels: EpisodeLabels) -> tuple[Episode, EpisodeL
 
 def _turning(episode: Episode, labels: EpisodeLabels) -> tuple[Episode, EpisodeLabels]:
     """Nothing is pushed, the camera turns by 2 degrees a frame, and the pile is one object."""
-    first = Clip(episode.frames[:1], ((labels.ids[0] > 0).astype(np.int16),), np.eye(4))
+    first = Clip((LabeledFrame.sure(episode.frames[0], labels.ids[0] > 0),), np.eye(4))
     whole = tuple(slice(0, side) for side in labels.ids.shape[1:])
-    views = [rolled(first, whole, np.radians(2 * t)) for t in range(len(episode.frames))]
+    views = [rolled(first, whole, np.radians(2 * t)).views[0] for t in range(len(episode.frames))]
     camera = episode.frames[0].calibration
-    frames = tuple(replace(view.frames[0], calibration=camera) for view in views)
-    ids = np.stack([view.ids[0] == 1 for view in views]).astype(np.uint16)
+    frames = tuple(replace(view.frame, calibration=camera) for view in views)
+    ids = np.stack([view.ids == 1 for view in views]).astype(np.uint16)
     return replace(episode, frames=frames), EpisodeLabels(ids, np.zeros(ids.shape, bool))
 
 

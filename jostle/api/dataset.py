@@ -48,11 +48,11 @@ class Dataset(torch.utils.data.Dataset[Sample]):
 
     def __getitem__(self, item: int) -> Sample:
         episode, index = self._find(item)
-        frame = episode.frame(index)
-        blanking = Blanking.of(frame.ids, frame.unsure)
+        labeled = episode.frame(index)
+        blanking = Blanking.of(labeled.ids, labeled.unsure)
         if self.blank:
-            paint_over(frame.color, frame.units, blanking.blank)
-        depth = episode.record.camera.calibration().depth_from_units(frame.units)
+            paint_over(labeled.frame, blanking.blank)
+        color, depth = labeled.frame.color, labeled.frame.depth
         masks, boxes = _objects(blanking.ids)
         target = {
             "boxes": tv_tensors.BoundingBoxes(boxes, format="XYXY", canvas_size=depth.shape),
@@ -63,7 +63,7 @@ class Dataset(torch.utils.data.Dataset[Sample]):
             "ignore": tv_tensors.Mask(blanking.blank.view(np.uint8)),
             "image_id": torch.tensor(range(len(self))[item]),
         }
-        image = tv_tensors.Image(torch.from_numpy(frame.color).permute(2, 0, 1))
+        image = tv_tensors.Image(torch.from_numpy(color).permute(2, 0, 1))
         return self.transforms(image, target) if self.transforms else (image, target)
 
     def source(self, item: int) -> tuple[str, int]:

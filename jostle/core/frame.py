@@ -1,11 +1,11 @@
 """An RGB-D frame and the camera that took it."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
-from jostle.core.arrays import Array
+from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.errors import InputError
 
 _FARTHER_THAN_ANY_SENSOR_M = 100
@@ -88,3 +88,23 @@ class Frame:
             raise InputError("a frame's depth must be in metres, as floating-point numbers")
         depth = np.where(np.isfinite(self.depth), self.depth, 0).astype(np.float32, copy=False)
         return replace(self, color=np.ascontiguousarray(self.color), depth=depth)
+
+    def depth_units(self) -> Array:
+        """Give the depth as the sensor did: uint16, in units of the camera's `depth_scale`."""
+        return self.calibration.depth_to_units(self.depth)
+
+
+@dataclass(frozen=True, eq=False)
+class LabeledFrame:
+    """A frame with an object id for each pixel, whether stored, rendered or augmented."""
+
+    frame: Frame
+    ids: LabelImage
+    """The ids are the best guess, also where they are unsure."""
+    unsure: Mask
+    """These pixels must not be trained on or judged by."""
+
+    @classmethod
+    def sure(cls, frame: Frame, ids: LabelImage) -> Self:
+        """Label a frame with ids that hold at every pixel, such as a renderer's."""
+        return cls(frame, ids, np.zeros(ids.shape, bool))

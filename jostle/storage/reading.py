@@ -5,20 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from jostle.core.arrays import Array, LabelImage, Mask
+from jostle.core.arrays import Array
+from jostle.core.frame import Frame, LabeledFrame
 from jostle.storage.records import EpisodeRecord, LabelsRecord, Split
 from jostle.storage.store import Store
 from jostle.storage.zarr import groups
-
-
-@dataclass(frozen=True, eq=False)
-class LabeledFrame:
-    index: int
-    color: Array
-    units: Array
-    """Depth as the sensor gave it: uint16, in units of the camera's `depth_scale`."""
-    ids: LabelImage
-    unsure: Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +39,9 @@ class LabeledEpisode:
         return map(self.frame, range(len(self)))
 
     def frame(self, index: int) -> LabeledFrame:
-        images = (self.image(key, index) for key in ("color", "depth", "ids", "unsure"))
-        return LabeledFrame(index, *images)
+        color, units, *labels = (self.image(k, index) for k in ("color", "depth", "ids", "unsure"))
+        camera, time = self.record.camera.calibration(), self.record.frame_times[index]
+        return LabeledFrame(Frame(color, camera.depth_from_units(units), camera, time), *labels)
 
     def image(self, key: str, index: int) -> Array:
         if key in self.labels.checksums:

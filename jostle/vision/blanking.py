@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jostle.core.arrays import Array, LabelImage, Mask
+from jostle.core.frame import Frame
 from jostle.vision.masks import area_scale, dilate, edges
 from jostle.vision.points import window_around
 
@@ -50,10 +51,10 @@ class Blanking:
         return bool(self.blank.any() and not self.ids.any())
 
 
-def paint_over(color: Array, depth: Array, blank: Mask) -> None:
+def paint_over(frame: Frame, blank: Mask) -> None:
     """In place: grey, with no depth reading."""
     pixels = np.divmod(np.flatnonzero(blank), blank.shape[1])
-    color[pixels], depth[pixels] = GREY, 0
+    frame.color[pixels], frame.depth[pixels] = GREY, 0
 
 
 def _doubted(ids: Array, unsure: Mask, inner: Mask, gone: Mask) -> Mask:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jostle.core.progress import silent
-from jostle.finetune.data.copy_paste import Labeled, copy_paste
+from jostle.finetune.data.copy_paste import PasteFrame, copy_paste
 from jostle.finetune.data.samples import Clip, augment, object_window, pile_window
 from jostle.finetune.data.stored import StoredFrames
 from jostle.models.inputs import XYZ_PER_METRE
@@ -15,13 +15,13 @@ from tests.helpers import CAMERA, add_labeled_boxes, render_boxes
 
 def labeled(boxes, **options):
     frame, ids = render_boxes(boxes, **options)
-    return Labeled(frame, ids.astype(np.int16), ids > 9, find_table(frame).T_table_camera)
+    return PasteFrame(frame, ids.astype(np.int16), ids > 9, find_table(frame).T_table_camera)
 
 
 @pytest.mark.parametrize("window", [pile_window, object_window])
 def test_augmented_crops_keep_ids_heights_and_normals_together(window):
     scene = labeled([((0.1, 0.1, 0.05), 0.5, 0, 0.3)])
-    clip = Clip((scene.frame,), (scene.ids,), scene.T_table_camera, smallest_scale=0.5)
+    clip = Clip((scene,), scene.T_table_camera, smallest_scale=0.5)
     rng = np.random.default_rng(0)
     crops = [augment(clip, window(clip, 128, rng), 128, "table", rng) for _ in range(12)]
     crops = [(image[0], ids[0]) for image, ids in crops if (ids == 1).mean() > 0.1]
@@ -64,7 +64,7 @@ def test_a_store_larger_than_the_pool_streams_through_it(store):
     add_labeled_boxes(store, 4)
     source = StoredFrames(store, dict.fromkeys(store.episodes(), 1), 1, 0, silent)
     rng = np.random.default_rng(0)
-    corners = {source.draw(rng).frames[0].color[:8, :8].tobytes() for _ in range(80)}
+    corners = {source.draw(rng).views[0].frame.color[:8, :8].tobytes() for _ in range(80)}
     assert len(corners) == 4 and len(source._pool) == 1
 
 

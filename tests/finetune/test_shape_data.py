@@ -42,8 +42,8 @@ def test_the_papers_scenes_have_one_of_each_class_and_some_float():
 def test_only_the_alignment_changes_the_rendered_depth(scenes, aligned):
     rng = np.random.default_rng(0)
     clip = ShapeClips(scenes, aligned).draw(rng)
-    sensed = clip.sensor(clip.frames[0], clip.ids[0], rng)
-    assert np.array_equal(sensed.depth, clip.frames[0].depth) != aligned
+    sensed = clip.sensor(clip.views[0].frame, clip.views[0].ids, rng)
+    assert np.array_equal(sensed.depth, clip.views[0].frame.depth) != aligned
 
 
 def test_the_paper_size_takes_a_training_step_on_depth_alone(scenes):

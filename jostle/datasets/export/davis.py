@@ -30,13 +30,13 @@ class Davis(ExportFormat):
         name, short = self.name(episode.name), _short_ids(episode)
         sequence = _RESOLUTION, name
         self.write_camera(episode, "Cameras", f"{name}.json")
-        for frame in episode:
-            stem, ids = f"{frame.index:05d}", short[frame.ids]
-            ids[frame.unsure] = VOID
-            blank = Blanking.of(frame.ids, frame.unsure).blank & frame.unsure
-            paint_over(frame.color, frame.units, blank)
+        for index, labeled in enumerate(episode):
+            stem, frame, ids = f"{index:05d}", labeled.frame, short[labeled.ids]
+            ids[labeled.unsure] = VOID
+            blank = Blanking.of(labeled.ids, labeled.unsure).blank & labeled.unsure
+            paint_over(frame, blank)
             images.write_image(self.file("JPEGImages", *sequence, f"{stem}.jpg"), frame.color)
-            images.write_image(self.file("Depth", name, f"{stem}.png"), frame.units)
+            images.write_image(self.file("Depth", name, f"{stem}.png"), frame.depth_units())
             images.write_palette_label(self.file("Annotations", *sequence, f"{stem}.png"), ids)
             yield len(set(present(ids)) - {VOID})
 

@@ -16,14 +16,14 @@ class DetectionFormat(ExportFormat):
         """Yields each frame's index, the stem of its files and its ids; None if it is left out."""
         name, split = self.name(episode.name), SPLITS[episode.record.split]
         self.write_camera(episode, "cameras", f"{name}.json")
-        for frame in map(blanked, episode):
-            if frame is None:
+        for index, labeled in enumerate(map(blanked, episode)):
+            if labeled is None:
                 yield None
                 continue
-            stem = f"{name}_{frame.index:05d}"
+            stem, frame = f"{name}_{index:05d}", labeled.frame
             images.write_image(self.file("images", split, f"{stem}.png"), frame.color)
-            images.write_image(self.file("depth", split, f"{stem}.png"), frame.units)
-            yield frame.index, stem, frame.ids
+            images.write_image(self.file("depth", split, f"{stem}.png"), frame.depth_units())
+            yield index, stem, labeled.ids
 
     def finish(self, names: dict[Split, list[str]]) -> None:
         for split in SPLITS.values():

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from jostle.core.frame import LabeledFrame
 from jostle.datasets.own_images import mark_of
-from jostle.storage.reading import LabeledEpisode, LabeledFrame
+from jostle.storage.reading import LabeledEpisode
 from jostle.storage.records import Split
 from jostle.vision.blanking import Blanking, paint_over
 
@@ -66,10 +67,10 @@ def hashed(episode: str, like: str) -> str:
     return f"{words[:_LONGEST_NAME] or 'episode'}-{digest}"
 
 
-def blanked(frame: LabeledFrame) -> LabeledFrame | None:
+def blanked(labeled: LabeledFrame) -> LabeledFrame | None:
     """As `BLANKED` says. The frame's own images are painted on."""
-    blanking = Blanking.of(frame.ids, frame.unsure)
+    blanking = Blanking.of(labeled.ids, labeled.unsure)
     if blanking.leaves_nothing:
         return None
-    paint_over(frame.color, frame.units, blanking.blank)
-    return LabeledFrame(frame.index, frame.color, frame.units, blanking.ids, blanking.blank)
+    paint_over(labeled.frame, blanking.blank)
+    return LabeledFrame(labeled.frame, blanking.ids, blanking.blank)

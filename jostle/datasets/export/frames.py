@@ -34,12 +34,12 @@ class Frames(ExportFormat):
             self.file(name, "actions.json").write_text(json.dumps(actions, indent=2))
         instances = [asdict(instance) for instance in episode.labels.instances]
         self.file(name, "instances.json").write_text(json.dumps(instances, indent=2))
-        for frame in episode:
-            file = f"{record.frame_names[frame.index]}.png"
+        for frame_name, labeled in zip(record.frame_names, episode, strict=True):
+            file = f"{frame_name}.png"
             if Path(file).name != file or "\0" in file:
                 raise StoreError(f"the frame name {file!r} would leave the export's folder")
-            images.write_image(self.file(name, "color", file), frame.color)
-            images.write_image(self.file(name, "depth", file), frame.units)
-            images.write_label(self.file(name, "label", file), frame.ids, pnginfo=MARK)
-            images.write_image(self.file(name, "unsure", file), frame.unsure * np.uint8(255))
-            yield len(present(frame.ids))
+            images.write_image(self.file(name, "color", file), labeled.frame.color)
+            images.write_image(self.file(name, "depth", file), labeled.frame.depth_units())
+            images.write_label(self.file(name, "label", file), labeled.ids, pnginfo=MARK)
+            images.write_image(self.file(name, "unsure", file), labeled.unsure * np.uint8(255))
+            yield len(present(labeled.ids))

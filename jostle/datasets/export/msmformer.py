@@ -32,15 +32,15 @@ class MsmFormer(ExportFormat):
         folder = _SETS[episode.record.split], EXPORT_GROUP, self.name(episode.name)
         matrix = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
         meta = {"intrinsic_matrix": matrix, "factor_depth": 1 / camera.depth_scale}
-        for frame in map(blanked, episode):
+        for index, labeled in enumerate(map(blanked, episode)):
             # The loader reads labels as 8-bit.
-            if frame is None or (count := len(present(frame.ids))) > 255:
+            if labeled is None or (count := len(present(labeled.ids))) > 255:
                 yield None
                 continue
-            ids = frame.ids if frame.ids.max() < 256 else renumbered(frame.ids)
-            number = f"{frame.index:06d}"
+            ids = labeled.ids if labeled.ids.max() < 256 else renumbered(labeled.ids)
+            number, frame = f"{index:06d}", labeled.frame
             images.write_image(self.file(*folder, f"color-{number}.jpg"), frame.color)
-            images.write_image(self.file(*folder, f"depth-{number}.png"), frame.units)
+            images.write_image(self.file(*folder, f"depth-{number}.png"), frame.depth_units())
             images.write_label(self.file(*folder, f"label-final-{number}.png"), ids, pnginfo=MARK)
             savemat(self.file(*folder, f"meta-{number}.mat"), meta)
             yield count

@@ -70,10 +70,9 @@ class Batches:
         encoding: Any = "table" if network.config.input == "rgbd" else "color"
         for _ in range(self.crops or _CLIPS):
             clip = self.sources[0].draw(rng)
-            order = np.sort(rng.choice(len(clip.frames), _CLIP_FRAMES, replace=False))
+            order = np.sort(rng.choice(len(clip.views), _CLIP_FRAMES, replace=False))
             order = order[:: rng.choice((-1, 1))]
-            frames = tuple(clip.frames[t] for t in order)
-            clip = replace(clip, frames=frames, ids=tuple(clip.ids[t] for t in order))
+            clip = replace(clip, views=tuple(clip.views[t] for t in order))
             image, labels = augment(
                 clip, pile_window(clip, _CLIP_CROP, rng), _CLIP_CROP, encoding, rng
             )

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import ndimage
 
 from jostle.core.arrays import Array, LabelImage, Mask
-from jostle.core.frame import Frame
+from jostle.core.frame import Frame, LabeledFrame
 from jostle.finetune.data.samples import random_roll
 from jostle.models.inputs import working_scale
 from jostle.vision.masks import shares
@@ -41,11 +41,9 @@ type Spot = list[float]
 
 
 @dataclass(frozen=True, eq=False)
-class Labeled:
-    frame: Frame
-    ids: LabelImage
-    """The best guess, also where it is unsure."""
-    unsure: Mask
+class PasteFrame(LabeledFrame):
+    """A labelled frame whose table is known, so that objects can be cut from it and pasted in."""
+
     T_table_camera: Array
 
     @classmethod
@@ -59,7 +57,7 @@ class Labeled:
         return cls(frame, ids.astype(np.int16), unsure, table.T_table_camera)
 
     def copy(self) -> Self:
-        frame = replace(self.frame, color=self.frame.color.copy(), depth=self.frame.depth.copy())
+        frame = Frame(self.frame.color.copy(), self.frame.depth.copy(), self.frame.calibration)
         return replace(self, frame=frame, ids=self.ids.copy(), unsure=self.unsure.copy())
 
     @cached_property
@@ -88,7 +86,9 @@ class Labeled:
         return (self.T_table_camera[2, 3] / np.maximum(descent, 0.1)).astype(np.float32)
 
 
-def copy_paste(scene: Labeled, others: Sequence[Labeled], rng: np.random.Generator) -> Labeled:
+def copy_paste(
+    scene: PasteFrame, others: Sequence[PasteFrame], rng: np.random.Generator
+) -> PasteFrame:
     """A copy of the scene, with an object from each of the others that the same camera took."""
     if not scene.boxes:
         return scene
@@ -106,7 +106,7 @@ def copy_paste(scene: Labeled, others: Sequence[Labeled], rng: np.random.Generat
 
 
 def drop(
-    scene: Labeled, label: int, piece: Cutout, spots: Sequence[Spot], rng: np.random.Generator
+    scene: PasteFrame, label: int, piece: Cutout, spots: Sequence[Spot], rng: np.random.Generator
 ) -> bool:
     """Add the piece to the scene near one of the spots. Returns whether it found a place."""
     for _ in range(_TRIES):
@@ -120,7 +120,7 @@ def middle_of(box: Window) -> Spot:
     return [(part.start + part.stop) / 2 for part in box]
 
 
-def _choose(source: Labeled, present: Sequence[Array], rng: np.random.Generator) -> int:
+def _choose(source: PasteFrame, present: Sequence[Array], rng: np.random.Generator) -> int:
     """Long objects, which are the hardest, and seldom one whose palette is among those present.
 
     Twins that the lab does not have would teach the network to keep like pieces apart.
@@ -150,7 +150,7 @@ class Cutout(NamedTuple):
     unsure: Mask
 
 
-def cut_out(source: Labeled, label: int, rng: np.random.Generator) -> Cutout:
+def cut_out(source: PasteFrame, label: int, rng: np.random.Generator) -> Cutout:
     """Turned about the line of sight, and at times propped up at one end."""
     box = source.boxes[label]
     depth, above = source.frame.depth[box], np.float32(source.T_table_camera[2, 3])
@@ -173,7 +173,7 @@ def cut_out(source: Labeled, label: int, rng: np.random.Generator) -> Cutout:
     return Cutout(flags > 0, color, heights, flags > 1)
 
 
-def _set_down(scene: Labeled, label: int, piece: Cutout, spot: Array, on_top: bool) -> bool:
+def _set_down(scene: PasteFrame, label: int, piece: Cutout, spot: Array, on_top: bool) -> bool:
     """With its middle at this row and column, unless it would be sunk in or bury another."""
     mask, heights = piece.mask, piece.heights
     top, left = (spot - np.array(mask.shape) / 2).astype(int).tolist()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import cv2
@@ -10,7 +11,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array, LabelImage
-from jostle.core.frame import Frame
+from jostle.core.frame import Frame, LabeledFrame
 from jostle.core.transforms import transform
 from jostle.models.configs import Encoding
 from jostle.models.inputs import CHANNELS, encode
@@ -28,9 +29,7 @@ _MIRROR = np.diag([-1.0, 1, 1, 1])
 class Clip:
     """One or more frames from a fixed camera, whose ids agree."""
 
-    frames: tuple[Frame, ...]
-    ids: tuple[LabelImage, ...]
-    """`IGNORE` where unsure."""
+    views: tuple[LabeledFrame, ...]
     T_table_camera: Array
     noise_free: bool = False
     """Rendered frames get fresh sensor noise each time they are shown."""
@@ -38,6 +37,11 @@ class Clip:
     """Crops are taken at any scale from this to 1."""
     sensor: Callable[[Frame, LabelImage, np.random.Generator], Frame] | None = None
     """What is done to a noise-free frame and its ids, in place of the usual noise."""
+
+    @cached_property
+    def targets(self) -> list[LabelImage]:
+        """Each view's ids as int16, with `IGNORE` where they are unsure."""
+        return [np.where(view.unsure, IGNORE, view.ids.astype(np.int16)) for view in self.views]
 
 
 class Source(Protocol):
@@ -51,7 +55,7 @@ def random_roll(T_table_camera: Array, rng: np.random.Generator) -> float:
 
 def rolled(clip: Clip, window: Window, angle: float) -> Clip:
     """What would be in the window of a clip of one frame, were the camera turned about its axis."""
-    (frame,), (ids,) = clip.frames, clip.ids
+    frame, (ids,) = clip.views[0].frame, clip.targets
     camera, size = frame.calibration, np.array(ids[window].shape[::-1])
     R_new_old = Rotation.from_rotvec((0, 0, angle)).as_matrix()
     focal = np.array([camera.fx, camera.fy])
@@ -64,21 +68,19 @@ def rolled(clip: Clip, window: Window, angle: float) -> Clip:
         return cv2.warpAffine(image, affine, size.tolist(), flags=method, borderValue=outside)
 
     color, depth = warp(frame.color, cv2.INTER_LINEAR), warp(frame.depth, cv2.INTER_NEAREST)
-    T_camera_table = np.linalg.inv(clip.T_table_camera)
-    return replace(
-        clip,
-        frames=(Frame(color, depth, replace(camera, cx=cx, cy=cy)),),
-        ids=(warp(ids, cv2.INTER_NEAREST, IGNORE),),
-        T_table_camera=table_frame(*(R_new_old @ T_camera_table[:3, 2:]).T),
-    )
+    frame = Frame(color, depth, replace(camera, cx=cx, cy=cy))
+    ids = warp(ids, cv2.INTER_NEAREST, IGNORE)
+    view = LabeledFrame(frame, ids.clip(0), ids == IGNORE)
+    normal, origin = (R_new_old @ np.linalg.inv(clip.T_table_camera)[:3, 2:]).T
+    return replace(clip, views=(view,), T_table_camera=table_frame(normal, origin))
 
 
 def pile_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Window, float]:
     """A square around some objects, and the scale that shows it `size` pixels wide."""
     side = round(size / clip.smallest_scale ** rng.random() ** 0.7)
-    height, width = clip.ids[0].shape
+    height, width = clip.targets[0].shape
     side = min(side, max(height, width, size))
-    objects = np.argwhere(clip.ids[0][::4, ::4] > 0) * 4
+    objects = np.argwhere(clip.targets[0][::4, ::4] > 0) * 4
     if len(objects) and rng.random() < 0.95:
         centre = (objects[rng.integers(len(objects))] + objects.mean(axis=0)) / 2
         centre += rng.normal(0, side / 10, 2)
@@ -91,7 +93,7 @@ def pile_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Window
 
 def object_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Window, float]:
     """As the zoom-in stage is shown one: around an object, or two that were taken for one."""
-    ids = clip.ids[0]
+    ids = clip.targets[0]
     boxes = [box for box in ndimage.find_objects(ids.clip(0)) if box]
     if not boxes:
         return pile_window(clip, size, rng)
@@ -106,10 +108,10 @@ def object_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Wind
 
 
 def augment(
-    clip: Clip, view: tuple[Window, float], size: int, encoding: Encoding, rng: np.random.Generator
+    clip: Clip, crop: tuple[Window, float], size: int, encoding: Encoding, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """The window at its scale, augmented: channels (T, S, S, C) and ids (T, S, S)."""
-    window, scale = view
+    window, scale = crop
     if not clip.noise_free:  # The store has few scenes, and so each object in few poses.
         clip = rolled(clip, window, random_roll(clip.T_table_camera, rng))
         window = slice(0, None), slice(0, None)
@@ -122,10 +124,10 @@ def augment(
     T_table_camera = transform(tilt, rng.normal(0, (0.06, 0.06, 0.001))) @ clip.T_table_camera
     if mirrored:
         T_table_camera = _MIRROR @ T_table_camera @ _MIRROR
-    channels = np.zeros((len(clip.frames), size, size, CHANNELS[encoding]), np.float32)
-    ids = np.full((len(clip.frames), size, size), IGNORE, np.int16)
-    for index, (frame, labels) in enumerate(zip(clip.frames, clip.ids, strict=True)):
-        frame = resize_frame(crop_frame(frame, window), min(scale, 1))
+    channels = np.zeros((len(clip.views), size, size, CHANNELS[encoding]), np.float32)
+    ids = np.full((len(clip.views), size, size), IGNORE, np.int16)
+    for index, (view, labels) in enumerate(zip(clip.views, clip.targets, strict=True)):
+        frame = resize_frame(crop_frame(view.frame, window), min(scale, 1))
         if clip.sensor:
             frame = clip.sensor(frame, resize_exact(labels[window], frame.depth.shape), rng)
         else:

@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jostle.core.arrays import LabelImage
-from jostle.core.frame import Frame
+from jostle.core.frame import Frame, LabeledFrame
 from jostle.finetune.data.samples import Clip, Source
 from jostle.finetune.data.synthetic import Purpose
 from jostle.models.shape_network import ShapeNetwork
 from jostle.sim.noise import SENSOR_FOCAL_PX, SensorNoise
 from jostle.sim.procedural.primitive_scenes import class_image, primitive_views
-from jostle.sim.procedural.scenes import RenderedView
 from jostle.vision.depth_filters import denoised, median_filtered, oil_painted
 from jostle.vision.masks import erode
 from jostle.vision.table import find_table
@@ -43,7 +42,7 @@ def _as_sensed(frame: Frame, ids: LabelImage, rng: np.random.Generator) -> Frame
     return replace(frame, depth=median_filtered(depth) if rng.random() < 0.5 else depth)
 
 
-def check_views(count: int) -> Iterator[RenderedView]:
+def check_views(count: int) -> Iterator[LabeledFrame]:
     """Noise-free 640x480 views, each of a scene like the paper's that nothing trains on."""
     for index in range(count):
         yield from primitive_views(

@@ -7,8 +7,8 @@ import numpy as np
 
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress
-from jostle.finetune.data.copy_paste import Labeled, copy_paste
-from jostle.finetune.data.samples import IGNORE, Clip
+from jostle.finetune.data.copy_paste import PasteFrame, copy_paste
+from jostle.finetune.data.samples import Clip
 from jostle.finetune.engine import distributed
 from jostle.models.inputs import working_scale
 from jostle.storage.store import Store, skipping_damage
@@ -31,7 +31,7 @@ class StoredFrames:
         records = store.intact_records(list(versions))
         self._counts = {name: len(record.frame_names) for name, record in records.items()}
         self._stream = self._one_pass()
-        self._pool: list[Labeled] = []
+        self._pool: list[PasteFrame] = []
         for frame in islice(self._stream, most):
             self._pool.append(frame)
             progress("reading episodes", len(self._pool) / min(most, sum(self._counts.values())))
@@ -49,12 +49,10 @@ class StoredFrames:
         scene, *others = (self._pool[i] for i in rng.integers(len(self._pool), size=4))
         if rng.random() < _PILED:
             scene = copy_paste(scene, others, rng)
-        targets = np.where(scene.unsure, IGNORE, scene.ids)
         # Crops range from the scale of the segmenter's first look to that of its closest.
-        scale = working_scale(targets.shape)
-        return Clip((scene.frame,), (targets,), scene.T_table_camera, smallest_scale=scale)
+        return Clip((scene,), scene.T_table_camera, smallest_scale=working_scale(scene.ids.shape))
 
-    def _one_pass(self) -> Iterator[Labeled]:
+    def _one_pass(self) -> Iterator[PasteFrame]:
         """Every usable frame once, in short runs from episodes in random order."""
         reads = [
             (name, sorted(indices.tolist()))
@@ -66,4 +64,4 @@ class StoredFrames:
                 labels = self._store.read_labels(name, self._versions[name], indices)
                 frames = self._store.read_frames(name, indices)
                 ids = map(renumbered, labels.ids)
-                yield from filter(None, map(Labeled.of, frames, ids, labels.unsure, strict=True))
+                yield from filter(None, map(PasteFrame.of, frames, ids, labels.unsure, strict=True))

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from jostle.core.arrays import Array
-from jostle.core.frame import Calibration, Frame
+from jostle.core.frame import Calibration, Frame, LabeledFrame
 from jostle.core.progress import Progress
 from jostle.finetune.data.samples import Clip
 from jostle.models.configs import Size
@@ -104,9 +104,9 @@ def _clip(views: Array) -> Clip:
     camera = Calibration(*views[0]["pinhole"].tolist())
     T_camera_world = np.linalg.inv(views[0]["T_world_camera"])
     depths = views["depth"] * np.float32(_DEPTH_UNIT_M)
+    frames = (Frame(*pair, camera) for pair in zip(views["color"], depths, strict=True))
     return Clip(
-        frames=tuple(Frame(*pair, camera) for pair in zip(views["color"], depths, strict=True)),
-        ids=tuple(views["ids"]),
+        views=tuple(map(LabeledFrame.sure, frames, views["ids"], strict=True)),
         T_table_camera=table_frame(T_camera_world[:3, 2], T_camera_world[:3, 3]),
         noise_free=True,
         smallest_scale=0.6,

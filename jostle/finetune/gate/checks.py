@@ -1,13 +1,13 @@
 """Score a network on frames that nothing is trained on: fixed synthetic ones, or the user's."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from jostle.core.arrays import LabelImage
 from jostle.core.errors import InputError
-from jostle.core.frame import Frame
+from jostle.core.frame import LabeledFrame
 from jostle.core.segmenter import Segmenter
 from jostle.datasets.read.frames_folder import FramesFolder
 from jostle.finetune.data.synthetic import Purpose, SyntheticScenes
@@ -21,18 +21,22 @@ _SCENES = 18
 
 
 @cache
-def _check_frames(scenes: int) -> list[tuple[Frame, LabelImage]]:
-    rng = np.random.default_rng(0)
-    return [
-        (SensorNoise.random(rng).apply(clip.frames[0], rng), clip.ids[0].astype(np.uint16))
-        for index in range(scenes)
-        for clip in SyntheticScenes(0, Purpose.CHECK).clips(index)
-    ]
+def _synthetic_frames(scenes: int) -> list[LabeledFrame]:
+    rng, frames = np.random.default_rng(0), []
+    for index in range(scenes):
+        for clip in SyntheticScenes(0, Purpose.CHECK).clips(index):
+            (view,) = clip.views
+            noisy = SensorNoise.random(rng).apply(view.frame, rng)
+            frames.append(LabeledFrame.sure(noisy, view.ids.astype(np.uint16)))
+    return frames
+
+
+def _mean_score(segmenter: Segmenter, frames: Sequence[LabeledFrame]) -> Scores:
+    return mean_scores(score(segmenter.segment(each.frame).labels, each.ids) for each in frames)
 
 
 def synthetic_scores(segmenter: Segmenter, scenes: int | None = None) -> Scores:
-    frames = _check_frames(scenes or _SCENES)
-    return mean_scores(score(segmenter.segment(frame).labels, ids) for frame, ids in frames)
+    return _mean_score(segmenter, _synthetic_frames(scenes or _SCENES))
 
 
 class OwnFrames:
@@ -40,7 +44,7 @@ class OwnFrames:
 
     def __init__(self, path: Path) -> None:
         folder = FramesFolder(path)
-        self._frames, truth = folder.episode().frames, folder.truth()
+        frames, truth = folder.episode().frames, folder.truth()
         if folder.self_labeled:
             raise InputError(
                 f"finetune.gate.frames: Jostle made the labels of {path} itself. "
@@ -48,11 +52,10 @@ class OwnFrames:
             )
         if truth is None:
             raise InputError(f"finetune.gate.frames: {path} has no images in label/")
-        self._truth = truth
+        self._frames = list(map(LabeledFrame.sure, frames, truth, strict=True))
 
     def scores(self, segmenter: Segmenter) -> Scores:
-        pairs = zip(self._frames, self._truth, strict=True)
-        return mean_scores(score(segmenter.segment(frame).labels, ids) for frame, ids in pairs)
+        return _mean_score(segmenter, self._frames)
 
 
 def propagation_scores(network: XMem) -> Scores:
@@ -63,10 +66,10 @@ def propagation_scores(network: XMem) -> Scores:
     for index in range(_SCENES):
         (clip,) = SyntheticScenes(0, Purpose.CHECK, "episodes").clips(index)
         noise = SensorNoise.random(rng)
-        frames = [noise.apply(frame, rng) for frame in clip.frames]
-        masks = clip.ids[0] == np.unique(clip.ids[0])[1:, None, None]
+        frames = [noise.apply(view.frame, rng) for view in clip.views]
+        masks = clip.targets[0] == np.unique(clip.targets[0])[1:, None, None]
         _, *later = propagator.propagate(frames, masks, clip.T_table_camera)
-        for carried, ids in zip(later, clip.ids[1:], strict=True):
+        for carried, ids in zip(later, clip.targets[1:], strict=True):
             labels = (carried.argmax(axis=0) + 1) * (carried.sum(axis=0) > 0.5)
             scores.append(score(labels, ids))
     return mean_scores(scores)

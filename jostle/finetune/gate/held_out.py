@@ -13,7 +13,7 @@ import numpy as np
 
 from jostle.core.arrays import LabelImage, Mask
 from jostle.core.segmenter import Segmenter
-from jostle.finetune.data.copy_paste import Labeled
+from jostle.finetune.data.copy_paste import PasteFrame
 from jostle.finetune.gate.change_masks import ChangeMasks
 from jostle.finetune.gate.new_piles import new_piles
 from jostle.storage.store import Store
@@ -61,10 +61,10 @@ class HeldOut:
                 evidence.piles.append(score(masks, pile.ids))
         return found
 
-    def piles(self, count: int) -> Iterator[Labeled]:
+    def piles(self, count: int) -> Iterator[PasteFrame]:
         ids, unsure = self._labels.ids, self._labels.unsure
         movers = {label for this, move in self._moves for label in move.movers(ids[this])}
-        views = list(filter(None, map(Labeled.of, self._frames, ids, unsure, strict=True)))
+        views = list(filter(None, map(PasteFrame.of, self._frames, ids, unsure, strict=True)))
         rng = np.random.default_rng(self._seed)
         return islice(new_piles(views, movers.difference(self._guessed), rng), count)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 import cv2
 import numpy as np
 
-from jostle.finetune.data.copy_paste import Labeled, cut_out, drop, middle_of
+from jostle.finetune.data.copy_paste import PasteFrame, cut_out, drop, middle_of
 from jostle.vision.masks import at_border, dilate
 from jostle.vision.points import window_around
 
@@ -15,8 +15,8 @@ _MAX_OBJECTS = 8
 
 
 def new_piles(
-    views: Sequence[Labeled], objects: Collection[int], rng: np.random.Generator
-) -> Iterator[Labeled]:
+    views: Sequence[PasteFrame], objects: Collection[int], rng: np.random.Generator
+) -> Iterator[PasteFrame]:
     """Without end, unless fewer than two of these ids can be cut out of the views."""
     sources = {label: found for label in sorted(objects) if (found := _clearest(views, label))}
     if len(sources) < 2:
@@ -33,19 +33,19 @@ def new_piles(
         yield pile
 
 
-def _clearest(views: Sequence[Labeled], label: int) -> list[Labeled]:
+def _clearest(views: Sequence[PasteFrame], label: int) -> list[PasteFrame]:
     """The views in which the object lies alone or, failing those, the one that shows most of it."""
     whole = [view for view in views if label in view.boxes and label not in at_border(view.ids, 1)]
     alone = [view for view in whole if _lies_alone(view, label)]
     return alone or sorted(whole, key=lambda view: (view.ids == label).sum())[-1:]
 
 
-def _lies_alone(view: Labeled, label: int) -> bool:
+def _lies_alone(view: PasteFrame, label: int) -> bool:
     ids = view.ids[window_around(view.ids == label, _FRINGE_PX)]
     return bool(np.isin(ids[dilate(ids == label, _FRINGE_PX)], (0, label)).all())
 
 
-def _cleared(views: Sequence[Labeled]) -> Labeled:
+def _cleared(views: Sequence[PasteFrame]) -> PasteFrame:
     """Each pixel from a view that has no object there. What none shows is painted in."""
     table = views[-1].copy()
     color, depth = table.frame.color, table.frame.depth

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array, LabelImage
-from jostle.core.frame import Calibration
+from jostle.core.frame import Calibration, LabeledFrame
 from jostle.core.shape_classes import SHAPE_CLASSES
 from jostle.core.transforms import look_at
 from jostle.sim import meshes
 from jostle.sim.piles import slide_in
 from jostle.sim.procedural.primitives import Piece, everyday_thing, published_solid, solid_part
-from jostle.sim.procedural.scenes import HEIGHT, WIDTH, RenderedView
+from jostle.sim.procedural.scenes import HEIGHT, WIDTH
 from jostle.sim.world import World
 
 _PUBLISHED_SHARE = 0.35
@@ -27,7 +27,7 @@ def class_image(ids: LabelImage) -> LabelImage:
 
 def primitive_views(
     rng: np.random.Generator, count: int, detail: int = 1, published: bool | None = None
-) -> list[RenderedView]:
+) -> list[LabeledFrame]:
     """Views of one new scene, of `detail` times 320x240, with no colour.
 
     A `published` scene is the paper's: one of each class, each placed in any of the three modes.
@@ -54,7 +54,7 @@ def primitive_views(
             camera = _random_camera(rng, middle).scaled(detail, detail)
             frame, parts = world.render_parts(camera, (detail * WIDTH, detail * HEIGHT), bodies)
             ids = np.array([0, *numbers], np.uint16)[parts]
-            views.append(RenderedView(replace(frame, color=np.zeros_like(frame.color)), ids))
+            views.append(LabeledFrame.sure(replace(frame, color=np.zeros_like(frame.color)), ids))
         return views
 
 

@@ -1,13 +1,13 @@
 """Things on a table in a room, rendered from random places with their true masks."""
 
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from jostle.core.arrays import Array, LabelImage
-from jostle.core.frame import Calibration, Frame
+from jostle.core.arrays import Array
+from jostle.core.frame import Calibration, LabeledFrame
 from jostle.core.transforms import look_at
 from jostle.sim import meshes, textures
 from jostle.sim.procedural.layouts import SceneLayout
@@ -17,24 +17,19 @@ from jostle.sim.world import BodyPart, Light, World
 WIDTH, HEIGHT = 320, 240
 
 
-@dataclass(frozen=True, eq=False)
-class RenderedView:
-    """A noise-free frame, whose world frame has the table top at z = 0."""
-
-    frame: Frame
-    ids: LabelImage
-
-
 def scene_views(
     rng: np.random.Generator, count: int, fixed_camera: bool, detail: int = 1
-) -> list[RenderedView]:
-    """Views of one new scene, of `detail` times 320x240. A fixed camera sees things move."""
+) -> list[LabeledFrame]:
+    """Render noise-free views of one new scene, of `detail` times 320x240.
+
+    The table top is at z = 0 in the world. A fixed camera sees things move.
+    """
     with tempfile.TemporaryDirectory() as name, World(1 / 100, 10) as world:
         _build_room(world, rng, Path(name))
         layout = SceneLayout(world, rng, Path(name))
         bodies, present = layout.bodies, layout.bodies
         _clear_fallen(world, present)
-        views: list[RenderedView] = []
+        views: list[LabeledFrame] = []
         for index in range(count):
             if index == 0 or not fixed_camera:
                 extent = [world.bounds(body) for body in present] or [np.zeros((2, 3))]
@@ -47,7 +42,7 @@ def scene_views(
                 light = Light.random(rng, shadows=rng.random() < 0.15)
                 look = rng.integers(2**32)
             frame, ids = world.render(camera, (detail * WIDTH, detail * HEIGHT), light, bodies)
-            views.append(RenderedView(shaded(frame, ids, np.random.default_rng(look)), ids))
+            views.append(LabeledFrame.sure(shaded(frame, ids, np.random.default_rng(look)), ids))
             if len(present) > 2 and rng.random() < 0.1:
                 world.remove(present.pop(rng.integers(len(present))))
                 world.settle(present, 0.4)
