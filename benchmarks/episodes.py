@@ -1,9 +1,7 @@
 """The episodes that the labeller is measured on, each with its truth."""
 
 import argparse
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from benchmarks.common import EPISODES, SHARED, one_thread
@@ -43,7 +41,14 @@ class Remembering:
     """A segmenter that looks at each frame once, however many ways the episode is labelled."""
 
     def __init__(self, segmenter: Segmenter) -> None:
-        self.segment: Callable[[Frame], Segmentation] = cache(segmenter.segment)
+        self._segmenter = segmenter
+        self._seen: dict[tuple[int, int], tuple[Frame, Segmentation]] = {}
+
+    def segment(self, frame: Frame) -> Segmentation:
+        """A frame is known by its arrays, and is kept so that their ids are not used again."""
+        if (key := (id(frame.color), id(frame.depth))) not in self._seen:
+            self._seen[key] = frame, self._segmenter.segment(frame)
+        return self._seen[key][1]
 
 
 def first_frames(episode: Episode, count: int) -> Episode:

@@ -15,6 +15,7 @@ from jostle.grasping.recorded import find_grasps
 from jostle.robot.settings import RobotSettings
 from jostle.storage.models.loading import load_segmenter
 from jostle.vision.checks.frames import check_frames
+from jostle.vision.table import with_table
 from jostle.workflow.config import load_config
 
 
@@ -47,7 +48,7 @@ class FramePlanner:
     def plan(self, frame: Frame, part: str | None = None) -> Plan:
         """The hand is checked against what the frame shows. An arm's reach and path are not."""
         kind = None if part is None else shape_class(part)
-        check_frames([frame := frame.checked()])
+        check_frames([frame := with_table(frame.checked())])
         found = find_grasps(frame, self._segmenter, self._planner, self._robot, kind).as_json()
         classes = {index: shape["class"] for index, shape in enumerate(found["shapes"])}
         grasps = [

@@ -13,6 +13,7 @@ from jostle.labeling import loading
 from jostle.labeling.labeler import Labeler
 from jostle.storage.models.loading import load_segmenter
 from jostle.vision.checks.frames import check_frames
+from jostle.vision.table import with_table
 from jostle.workflow.config import load_config
 
 
@@ -26,7 +27,7 @@ class FrameLabeler:
             if not isinstance(frames, Sequence) or not all(isinstance(f, Frame) for f in frames):
                 raise InputError("give a list of frames, or an episode from `jostle.read_frames`")
             frames = Episode(tuple(frames), tuple(map(str, range(len(frames)))))
-        checked = tuple(frame.checked() for frame in frames.frames)
+        checked = tuple(with_table(frame.checked()) for frame in frames.frames)
         if len({frame.depth.shape for frame in checked}) != 1:
             raise InputError("give one or more frames, all of one size")
         check_extent(len(checked), checked[0].depth.shape)

@@ -8,6 +8,7 @@ from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation, Segmenter
 from jostle.storage.models import loading
 from jostle.vision.checks.frames import check_frames
+from jostle.vision.table import with_table
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class FrameSegmenter:
 
     def segment(self, frame: Frame) -> Segmentation:
         """A frame that is plausible but wrong, as with unaligned depth, raises its cause."""
-        check_frames([frame := frame.checked()])
+        check_frames([frame := with_table(frame.checked())])
         found = self._segmenter.segment(frame)
         if found.doubt:
             warnings.warn(f"objects may be missing or wrong: {found.doubt}", stacklevel=2)

@@ -13,6 +13,7 @@ from jostle.robot.heightmap import Heightmap
 from jostle.robot.scene import Scene
 from jostle.robot.settings import RobotSettings
 from jostle.vision.depth_filters import denoised
+from jostle.vision.table import with_table
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Perception:
     def scene(
         self, frame: Frame, area: Box | None = None, labels: LabelImage | None = None
     ) -> Scene:
+        frame = with_table(frame)
         joints, opening = self.devices.arm.joints(), self.devices.gripper.width()
         heightmap = Heightmap(frame, joints, opening, self.robot, None, self.devices.table_holes)
         labels = self.segmenter.segment(frame).labels if labels is None else labels

@@ -22,7 +22,7 @@ from jostle.robot.settings import RobotSettings
 from jostle.vision.depth_filters import denoised
 from jostle.vision.masks import area_scale
 from jostle.vision.points import resize_frame
-from jostle.vision.table import TALLEST_PILE, find_table, missing_support
+from jostle.vision.table import TALLEST_PILE, find_table, missing_support, with_table
 
 MAX_GRASPS = 50
 _MARGIN = 0.1
@@ -85,16 +85,16 @@ def find_grasps(
     part: ShapeClass | None = None,
 ) -> Findings:
     """The hand is checked against what the frame shows. No arm is, since none is known."""
-    frame = frame.checked()
+    frame = with_table(frame.checked())
     frame = resize_frame(frame, min(2 / area_scale(frame.depth.shape), 1) ** 0.5)
-    # Judged as `segment` judges it: in smoothed depth, the top of a pile may pass for a table.
-    doubt = missing_support(frame, find_table(frame))
+    # The fit is to the raw depth: in smoothed depth, the top of a pile may pass for a table.
+    doubt = missing_support(frame, table := find_table(frame))
     frame = replace(frame, depth=denoised([frame.depth]))
 
     def nothing(reason: str) -> Findings:
         return Findings(frame, Proposal([], [], reason))
 
-    if doubt or (table := find_table(frame)) is None:
+    if doubt or table is None:
         return nothing(doubt or "the depth shows no table")
     labels = segmenter.segment(frame).labels
     spots = table.points(frame)[(labels > 0) & (frame.depth > 0), :2].clip(-_FARTHEST, _FARTHEST)

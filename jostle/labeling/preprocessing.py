@@ -15,7 +15,7 @@ from jostle.tracking.stabilization import Steadier, working_frame
 from jostle.tracking.view import View
 from jostle.vision.masks import area_scale, connected, dilate, erode, shares, without_small
 from jostle.vision.points import resize_exact
-from jostle.vision.table import Table
+from jostle.vision.table import Table, with_table
 
 _COVERING = 0.93
 _VOID_PX = 16
@@ -46,6 +46,7 @@ class Shot:
 
 def shots(frames: Sequence[Frame], segmenter: Segmenter, least_px: int) -> Iterator[Shot]:
     """Detections of under `least_px` at 640x480 are ignored."""
+    frames = list(map(with_table, frames))
     clear = _uncovered(frames)
     by_brightness = sorted(clear, key=lambda index: frames[index].color[::8, ::8].mean())
     steadier, steadied = Steadier(working_frame(frames[by_brightness[len(clear) // 2]])), []

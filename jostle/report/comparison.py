@@ -13,6 +13,7 @@ from jostle.vision.drawing import draw_labels
 from jostle.vision.masks import overlaps, present, renumbered
 from jostle.vision.metrics import score
 from jostle.vision.points import window_around
+from jostle.vision.table import with_table
 
 _EPISODES, _SHOWN = 12, 4
 
@@ -37,7 +38,7 @@ def compare(store: Store, old: str, new: str, progress: Progress) -> list[Compar
         with skipping_damage():
             frame_names = store.record(name).frame_names
             indices = sorted({0, len(frame_names) // 3, 2 * len(frame_names) // 3})
-            frames = store.read_frames(name, indices)
+            frames = list(map(with_table, store.read_frames(name, indices)))
             guesses = [[each.segment(frame).labels for each in segmenters] for frame in frames]
             agreements = [score(*pair).summary for pair in guesses]
             at = int(np.argmin(agreements))

@@ -1,6 +1,8 @@
 """Find the table in a frame: its plane, and how far it extends."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -107,12 +109,34 @@ def table_frame(normal: Array, origin: Array) -> Array:
     return transform(rotation, -rotation @ origin)
 
 
-def find_table(frame: Frame) -> Table | None:
-    """The surface that the objects stand on, or None if the depth shows no plane.
+@dataclass(frozen=True, eq=False)
+class _FrameWithTable(Frame):
+    table: Callable[[], Table | None] = field(kw_only=True)
 
-    The same frame always gives the same answer.
+
+def with_table(frame: Frame) -> Frame:
+    """Make the frame remember its table, so that `find_table` fits it at most once.
+
+    Copies made by `replace` share the fit. That suits a resized, cropped or denoised frame, since
+    a `Table` is in the camera's frame. An image of another scene needs a new `Frame`.
     """
-    small = resize_frame(frame, min(1.0, (_GRID_PIXELS / frame.depth.size) ** 0.5))
+    if isinstance(frame, _FrameWithTable):
+        return frame
+    table = cache(partial(_fit_table, frame))
+    return _FrameWithTable(frame.color, frame.depth, frame.calibration, frame.time, table=table)
+
+
+def find_table(frame: Frame) -> Table | None:
+    """Find the surface that the objects stand on, or None if the depth shows no plane."""
+    return frame.table() if isinstance(frame, _FrameWithTable) else _fit_table(frame)
+
+
+def _on_grid(frame: Frame) -> Frame:
+    return resize_frame(frame, min(1.0, (_GRID_PIXELS / frame.depth.size) ** 0.5))
+
+
+def _fit_table(frame: Frame) -> Table | None:
+    small = _on_grid(frame)
     points = camera_points(small)
     planes = _largest_planes(small, points)
     if not planes:
@@ -139,7 +163,7 @@ def missing_support(frame: Frame, table: Table | None) -> str | None:
         return "there is no depth"
     if table is None:
         return "the depth shows no table"
-    small = resize_frame(frame, min(1.0, (_GRID_PIXELS / frame.depth.size) ** 0.5))
+    small = _on_grid(frame)
     points = table.points(small)
     middle = tuple(slice(side // 4, side - side // 4) for side in small.depth.shape)
     beside = (~table.over(small, points) & (points[..., 2] > 0))[middle][small.depth[middle] > 0]

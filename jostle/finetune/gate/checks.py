@@ -16,6 +16,7 @@ from jostle.models.xmem.network import XMem
 from jostle.models.xmem.propagator import XMemPropagator
 from jostle.sim.noise import SensorNoise
 from jostle.vision.metrics import Scores, mean_scores, score
+from jostle.vision.table import with_table
 
 _SCENES = 18
 
@@ -26,7 +27,7 @@ def _synthetic_frames(scenes: int) -> list[LabeledFrame]:
     for index in range(scenes):
         for clip in SyntheticScenes(0, Purpose.CHECK).clips(index):
             (view,) = clip.views
-            noisy = SensorNoise.random(rng).apply(view.frame, rng)
+            noisy = with_table(SensorNoise.random(rng).apply(view.frame, rng))
             frames.append(LabeledFrame.sure(noisy, view.ids.astype(np.uint16)))
     return frames
 
@@ -44,7 +45,7 @@ class OwnFrames:
 
     def __init__(self, path: Path) -> None:
         folder = FramesFolder(path)
-        frames, truth = folder.episode().frames, folder.truth()
+        frames, truth = map(with_table, folder.episode().frames), folder.truth()
         if folder.self_labeled:
             raise InputError(
                 f"finetune.gate.frames: Jostle made the labels of {path} itself. "

@@ -19,6 +19,7 @@ from jostle.finetune.gate.new_piles import new_piles
 from jostle.storage.store import Store
 from jostle.vision.masks import shares, with_mostly_covered
 from jostle.vision.metrics import Scores, score
+from jostle.vision.table import with_table
 
 _FRAMES_AN_EPISODE = 12
 
@@ -39,7 +40,7 @@ class HeldOut:
     def __init__(self, store: Store, name: str) -> None:
         count = len(store.record(name).frame_names)
         chosen = np.unique(np.linspace(0, count - 1, _FRAMES_AN_EPISODE).round().astype(int))
-        self._frames = store.read_frames(name, chosen.tolist())
+        self._frames = list(map(with_table, store.read_frames(name, chosen.tolist())))
         self._labels = store.read_labels(name, frames=chosen.tolist())
         self._guessed = [each.id for each in self._labels.instances if each.confirmed is False]
         self._seed = zlib.crc32(name.encode())
@@ -54,8 +55,9 @@ class HeldOut:
         """All of them see the same piles."""
         found = [EpisodeScores([], *self._on_own_frames(each)) for each in segmenters]
         for pile in self.piles(piles):
+            frame = with_table(pile.frame)
             for segmenter, evidence in zip(segmenters, found, strict=True):
-                masks = segmenter.segment(pile.frame).labels
+                masks = segmenter.segment(frame).labels
                 # What else stands in the cell has no truth.
                 masks = masks * (shares(masks, pile.ids > 0) > 0)[masks]
                 evidence.piles.append(score(masks, pile.ids))

@@ -9,6 +9,7 @@ from jostle.core.errors import InputError
 from jostle.core.frame import Calibration, Check, Frame
 from jostle.vision.checks import geometry, registration
 from jostle.vision.checks.edges import Edges
+from jostle.vision.table import with_table
 
 _RUNS, _RUN = 4, 4
 """A long sequence is judged by so many runs of so many neighbouring frames."""
@@ -34,7 +35,7 @@ def check_frames(
     A driver's frames are not `skippable`: their user has nowhere to write `skip_checks`.
     """
     names = sampled(names or [str(index) for index in range(len(frames))])
-    frames = sampled(frames)
+    frames = list(map(with_table, sampled(frames)))
     for check, cause in _faults(frames, names):
         if check not in frames[0].calibration.skip_checks:
             hint = f""". If the frames are right, add "{check}" to the camera's skip_checks"""
