@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from jostle.core.arrays import Array, Mask
-from jostle.tracking.rigid_motion import Aligner, consensus, moved, slides
+from jostle.tracking.rigid_motion import ColoredICP, moved, ransac_motion, slides
 from jostle.tracking.view import MATCH, WRONG, Surface, View
 from jostle.vision.flow import Flow
 from jostle.vision.masks import connected, dilate, erode
@@ -41,7 +41,7 @@ def explain(before: View, after: View, flow: Flow | None, stroke: Array | None) 
     left, came = _changed(before, forward[0]), _changed(after, backward[0])
     arrivals = list(_pieces(after, came))
     if left.any() and arrivals:
-        aligner = Aligner(target[np.logical_or.reduce(arrivals)].thinned(5000), after)
+        icp = ColoredICP(target[np.logical_or.reduce(arrivals)].thinned(5000), after)
         drift = _drift(before, after, left | came, flow) if flow else None
         centres = np.array([target.points[each].mean(axis=0) for each in arrivals])
         fits, rest = 0, left
@@ -54,7 +54,7 @@ def explain(before: View, after: View, flow: Flow | None, stroke: Array | None) 
                     continue
                 piece = source[chosen]
                 starts = _starts(piece, np.array(motions), centres, stroke, drift)
-                motion, cost = aligner.best_motion(piece, starts)
+                motion, cost = icp.best_motion(piece, starts)
                 fits += 1
                 if cost < min(_USABLE_FIT, known - 0.03, forward[0][chosen].mean() - 0.03):
                     motions.append(motion)
@@ -120,7 +120,9 @@ def _starts(
     starts = [known]
     if drift is not None:
         some = piece.thinned(200)
-        starts += [consensus(some.points, drift[some.pixels], flat)[None] for flat in (True, False)]
+        starts += [
+            ransac_motion(some.points, drift[some.pixels], flat)[None] for flat in (True, False)
+        ]
     if stroke is not None:
         ends = centre + np.outer((0.3, 0.6, 0.6, 0.6), stroke[1] - stroke[0])
         starts.append(slides(centre, ends, _YAWS[[0, 0, 1, 2]]))

@@ -7,7 +7,7 @@ import numpy as np
 
 from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
-from jostle.tracking.rigid_motion import Aligner, best_fits, moved, slides
+from jostle.tracking.rigid_motion import ColoredICP, kabsch, moved, slides
 from jostle.tracking.view import View
 from jostle.vision.masks import dilate, erode
 from jostle.vision.table import Table
@@ -43,13 +43,13 @@ def has_panned(before: Frame, after: Frame, table: Table) -> bool:
 def _best_motion(old: View, new: View, guess: Array) -> Array:
     if min(len(old.surface), len(new.surface)) < _MIN_POINTS:
         return guess
-    aligner, piece = Aligner(old.surface.thinned(5000), old), new.surface.thinned(500)
+    icp, piece = ColoredICP(old.surface.thinned(5000), old), new.surface.thinned(500)
 
     def aligned(start: Array, trials: Array) -> Array:
-        """The aligner prefers short motions, so the piece is taken to the start first."""
+        """ICP prefers short motions, so the piece is taken to the start first."""
         near = replace(piece, points=moved(start[None], piece)[0])
-        landed = moved(aligner.best_motion(near, trials)[0][None], near)
-        return np.asarray(best_fits(piece.points, landed, np.ones((1, len(piece))), planar=True)[0])
+        landed = moved(icp.best_motion(near, trials)[0][None], near)
+        return np.asarray(kabsch(piece.points, landed, np.ones((1, len(piece))), planar=True)[0])
 
     def cost(T_old_new: Array) -> float:
         objects = old.test(moved(T_old_new[None], piece), piece.colors)[0].mean()

@@ -1,4 +1,4 @@
-"""Find the rigid motion that carries a piece of one view into the next."""
+"""Rigid registration of point sets: coloured ICP, the Kabsch algorithm and RANSAC."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -8,22 +8,22 @@ from jostle.core.arrays import Array
 from jostle.tracking.view import Surface, View
 
 _METRES_A_LEVEL = 0.00015
-"""How far apart two points count for each level of difference in colour."""
+"""Two points count as this much farther apart for each level of difference in colour."""
 _COST_A_METRE = 0.6
 """Of two motions that fit alike, the shorter is the likelier."""
 _TILT_COST = 0.04
-"""And most things slide."""
+"""A motion that tilts costs this much more, since most things slide."""
 
 
-class Aligner:
-    """Iterative closest points, by position and colour, from many starts at once."""
+class ColoredICP:
+    """Coloured ICP matches points by position and colour, from many starts at once."""
 
     def __init__(self, target: Surface, view: View) -> None:
         self._target, self._view = target, view
         self._tree = KDTree(_features(target.points, target.colors))
 
     def best_motion(self, piece: Surface, starts: Array) -> tuple[Array, float]:
-        """The best 4x4 motion near any of the (K, 4, 4) starts, and its mean cost."""
+        """Find the best 4x4 motion near any of the (K, 4, 4) starts, and its mean cost."""
         some = piece.thinned(250)
         tilted = starts[starts[:, 2, 2] < 1]
         motions = self._refine(some[:50], starts, 4, planar=True)
@@ -52,18 +52,18 @@ class Aligner:
             scale = 1.5 * np.median(gaps, axis=1, keepdims=True) + 0.002
             weights = found / (1 + (gaps / scale) ** 2) + 1e-9
             partners = self._target.points[hits * found]
-            motions = best_fits(piece.points, partners, weights, planar)
+            motions = kabsch(piece.points, partners, weights, planar)
         return motions
 
 
 def moved(motions: Array, surface: Surface) -> Array:
-    """(K, N, 3): the surface's points after each of (K, 4, 4) motions."""
+    """Give the surface's points after each of (K, 4, 4) motions, as (K, N, 3)."""
     motions = motions.astype(np.float32)
     return surface.points @ motions[:, :3, :3].transpose(0, 2, 1) + motions[:, None, :3, 3]
 
 
-def best_fits(source: Array, target: Array, weights: Array, planar: bool) -> Array:
-    """(K, 4, 4): the rigid motions that best lay (N, 3) points on (K, N, 3), by (K, N) weights.
+def kabsch(source: Array, target: Array, weights: Array, planar: bool) -> Array:
+    """Fit the (K, 4, 4) rigid motions that best lay (N, 3) points on (K, N, 3), by (K, N) weights.
 
     A `planar` one slides and turns on the table.
     """
@@ -79,7 +79,7 @@ def best_fits(source: Array, target: Array, weights: Array, planar: bool) -> Arr
 
 
 def slides(here: Array, there: Array, yaws: Array) -> Array:
-    """(K, 4, 4): each turns by its yaw about `here`, and slides over the table to `there`."""
+    """Make (K, 4, 4) motions that turn by a yaw about `here`, and slide on the table to `there`."""
     turns = Rotation.from_rotvec(np.outer(yaws, (0, 0, 1))).as_matrix()
     turns[:, 2, 2] = 1
     return _motions(turns, here * (1, 1, 0), there * (1, 1, 0))
@@ -92,16 +92,16 @@ def _motions(rotations: Array, here: Array, there: Array) -> Array:
     return motions
 
 
-def consensus(source: Array, target: Array, planar: bool) -> Array:
-    """The 4x4 motion that most of the (N, 3) pairs agree on, by RANSAC."""
+def ransac_motion(source: Array, target: Array, planar: bool) -> Array:
+    """Find the 4x4 motion that most of the (N, 3) pairs agree on."""
     trials = np.zeros((40, len(source)))
     picks = np.random.default_rng(0).integers(len(source), size=(len(trials), 3))
     np.put_along_axis(trials, picks, 1, axis=1)
     for _ in range(2):
-        motions = best_fits(source, target[None], trials + 1e-9, planar)
+        motions = kabsch(source, target[None], trials + 1e-9, planar)
         laid = source @ motions[:, :3, :3].transpose(0, 2, 1) + motions[:, None, :3, 3]
         trials = (np.linalg.norm(laid - target, axis=-1) < 0.006).astype(float)
-    return best_fits(source, target[None], trials[[trials.sum(axis=1).argmax()]] + 1e-9, planar)[0]
+    return kabsch(source, target[None], trials[[trials.sum(axis=1).argmax()]] + 1e-9, planar)[0]
 
 
 def _features(points: Array, colors: Array) -> Array:

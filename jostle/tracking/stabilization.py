@@ -9,7 +9,7 @@ from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
 from jostle.core.transforms import apply
 from jostle.tracking.relocalization import has_panned, relocated
-from jostle.tracking.rigid_motion import consensus
+from jostle.tracking.rigid_motion import ransac_motion
 from jostle.vision.flow import optical_flow
 from jostle.vision.masks import area_scale, dilate, erode
 from jostle.vision.points import resize_frame
@@ -98,7 +98,7 @@ def _followed(table: Table, before: Frame, after: Frame) -> Table | None:
     seen = second.depth[*ends.T] > 0
     if seen.sum() >= 8:
         end = found.points(second)[*ends[seen].T]
-        T_old_new = consensus(end, points[*starts[seen].T], planar=True)
+        T_old_new = ransac_motion(end, points[*starts[seen].T], planar=True)
     else:
         T_old_new = np.eye(4)
     T_old_new = relocated(first, table, second, found, T_old_new)
