@@ -18,7 +18,7 @@ from jostle.sim import persistent
 from jostle.storage.store import Store
 from jostle.vision.drawing import contact_sheet
 from jostle.workflow.config import load_config
-from jostle.workflow.supervisor.restart_policy import CellRetries
+from jostle.workflow.supervisor.restart_policy import RestartPolicy
 
 TOUCH_M = 0.002
 LAST = 10
@@ -59,13 +59,16 @@ def main() -> None:
         patch.object(EpisodeRunner, "begin", measuring),
     ):
         store = Store.create((options.out or Path(scratch)) / "store")
-        retries = CellRetries(config.run.retries, 0)
+        retries = RestartPolicy(config.run.retries, 0)
         began = time.monotonic()
         with Collector(store, settings) as collector:
             while len(piles) < options.episodes:
                 turn = collector.collect(attempt=retries.failures)
-                retries.after(turn)
-                faults.update([str(turn.error)] if turn.error else [])
+                if turn.error:
+                    retries.failed(turn.error)
+                    faults[str(turn.error)] += 1
+                elif turn.name:
+                    retries.succeeded()
                 if turn.name:
                     piles.append(seen[-1])
                     touching, count, lost, _ = seen[-1]

@@ -29,7 +29,7 @@ SETTINGS = (
     "finetune.keep_refused=1",
 )
 FAULT_EVERY_S, SAMPLE_EVERY_S, PERIODS = 150, 20, 6
-WHOLE_RUN_FAULTS = ("driver", "raylet", "gcs")
+WHOLE_RUN_FAULTS = ("coordinator", "raylet", "gcs")
 """These come first, since each starts Ray afresh and so would hide a leak."""
 
 

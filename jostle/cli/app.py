@@ -1,6 +1,7 @@
 """The `jostle` command. Commands import what they need when they run, so `--help` is quick."""
 
 import sys
+from importlib import metadata
 from typing import NoReturn
 
 import typer
@@ -19,8 +20,8 @@ from jostle.cli import (
 from jostle.core.errors import JostleError
 
 app = typer.Typer(
-    help="A robot pushes and grasps the objects on its table, and teaches itself to see them.",
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
@@ -35,6 +36,19 @@ for command in (
 ):
     app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(cluster.app, name="cluster")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print("jostle", metadata.version("jostle"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: bool = typer.Option(False, "--version", callback=_print_version, help="Show the version."),
+) -> None:
+    """A robot pushes and grasps the objects on its table, and teaches itself to see them."""
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:

@@ -78,7 +78,7 @@ def _of_the_runs(store: Store, night: Night) -> Iterator[Alert]:
     yield from (Alert(f"{clock(each.time)}. {each.text}.") for each in notices[-_MAX_NAMED:])
     if (earlier := len(notices) - _MAX_NAMED) > 0:
         yield Alert(f"The run's log has {counted(earlier, 'earlier notice')} about the table.")
-    mended = Counter(f.text.partition("; again in")[0] for f in night.faults if f.kind == "fault")
+    mended = Counter(fault.text for fault in night.faults if fault.kind == "fault")
     for text, count in mended.most_common(2):
         if count >= max(_OFTEN, len(night.rows) / 10):
             yield Alert(f"One fault came {count} times. {text}.", urgent=False)

@@ -1,7 +1,11 @@
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
+
+from jostle.cli.app import app
 
 
 @pytest.mark.parametrize(
@@ -31,8 +35,21 @@ def test_a_mistake_ends_with_one_line(jostle, store, monkeypatch, tmp_path, argu
     assert error.count("\n") == 1 and cause in error
 
 
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "jostle", "--help"]
+def test_the_version_is_the_projects(jostle):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert jostle("--version") == (0, f"jostle {project['version']}\n", "")
+
+
+def test_every_command_takes_h(jostle):
+    commands = [(), ("cluster",), ("cluster", "start"), ("cluster", "stop")]
+    for words in (*commands, *((each.name,) for each in app.registered_commands)):
+        code, output, _ = jostle(*words, "-h")
+        assert code == 0 and output.startswith(" ".join(["Usage: jostle", *words]))
+
+
+@pytest.mark.parametrize("arguments", ["--help", "--version", "run -h"])
+def test_help_and_the_version_import_nothing_heavy(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "jostle", *arguments.split()]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported

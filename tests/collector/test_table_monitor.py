@@ -85,7 +85,7 @@ def test_a_run_is_told_of_an_object_that_falls_off_the_table(store):
         turn = seen.collector.collect()
     line = Line(None, job := Job(store.path, load_config(None, [])))
     CellSchedule(job, store, line, "robot").ended(turn)
-    (text,) = [text for kind, text in line.report.news if kind == "notice"]
+    (text,) = [note.text for note in line.report.news if note.kind == "notice"]
     assert "an object was lost" in text and turn.error is None
 
 

@@ -1,5 +1,6 @@
 """What the report leads with."""
 
+import json
 import shlex
 import shutil
 import time
@@ -183,13 +184,19 @@ def test_a_store_from_before_the_journal_shows_its_last_run_and_its_episodes_fau
     assert "the camera has moved" in morning(store)[0].detail
 
 
-def test_a_fault_that_keeps_coming_is_pointed_out(store):
+def test_a_fault_that_keeps_coming_is_pointed_out_whichever_release_wrote_it(store):
+    cause = "Fine-tuning: it said no; again in vain"
     with run(store, 0, 0.1) as journal:
-        for wait in range(10):
-            journal.add("fault", f"The robot: it is dark; again in {wait} s")
+        for wait in range(5):
+            journal.add("fault", cause, retry=f"again in {wait} s")
+            old = {"run": EVENING, "time": EVENING, "kind": "fault"}
+            old["text"] = f"{cause}; again in {wait} s, with crops 3"
+            with (store.work / "journal").open("a") as file:
+                file.write(f"\n{json.dumps(old)}")
     night = Night.last_of(store, [])
+    assert [f.retry for f in night.faults[-2:]] == ["again in 4 s", "again in 4 s, with crops 3"]
     needs = find_alerts(store, night, [], {}, Models.since(store, night.began))
-    assert needs[-1].text == "One fault came 10 times. The robot: it is dark."
+    assert needs[-1].text == f"One fault came 10 times. {cause}."
 
 
 def test_what_else_needs_a_person(store):

@@ -38,7 +38,7 @@ def night(tmp_path_factory):
         for hour, (place, confidence) in enumerate([(3, 0.0), (0, 0.2), (2, 0.9), (1, 0.6)], 1):
             with at(hour):
                 shapes.add_drawings(store, NAMES[place], hour, confidence=confidence, **fields)
-                journal.add("fault", SCRIPT)
+                journal.add("fault", SCRIPT, retry="again in 4 s")
         with at(5):
             store.models.add(untrained_model(tmp_path_factory.mktemp("model")), judged, 4)
     exclude(store, ["excluded"], SCRIPT)
@@ -95,6 +95,7 @@ def test_users_text_shows_as_text(page):
     assert all(
         SCRIPT in text(page, id) for id in ("answers", "needs", "faults", "about", "caption")
     )
+    assert f"{SCRIPT}; again in 4 s" in text(page, "faults")
     assert not all_of(page, "b, i, [onerror]")
 
 

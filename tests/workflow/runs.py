@@ -32,7 +32,7 @@ ROLES = {
     "labeller": "^ray::label",
     "trainer": "^ray::RayTrainWorker",
     "judge": "^ray::finetune",
-    "driver": "-m jostle.workflow.supervisor.coordinator",
+    "coordinator": "-m jostle.workflow.supervisor.coordinator",
     "raylet": r"^\S*/raylet ",
     "gcs": r"^\S*/gcs_server ",
 }

@@ -3,38 +3,43 @@
 import logging
 import os
 from dataclasses import replace
-from unittest.mock import Mock
+from unittest.mock import MagicMock, Mock
 
 import pytest
 
 from jostle.collector.attempt import AttemptResult
-from jostle.core.errors import ArmLost, CameraError, Collision, InputError, RetriesSpent
+from jostle.core.errors import ArmLost, CameraError, Collision, InputError
 from jostle.workflow.cluster import ray_logs
 from jostle.workflow.config import load_config
 from jostle.workflow.loop.cell_schedule import CellSchedule, ending
 from jostle.workflow.supervisor import logs
 from jostle.workflow.supervisor.messages import End, Job, Line
-from jostle.workflow.supervisor.restart_policy import CellRetries
 
 
-def test_waits_double_up_to_a_limit_and_only_a_whole_episode_starts_them_over():
-    retries, dark = CellRetries(10, 1), AttemptResult("cut short", CameraError("dark"))
-    assert [retries.after(dark) for _ in range(3)] == [1, 2, 4] and not retries.is_ready
-    assert (
-        retries.after(AttemptResult()),
-        retries.after(dark),
-        retries.after(AttemptResult("whole")),
-    ) == (0, 8, 0)
-    assert [retries.after(dark) for _ in range(10)][-3:] == [128, 256, 300]
-    with pytest.raises(RetriesSpent, match=r"11 tries.*dark"):
-        retries.after(dark)
+def cell_schedule(job):
+    store, line = MagicMock(), Line(Mock(), job)
+    return CellSchedule(job, store, line, "robot"), line.report
 
 
-def test_an_arm_that_keeps_colliding_gets_three_tries():
-    retries, hit = CellRetries(10, 0), AttemptResult(error=Collision("hit"))
-    retries.after(hit), retries.after(AttemptResult(error=CameraError("dark"))), retries.after(hit)
-    with pytest.raises(RetriesSpent, match="hit"):
-        retries.after(hit)
+def test_waits_double_up_to_a_limit_and_only_a_whole_episode_starts_them_over(store):
+    schedule, report = cell_schedule(Job(store.path, load_config()))
+    dark, idle = AttemptResult("cut short", CameraError("dark")), AttemptResult()
+    for attempt in (*[dark] * 3, idle, dark, AttemptResult("whole"), *[dark] * 10):
+        schedule.ended(attempt)
+    waits = 1, 2, 4, 8, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300
+    faults = [(note.text, note.retry) for note in report.news if note.kind == "fault"]
+    assert faults == [("The robot: dark", f"again in {wait} s") for wait in waits]
+    assert not schedule.restarts.is_ready and not schedule.given_up
+    schedule.ended(dark)
+    assert str(schedule.given_up) == "11 tries in a row failed; the last because dark"
+
+
+def test_an_arm_that_keeps_colliding_gets_three_tries(store):
+    schedule, _ = cell_schedule(Job(store.path, load_config()))
+    for error in (Collision("hit"), CameraError("dark"), Collision("hit"), Collision("hit")):
+        assert not schedule.given_up
+        schedule.ended(AttemptResult(error=error))
+    assert schedule.given_up.cause == "retries_spent"
 
 
 def test_the_log_keeps_its_newest_lines_within_its_bound(store, monkeypatch):
@@ -67,12 +72,9 @@ def test_a_webhook_that_is_no_plain_web_address_is_refused_without_being_shown(u
     assert "s3cret" not in str(error.value)
 
 
-def test_a_robot_that_was_given_up_stays_so_under_a_new_driver_and_a_stop_hides_no_cause(store):
-    def shift(job):
-        return CellSchedule(job, store, line := Line(Mock(), job), "robot"), line.report
-
-    first, report = shift(job := Job(store.path, load_config()))
+def test_a_robot_that_was_given_up_stays_so_under_a_new_coordinator_and_keeps_its_cause(store):
+    first, report = cell_schedule(job := Job(store.path, load_config()))
     first.ended(AttemptResult(error=ArmLost("gone")))
-    second, _ = shift(job := replace(job, restarted=True, given_up=report.given_up))
+    second, _ = cell_schedule(job := replace(job, restarted=True, given_up=report.given_up))
     assert second.seconds_of_work(wanted=True) is None
     assert ending(job, [second], {"stop"}, 0) == End("arm_lost", "gone")

@@ -91,13 +91,13 @@ def test_a_collector_that_hangs_past_the_end_of_the_time_is_replaced_just_to_par
         there = (runs.store / "work/cells/0/table.json").exists()
         return there and np.linalg.norm(tips(runs) - RobotSettings().park) > 0.1
 
-    (driver,) = runs.wait_for(lambda: runs.playing("driver"))
+    (coordinator,) = runs.wait_for(lambda: runs.playing("coordinator"))
     while True:
         runs.wait_for(in_mid_air, 0.01)
-        driver.suspend()
+        coordinator.suspend()
         if in_mid_air():
             break
-        driver.resume()
+        coordinator.resume()
     assert run.wait(200) == 0 and "no sign of life for 30 s" in runs.output
     assert status(Store(runs.store))["run"]["cause"] == "time_up"
     np.testing.assert_allclose(tips(runs), RobotSettings().park, atol=0.003)

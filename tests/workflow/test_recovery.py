@@ -19,7 +19,7 @@ def collects_another(runs):
 
 
 @pytest.mark.slow
-def test_a_run_outlives_its_collector_labeller_driver_and_node_and_sets_bad_episodes_aside(runs):
+def test_a_run_outlives_each_of_its_processes_and_quarantines_bad_episodes(runs):
     store = Store.create(runs.store)
     frames = [render_boxes([((0.06,) * 3, 0.5, 0, 0)])[0]] * 6
     for name in ("crashing", "torn"):
@@ -38,8 +38,8 @@ def test_a_run_outlives_its_collector_labeller_driver_and_node_and_sets_bad_epis
 
     for role, news in [
         ("collector", "The robot: its process died"),
-        ("driver", "The driver: its process died"),
-        ("raylet", "The driver: its Ray node died"),
+        ("coordinator", "The coordinator: its process died"),
+        ("raylet", "The coordinator: its Ray node died"),
     ]:
         count = runs.output.count(news)
         assert kill(runs, role)

@@ -103,6 +103,11 @@ def test_collecting_goes_on_when_its_process_is_replaced(runs, tmp_path):
         "    settings.EPISODES_A_PROCESS = 1\n"
     )
     runs.environment["PYTHONPATH"] = str(tmp_path)
-    run, drivers = runs.start("--episodes=2", "--set=collector.grasps=0", name="collect"), set()
-    runs.wait_for(lambda: drivers.update(runs.playing("driver")) or run.poll() is not None, 0.2)
-    assert (run.returncode, len(Store(runs.store).episodes()), len(drivers)) == (0, 2, 2)
+    run, coordinators = (
+        runs.start("--episodes=2", "--set=collector.grasps=0", name="collect"),
+        set(),
+    )
+    runs.wait_for(
+        lambda: coordinators.update(runs.playing("coordinator")) or run.poll() is not None, 0.2
+    )
+    assert (run.returncode, len(Store(runs.store).episodes()), len(coordinators)) == (0, 2, 2)

@@ -27,6 +27,8 @@ class Event(BaseModel):
     time: float
     kind: EventKind
     text: str = ""
+    retry: str = ""
+    """How a fault was tried again, such as "again in 4 s". Its cause is in `text`."""
     cause: Ending | None = None
 
 
@@ -46,10 +48,14 @@ class Journal:
         if time.monotonic() - self._written > _ALIVE_EVERY_S:
             self.add("alive")
 
-    def add(self, kind: EventKind, text: str = "", cause: Ending | None = None) -> None:
+    def add(
+        self, kind: EventKind, text: str = "", cause: Ending | None = None, retry: str = ""
+    ) -> None:
         self._written = time.monotonic()
         text = text[:_LONGEST_TEXT].encode(errors="backslashreplace").decode()
-        event = Event(run=self._run, time=time.time(), kind=kind, text=text, cause=cause)
+        event = Event(
+            run=self._run, time=time.time(), kind=kind, text=text, retry=retry, cause=cause
+        )
         with suppress(OSError, StoreError):
             self._store.check_format()
             with self._file.open("a", encoding="utf-8") as file:
@@ -65,5 +71,13 @@ class Journal:
             with suppress(FileNotFoundError):
                 for line in file.read_bytes().split(b"\n"):
                     with suppress(ValueError):
-                        events.append(Event.model_validate_json(line))
+                        events.append(_upgraded(Event.model_validate_json(line)))
         return events
+
+
+def _upgraded(event: Event) -> Event:
+    """Split a fault of release 0.7 or before, which has its wait at the end of its text."""
+    cause, found, wait = event.text.rpartition("; again in ")
+    if found and event.kind == "fault" and not event.retry:
+        return event.model_copy(update={"text": cause, "retry": f"again in {wait}"})
+    return event

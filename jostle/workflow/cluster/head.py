@@ -124,7 +124,7 @@ def local_head(jobs: bool, cpus: int = 0, listen: str | None = None) -> Iterator
             _temp_dir=str(home),
             _node_ip_address=listen or "127.0.0.1",
         )
-        # Without this file, a job's driver joins whichever Ray it finds first on the machine.
+        # Without this file, a submitted job joins whichever Ray it finds first on the machine.
         (home / "ray_current_cluster").write_text(ray.get_runtime_context().gcs_address)
         yield context
 

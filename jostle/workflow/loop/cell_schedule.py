@@ -4,13 +4,13 @@ from jostle.collector.attempt import AttemptResult
 from jostle.core.errors import ArmHalted, ArmLost, CameraMoved, Collision, Halt, RetriesSpent
 from jostle.storage.store import Store
 from jostle.workflow.supervisor.messages import TOLD_TO_STOP, End, Job, Line
-from jostle.workflow.supervisor.restart_policy import CellRetries
+from jostle.workflow.supervisor.restart_policy import RestartPolicy
 
 
 class CellSchedule:
     def __init__(self, job: Job, store: Store, line: Line, role: str) -> None:
         self._job, self._store, self._line, self.role = job, store, line, role
-        self.retries = CellRetries(job.config.run.retries, job.config.run.first_wait_seconds)
+        self.restarts = RestartPolicy(job.config.run.retries, job.config.run.first_wait_seconds)
         self._may_be_unparked = job.restarted
 
     @property
@@ -39,14 +39,15 @@ class CellSchedule:
         try:
             if isinstance(turn.error, Collision) and not self._job.config.may_restart_arm:
                 raise ArmHalted.after(turn.error)
-            wait = self.retries.after(turn)
+            if turn.error:
+                retry = self.restarts.failed(turn.error)
+                self._line.note(f"The {self.role}: {turn.error}", "fault", retry)
+            elif turn.name:
+                self.restarts.succeeded()
         except (ArmHalted, ArmLost, CameraMoved, RetriesSpent) as error:
             self._line.report.given_up[self.role] = error
             self._line.note(f"The {self.role} has stopped for good: {error}", "problem")
             self._line.send()
-        else:
-            if turn.error:
-                self._line.note(f"The {self.role}: {turn.error}; again in {wait:g} s", "fault")
 
 
 def ending(job: Job, shifts: list[CellSchedule], orders: set[str], episodes: int) -> End:

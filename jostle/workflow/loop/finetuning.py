@@ -10,9 +10,8 @@ from jostle.workflow.cluster.ray_train import RayTrain
 from jostle.workflow.loop import workers
 from jostle.workflow.loop.tasks import RayTask
 from jostle.workflow.supervisor.messages import Job, Line
-from jostle.workflow.supervisor.restart_policy import Retries
+from jostle.workflow.supervisor.restart_policy import FINETUNE_RETRIES, RestartPolicy
 
-_RETRIES = 3
 _FEWEST_USUAL_CROPS = {"small": 6, "paper": 4}
 
 
@@ -20,7 +19,7 @@ class FinetuneScheduler:
     def __init__(self, job: Job, store: Store, line: Line) -> None:
         self._config, self._store, self._line = job.config, store, line
         self._settings = job.config.finetune
-        self._retries = Retries(_RETRIES, job.config.run.first_wait_seconds)
+        self._restarts = RestartPolicy(FINETUNE_RETRIES, job.config.run.first_wait_seconds)
         self._trained_at = store.models.records()[-1].labeled_episodes
         self._labeled = 0
         self.task: RayTask | None = None
@@ -33,7 +32,7 @@ class FinetuneScheduler:
         """On other nodes than the robots', if those have what it needs."""
         import ray
 
-        if not self._retries.is_ready:
+        if not self._restarts.is_ready:
             return None
         self._labeled = labeled
         try:
@@ -82,7 +81,7 @@ class FinetuneScheduler:
 
     def _failed(self, error: JostleError) -> None:
         try:
-            wait = self._retries.failed(error)
+            retry = self._restarts.failed(error)
         except RetriesSpent:
             self._begin_afresh()
             self._line.note(f"Fine-tuning failed, and waits for more episodes: {error}", "problem")
@@ -91,11 +90,11 @@ class FinetuneScheduler:
             change = _remedy(error, self._settings, size)
             self._settings = self._settings.model_copy(update=change)
             how = "".join(f", with {key} {value:g}" for key, value in change.items())
-            self._line.note(f"Fine-tuning: {error}; again in {wait:g} s{how}", "fault")
+            self._line.note(f"Fine-tuning: {error}", "fault", retry + how)
 
     def _begin_afresh(self) -> None:
         self._trained_at, self._settings = self._labeled, self._config.finetune
-        self._retries.succeeded()
+        self._restarts.succeeded()
 
 
 def _remedy(error: JostleError, settings: FinetuneSettings, size: Size) -> dict[str, float]:

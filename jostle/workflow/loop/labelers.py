@@ -11,7 +11,7 @@ from jostle.storage.store import Store, skipping_damage
 from jostle.workflow.loop import workers
 from jostle.workflow.loop.tasks import WAITING, RayTask, TaskLost
 from jostle.workflow.supervisor.messages import Job, Line
-from jostle.workflow.supervisor.restart_policy import Retries
+from jostle.workflow.supervisor.restart_policy import RestartPolicy
 
 _CRASHES, _LOSSES = 3, 9
 """That set an episode aside. It may be what takes a node down, but is less likely to be."""
@@ -51,7 +51,7 @@ class Labelers:
         self._running: dict[int, tuple[str, RayTask]] = {}
         self._blame: Counter[str] = Counter()
         # For the whole queue, so that a fault that is no episode's does not run through them all.
-        self._retries = Retries(math.inf, job.config.run.first_wait_seconds)
+        self._restarts = RestartPolicy(math.inf, job.config.run.first_wait_seconds)
         self._label = ray.remote(
             num_cpus=1, max_retries=0, max_calls=_EPISODES_A_PROCESS, scheduling_strategy="SPREAD"
         )(workers.label)
@@ -68,7 +68,7 @@ class Labelers:
                 del self._running[slot]
                 self._ended(name, task)
         for slot in set(range(self._config.run.labelers)) - self._running.keys():
-            if self._backlog.waiting and self._retries.is_ready:
+            if self._backlog.waiting and self._restarts.is_ready:
                 self._start(slot, self._backlog.waiting.popleft())
 
     def cancel(self) -> None:
@@ -105,17 +105,17 @@ class Labelers:
             fault = self._store.labels_record(name).fault
             announce(name, fault, partial(self._line.note, kind="problem"))
         self.is_stuck = False
-        self._retries.succeeded()
+        self._restarts.succeeded()
         self._backlog.labeled += 1
         return None
 
     def _failed(self, name: str, error: JostleError, started: bool) -> None:
-        self._retries.failed(error)
-        self.is_stuck = not started or self._retries.failures >= _STUCK_AFTER
+        self._restarts.failed(error)
+        self.is_stuck = not started or self._restarts.failures >= _STUCK_AFTER
         self._blame[name] += started * (1 if isinstance(error, TaskLost) else _LOSSES // _CRASHES)
         if self._blame[name] < _LOSSES:
             self._backlog.waiting.append(name)
-            self._line.note(f"Labelling {name}: {error}; it goes back in the queue", "fault")
+            self._line.note(f"Labelling {name}: {error}", "fault", "it goes back in the queue")
         else:
             quarantine(self._store, name, str(error))
             self._line.note(f"{name} is set aside, unlabelled: {error}", "problem")

@@ -1,4 +1,4 @@
-"""The driver of `jostle collect`: one cell, in this process, with no Ray."""
+"""The loop of `jostle collect`: one cell, in the coordinator's own process, with no Ray."""
 
 import time
 
@@ -29,13 +29,13 @@ def collect(job: Job, store: Store, line: Line) -> End:
                 return ending(job, [shift], orders, report.episodes)
             report.paused, report.doing = "pause" in orders, {}
             line.send()
-            if report.paused or not shift.retries.is_ready:
+            if report.paused or not shift.restarts.is_ready:
                 time.sleep(0.2)
             elif turns >= EPISODES_A_PROCESS and not (
-                shift.retries.failures or job.config.collector.arm
+                shift.restarts.failures or job.config.collector.arm
             ):
                 return End("replace_me", "PyBullet leaks")
             else:
                 check_free_space(store.path, job.config.run.keep_free_gb)
-                shift.ended(collector.collect(progress, shift.retries.failures, seconds))
+                shift.ended(collector.collect(progress, shift.restarts.failures, seconds))
                 report.episodes, turns = store.next_number() - gone, turns + 1

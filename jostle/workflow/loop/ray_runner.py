@@ -1,4 +1,4 @@
-"""The driver of `jostle run`. It keeps no state that matters: what to do next is in the store."""
+"""The loop of `jostle run`. It keeps no state that matters: what to do next is in the store."""
 
 import math
 import time
@@ -32,17 +32,17 @@ def run(job: Job, store: Store, line: Line) -> End:
     check_parts(config.labeling)  # Better to fail now than in every task of the night.
     with ray_session(job.takes_jobs, config.run.labelers + config.finetune.workers) as cluster:
         saved = store.save_config(config.as_yaml())
-        driver = _Driver(job, store, line)
+        loop = _Loop(job, store, line)
         line.note(f"Running on {cluster.description}")
         if job.takes_jobs and cluster.jobs:
             submit = cluster.jobs.line(store.path, saved)
             line.note(f"To fine-tune from another shell:\n{submit}")
             after = "" if cluster.outlives_us else " `jostle cluster start`, then"
             line.report.advice = f"To fine-tune now:{after}\n{submit}"
-        return driver.run(cluster)
+        return loop.run(cluster)
 
 
-class _Driver:
+class _Loop:
     def __init__(self, job: Job, store: Store, line: Line) -> None:
         self._job, self._store, self._line, self._control = job, store, line, RunControl(store)
         self._robots = [Robot(job, store, line, index) for index in range(job.config.run.cells)]
@@ -125,7 +125,7 @@ class _Driver:
             seconds = robot.shift.seconds_of_work(goal is None or promised < goal)
             if may_work and not robot.task and seconds is not None:
                 has_work = True
-                if not orders and robot.shift.retries.is_ready:
+                if not orders and robot.shift.restarts.is_ready:
                     robot.start(seconds)
         return has_work or any(robot.task for robot in self._robots)
 

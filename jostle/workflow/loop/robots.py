@@ -44,7 +44,7 @@ class Robot:
                 )
             )
         task = RayTask(self._store, self.shift.role, self._job.config.run.stall_seconds)
-        task.ref = self._actor.collect.remote(task.file, self.shift.retries.failures, seconds)
+        task.ref = self._actor.collect.remote(task.file, self.shift.restarts.failures, seconds)
         self.task = task
         return None
 

@@ -1,4 +1,4 @@
-"""The process that drives a run. Its watchdog starts it again if it dies or hangs."""
+"""The process that directs a run. Its watchdog starts it again if it dies or hangs."""
 
 import logging
 import os
@@ -31,7 +31,7 @@ def main(connection: Connection) -> None:
     except ConnectionError as error:
         end = End("killed", str(error))
     except Exception as error:
-        logging.getLogger("jostle").exception("The driver failed")
+        logging.getLogger("jostle").exception("The coordinator failed")
         end = End("killed", repr(error).splitlines()[0])
     line.send()
     connection.send(end)

@@ -1,4 +1,4 @@
-"""What passes between a run's watchdog and its driver."""
+"""What passes between a run's watchdog and its coordinator."""
 
 import logging
 import math
@@ -32,7 +32,7 @@ class Job:
     confirmed: bool = False
     """Whether a person has said that a real arm may move. No config file can."""
     restarted: bool = False
-    """Whether a driver of this run has died, perhaps in the middle of a motion."""
+    """Whether a coordinator of this run has died, perhaps in the middle of a motion."""
     given_up: dict[str, Halt] = field(default_factory=dict)
     """The robots that must not move again, and why."""
 
@@ -41,9 +41,19 @@ class Job:
         return self.deadline - time.monotonic()
 
 
+@dataclass(frozen=True)
+class Note:
+    text: str
+    kind: Kind = "event"
+    retry: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text}; {self.retry}" if self.retry else self.text
+
+
 @dataclass
 class Report:
-    """The driver's state, and its news since the last one."""
+    """The coordinator's state, and its news since the last one."""
 
     episodes: int = 0
     labeled: int | None = None
@@ -56,7 +66,7 @@ class Report:
     """What is about to end the run."""
     advice: str | None = None
     """How to fine-tune once the run is over."""
-    news: list[tuple[Kind, str]] = field(default_factory=list)
+    news: list[Note] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -69,14 +79,14 @@ TOLD_TO_STOP = End("user_stop", "`jostle stop` was given")
 
 
 class Line:
-    """The driver's end. Each report also shows that the driver is not hung."""
+    """The coordinator's end. Each report also shows that the coordinator is not hung."""
 
     def __init__(self, connection: Connection, job: Job) -> None:
         self._connection, self.report = connection, Report(given_up=dict(job.given_up))
 
-    def note(self, text: str, kind: Kind = "event") -> None:
-        logging.getLogger(__name__).info("%s", text)
-        self.report.news.append((kind, text))
+    def note(self, text: str, kind: Kind = "event", retry: str = "") -> None:
+        self.report.news.append(note := Note(text, kind, retry))
+        logging.getLogger(__name__).info("%s", note)
 
     def send(self) -> None:
         self._connection.send(self.report)

@@ -1,51 +1,37 @@
-"""How often, and how soon, what has failed is started again."""
+"""The one policy for how often, and how soon, what has failed is started again."""
 
 import time
 
-from jostle.collector.attempt import AttemptResult
 from jostle.core.errors import Collision, Halt, RetriesSpent
 
-_LONGEST_WAIT_S = 300
+FINETUNE_RETRIES = 3
 _COLLISION_RETRIES = 2
 """An arm that keeps hitting something must not get all the tries of a dark camera."""
+_MAX_WAIT_S = 300
 
 
-class Retries:
-    def __init__(self, most: float, first_wait: float) -> None:
-        self._most, self._first_wait = most, first_wait
-        self.failures, self._ready_at = 0, 0.0
+class RestartPolicy:
+    """Exponential backoff for the coordinator, a cell, the labellers or fine-tuning."""
+
+    def __init__(self, max_retries: float, first_wait_seconds: float) -> None:
+        self._max_retries, self._first_wait = max_retries, first_wait_seconds
+        self.failures, self._collisions, self._ready_at = 0, 0, 0.0
 
     @property
     def is_ready(self) -> bool:
         return time.monotonic() >= self._ready_at
 
-    def failed(self, reason: object) -> float:
-        """Returns the seconds until the next try, or raises `RetriesSpent`."""
+    def failed(self, error: Exception | str) -> str:
+        """Start the wait, and return it in words. Raise a `Halt` if there is to be no retry."""
+        if isinstance(error, Halt):
+            raise error
         self.failures += 1
-        if self.failures > self._most:
-            raise RetriesSpent(f"{self.failures} tries in a row failed; the last because {reason}")
-        wait = min(self._first_wait * 2 ** min(self.failures - 1, 30), _LONGEST_WAIT_S)
+        self._collisions += isinstance(error, Collision)
+        if self._collisions > _COLLISION_RETRIES or self.failures > self._max_retries:
+            raise RetriesSpent(f"{self.failures} tries in a row failed; the last because {error}")
+        wait = min(self._first_wait * 2 ** min(self.failures - 1, 30), _MAX_WAIT_S)
         self._ready_at = time.monotonic() + wait
-        return wait
+        return f"again in {wait:g} s"
 
     def succeeded(self) -> None:
-        self.failures = 0
-
-
-class CellRetries(Retries):
-    def __init__(self, most: int, first_wait: float) -> None:
-        super().__init__(most, first_wait)
-        self._collisions = Retries(_COLLISION_RETRIES, 0)
-
-    def after(self, turn: AttemptResult) -> float:
-        """As `failed`. A `Halt` is raised again."""
-        if isinstance(turn.error, Halt):
-            raise turn.error
-        if isinstance(turn.error, Collision):
-            self._collisions.failed(turn.error)
-        if turn.error:
-            return self.failed(turn.error)
-        if turn.name:
-            self.succeeded()
-            self._collisions.succeeded()
-        return 0.0
+        self.failures = self._collisions = 0

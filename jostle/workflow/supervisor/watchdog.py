@@ -1,6 +1,6 @@
-"""Keep a run's driver going, and record how the run ends.
+"""Keep a run's coordinator going, and record how the run ends.
 
-It imports neither Ray nor torch, so that whatever kills the driver spares this process.
+It imports neither Ray nor torch, so that whatever kills the coordinator spares this process.
 """
 
 import logging
@@ -26,8 +26,8 @@ from jostle.storage.run.journal import Journal
 from jostle.storage.store import Store
 from jostle.workflow.cluster import persistent_node
 from jostle.workflow.cluster.head import remove_abandoned_folders
-from jostle.workflow.supervisor.messages import TOLD_TO_STOP, End, Job, Kind, Report
-from jostle.workflow.supervisor.restart_policy import Retries
+from jostle.workflow.supervisor.messages import TOLD_TO_STOP, End, Job, Note, Report
+from jostle.workflow.supervisor.restart_policy import RestartPolicy
 
 _HALT_S = 60
 """After a signal, for the arm to stop and its frames to be committed."""
@@ -60,7 +60,7 @@ class Watchdog:
         self._control, self._written = RunControl(store), run.record.model_copy()
         self._journal = Journal(store)
         self._settings = settings = run.job.config.run
-        self._retries = Retries(settings.retries, settings.first_wait_seconds)
+        self._restarts = RestartPolicy(settings.retries, settings.first_wait_seconds)
         self._kill_at = float("inf")
         self._has_worked, self._at_rest = False, True
 
@@ -68,7 +68,7 @@ class Watchdog:
         with self._taking_signals():
             self._journal.begin(self._run.record.started)
             try:
-                end = self._keep_driving()
+                end = self._keep_running()
             except Halt as error:
                 end = End(error.cause, str(error))
             self._finish(end)
@@ -92,21 +92,21 @@ class Watchdog:
                     restore.callback(signal.signal, number, signal.signal(number, halt))
             yield
 
-    def _keep_driving(self) -> End:
+    def _keep_running(self) -> End:
         run = self._run
         while not run.signal:
             try:
                 with naming_a_full_disk(self._store.path):
                     if "stop" in (orders := self._control.orders()):
                         break
-                    if not self._retries.is_ready:
+                    if not self._restarts.is_ready:
                         paused = "pause" in orders and self._at_rest
                         self._hear(replace(run.report, doing={}, news=[], paused=paused))
                         time.sleep(0.2)
                         continue
                     self._store.check_format()
                     check_free_space(self._store.path, self._settings.keep_free_gb)
-                    end = self._drive()
+                    end = self._run_coordinator()
             except OSError as error:
                 end = End("killed", str(error))
             self._bring_robots_to_rest()
@@ -127,18 +127,22 @@ class Watchdog:
         if report.on_persistent_node and persistent_node.was_stopped():
             return End("user_stop", "`jostle cluster stop` was given")
         if not (self._job.config.may_restart_arm or self._run.signal):
-            return End(ArmHalted.cause, str(ArmHalted.after(f"the run's driver: {end.reason}")))
+            return End(
+                ArmHalted.cause, str(ArmHalted.after(f"the run's coordinator: {end.reason}"))
+            )
         return None
 
     def _count_death(self, end: End) -> None:
         self._job = replace(self._job, restarted=True, given_up=self._run.report.given_up)
         if not self._run.signal:
-            text = f"The driver: {end.reason}; again in {self._retries.failed(end.reason):g} s"
-            logging.getLogger(__name__).info("%s", text)
-            self._count("fault", text)
+            note = Note(
+                f"The coordinator: {end.reason}", "fault", self._restarts.failed(end.reason)
+            )
+            logging.getLogger(__name__).info("%s", note)
+            self._count(note)
 
     def _bring_robots_to_rest(self) -> None:
-        """On a cluster that outlives the driver, so may a collector, until Ray notices."""
+        """On a cluster that outlives the coordinator, so may a collector, until Ray notices."""
         with suppress(OSError, StoreError):
             self._store.check_format()
             self._control.give("halt")
@@ -169,25 +173,20 @@ class Watchdog:
             self._journal.add("ended", record.reason, record.cause)
             logging.getLogger(__name__).info("The run has ended: %s", record.reason)
 
-    def _drive(self) -> End:
+    def _run_coordinator(self) -> End:
         ours, theirs = Pipe()
         with ours:
             with theirs:
-                driver = subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-P",
-                        "-m",
-                        "jostle.workflow.supervisor.coordinator",
-                        str(theirs.fileno()),
-                    ],
+                module = "jostle.workflow.supervisor.coordinator"
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", module, str(theirs.fileno())],
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT,
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,  # Or Ctrl-C would kill it in mid-motion.
                 )
-            threading.Thread(target=_copy_to_log, args=[driver.stdout], daemon=True).start()
+            threading.Thread(target=_copy_to_log, args=[process.stdout], daemon=True).start()
             try:
                 ours.send(self._job)
                 silence, limit = 0.0, max(self._settings.stall_seconds, _START_S)
@@ -205,8 +204,8 @@ class Watchdog:
                 return End("killed", "its process died")
             finally:
                 with suppress(ProcessLookupError):
-                    os.killpg(driver.pid, signal.SIGKILL)
-                driver.wait()
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
                 remove_abandoned_folders()
 
     def _hear(self, report: Report) -> None:
@@ -217,27 +216,27 @@ class Watchdog:
             self._journal.add("paused" if report.paused else "resumed")
         run.record.state = "paused" if report.paused else "running"
         self._journal.still_alive()
-        for kind, text in report.news:
-            self._count(kind, text)
+        for note in report.news:
+            self._count(note)
         with suppress(OSError, JostleError):
             if run.record != self._written:
                 self._store.check_format()
                 self._control.write(run.record)
                 self._written = run.record.model_copy()
 
-    def _count(self, kind: Kind, text: str) -> None:
+    def _count(self, note: Note) -> None:
         record = self._run.record
-        self._lines.append(text)
-        if kind == "episode":
+        self._lines.append(text := str(note))
+        if note.kind == "episode":
             self._has_worked = True
-            self._retries.succeeded()
-        elif kind == "notice":
-            self._journal.add(kind, text)
+            self._restarts.succeeded()
+        elif note.kind == "notice":
+            self._journal.add(note.kind, text)
             self._run.notices.append(text)
-        elif kind != "event":
-            self._journal.add(kind, text)
+        elif note.kind != "event":
+            self._journal.add(note.kind, note.text, retry=note.retry)
             record.faults, record.last_fault = record.faults + 1, text
-            self._run.problems += [text] * (kind == "problem")
+            self._run.problems += [text] * (note.kind == "problem")
 
 
 def _copy_to_log(output: BinaryIO) -> None:
