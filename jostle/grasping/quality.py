@@ -5,12 +5,12 @@ import numpy as np
 from jostle.core.arrays import Array
 from jostle.grasping.contacts import Contacts
 from jostle.grasping.objects import SeenObject
-from jostle.vision.shapes.fitting import LARGEST_ERROR, Fit
+from jostle.vision.shapes.fitting import MAX_FIT_ERROR, Fit
 
 
 def fitness(fit: Fit) -> float:
     """How far a primitive can be believed about the sides that the camera cannot see."""
-    return 1 - 0.4 * min(fit.error / LARGEST_ERROR, 1)
+    return 1 - 0.4 * min(fit.error / MAX_FIT_ERROR, 1)
 
 
 def hold(met: Contacts) -> Array:

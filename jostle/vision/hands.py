@@ -16,20 +16,20 @@ _DEEP = 0.25
 """Of the image's shorter side: farther in than an object that its edge cuts."""
 
 
-def choose_stills(glimpses: Sequence[Frame], lengths: Sequence[int]) -> list[int]:
+def choose_stills(thumbnails: Sequence[Frame], lengths: Sequence[int]) -> list[int]:
     """The indices to keep. Of neighbours that show one scene, the longest stays."""
-    kept = [index for index, each in enumerate(glimpses) if (each.depth > 0).mean() > 0.02]
+    kept = [index for index, each in enumerate(thumbnails) if (each.depth > 0).mean() > 0.02]
     if not kept:
         return []
-    view = _View([glimpses[index].depth for index in kept])
+    view = _View([thumbnails[index].depth for index in kept])
     while True:
         scenes: list[int] = []
         for index in kept:
-            if not scenes or is_much(changes(glimpses[scenes[-1]], glimpses[index])):
+            if not scenes or is_much(changes(thumbnails[scenes[-1]], thumbnails[index])):
                 scenes.append(index)
             elif lengths[index] > lengths[scenes[-1]]:
                 scenes[-1] = index
-        shown = [glimpses[index] for index in scenes]
+        shown = [thumbnails[index] for index in scenes]
         kept = [
             index
             for at, index in enumerate(scenes)
@@ -49,16 +49,16 @@ class _View:
         self._edge = dilate(outside, _BORDER_PX)[1:-1, 1:-1]
         self._inner = ~dilate(outside, round(_DEEP * min(blind.shape)))[1:-1, 1:-1]
 
-    def has_hand(self, glimpse: Frame, neighbours: Sequence[Frame]) -> bool:
+    def has_hand(self, thumbnail: Frame, neighbours: Sequence[Frame]) -> bool:
         """An object at the image's edge leads out of it too, but it is low, or short, or stays."""
         if not neighbours:
             return False
-        depth = glimpse.depth
+        depth = thumbnail.depth
         new = self._entering(depth, reduce(np.maximum, [each.depth for each in neighbours]))
         lasting = self._entering(depth, self._backdrop)
         if not new.any() and not lasting.any():
             return False
-        changed = [changes(glimpse, each) for each in neighbours]
+        changed = [changes(thumbnail, each) for each in neighbours]
         if new.any():
             only_news = any(not is_much(each & ~dilate(new, 4)) for each in changed)
             return only_news or self._floats(depth, new) or bool((new & self._inner).any())

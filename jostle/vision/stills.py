@@ -1,4 +1,4 @@
-"""Find the stretches of a video in which nothing moves. It is judged by small copies: glimpses."""
+"""Find the stretches of a video in which nothing moves. It is judged by small copies: thumbnails."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
 from jostle.vision.masks import dilate
 
-GLIMPSE_PX = 160
-"""The longer side of a glimpse is at least this, and under twice this."""
+THUMBNAIL_PX = 160
+"""The longer side of a thumbnail is at least this, and under twice this."""
 STILL_S = 0.25
 _SAMPLES = 12
 _DEPTH_M = 0.006
@@ -29,7 +29,7 @@ _AROUND = np.ones((3, 3), np.uint8)
 @dataclass(frozen=True, eq=False)
 class Still:
     frame: Frame
-    glimpse: Frame
+    thumbnail: Frame
     count: int
     """Of the frames in its stretch."""
 
@@ -43,17 +43,17 @@ class Stretch[T]:
         self.samples: list[T] = []
         """A few, evenly spread however long it lasts."""
 
-    def goes_on(self, glimpse: Frame) -> bool:
-        return not is_much(changes(self._first, glimpse))
+    def goes_on(self, thumbnail: Frame) -> bool:
+        return not is_much(changes(self._first, thumbnail))
 
-    def add(self, glimpse: Frame, sample: T) -> None:
-        assert glimpse.time is not None and self._first.time is not None
+    def add(self, thumbnail: Frame, sample: T) -> None:
+        assert thumbnail.time is not None and self._first.time is not None
         if self.count % self._stride == 0:
             self.samples.append(sample)
         if len(self.samples) == _SAMPLES:
             self.samples, self._stride = self.samples[::2], 2 * self._stride
         self.count += 1
-        self._seconds = max(glimpse.time - self._first.time, self.count / self._fps)
+        self._seconds = max(thumbnail.time - self._first.time, self.count / self._fps)
 
     @property
     def is_long(self) -> bool:
@@ -74,7 +74,7 @@ def is_much(changed: Mask) -> bool:
 
 
 def changes(a: Frame, b: Frame) -> Mask:
-    """Between two glimpses. Thresholds rise with the noise that the pair itself shows.
+    """Between two thumbnails. Thresholds rise with the noise that the pair itself shows.
 
     Depth comes and goes on what shines, so a little of it counts only where colour agrees.
     """

@@ -126,16 +126,16 @@ def test_a_folder_with_a_recording_s_suffix_is_a_frames_folder(jostle, tmp_path)
 
 
 def test_a_long_stretch_keeps_a_few_samples_from_all_of_it():
-    glimpse = replace(scene(), time=0)
-    stretch = Stretch(glimpse, 30)
+    thumbnail = replace(scene(), time=0)
+    stretch = Stretch(thumbnail, 30)
     for index in range(5000):
-        stretch.add(glimpse, index)
+        stretch.add(thumbnail, index)
     assert 5 < len(stretch.samples) < 12 and stretch.samples[-1] > 4000
 
 
-def chosen(*glimpses):
+def chosen(*thumbnails):
     rng = np.random.default_rng(0)
-    return choose_stills([flickering(each, rng) for each in glimpses], [1] * len(glimpses))
+    return choose_stills([flickering(each, rng) for each in thumbnails], [1] * len(thumbnails))
 
 
 def test_an_object_at_the_image_s_edge_is_not_a_hand():

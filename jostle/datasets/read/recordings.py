@@ -32,7 +32,7 @@ class Recording:
     def __init__(self, path: Path, spool: IO[bytes], progress: Progress) -> None:
         self._spool = spool
         places: list[int] = []
-        glimpses, lengths = [], []
+        thumbnails, lengths = [], []
         with checked_link(path) as link, Worker("playback.stills", link) as worker, blamed(path):
             patience = _PATIENCE_S + path.stat().st_size / _SLOW_DISK
             while (still := worker.ask(patience)) is not None:
@@ -42,11 +42,11 @@ class Recording:
                 _check(still.frame, len(places) + 1)
                 places.append(spool.seek(0, os.SEEK_END))
                 pickle.dump(still.frame, spool)
-                glimpses.append(still.glimpse)
+                thumbnails.append(still.thumbnail)
                 lengths.append(still.count)
         if not places:
             raise InputError(f"{path}: its scene is never still for {STILL_S:g} s")
-        self._places = [places[index] for index in choose_stills(glimpses, lengths)]
+        self._places = [places[index] for index in choose_stills(thumbnails, lengths)]
         if not self._places:
             raise InputError(f"{path}: whenever it is still, it has no depth or a hand is in view")
         some = sampled(range(len(self._places)))

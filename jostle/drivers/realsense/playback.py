@@ -12,7 +12,7 @@ from jostle.core.errors import InputError
 from jostle.core.frame import Frame
 from jostle.drivers.realsense.images import FORMATS, KINDS, Image, image_of, offered
 from jostle.drivers.realsense.optics import Optics
-from jostle.vision.stills import GLIMPSE_PX, Still, Stretch, temporal_median
+from jostle.vision.stills import THUMBNAIL_PX, Still, Stretch, temporal_median
 
 _APART_S = 0.5
 _UNREAD = "Failed to read next frame"
@@ -82,23 +82,23 @@ def stills(path: Path) -> Iterator[Still | float]:
     pairs = playback.pairs()
     first = next(pairs)
     optics = Optics(playback.profiles["color"], playback.profiles["depth"], first[1].unit)
-    shrink = max(max(first[0].pixels.shape) // GLIMPSE_PX, 1)
+    shrink = max(max(first[0].pixels.shape) // THUMBNAIL_PX, 1)
 
     def still(stretch: Stretch[tuple[Image, Image]]) -> Still:
         color = stretch.samples[len(stretch.samples) // 2][0]
         units = temporal_median([depth.pixels for _, depth in stretch.samples])
         time = color.seconds if color.seconds > _YEAR_2001 else None
-        frame, glimpse = (optics.frame(color.pixels, units, time, by) for by in (1, shrink))
-        return Still(frame, glimpse, stretch.count)
+        frame, thumbnail = (optics.frame(color.pixels, units, time, by) for by in (1, shrink))
+        return Still(frame, thumbnail, stretch.count)
 
-    def glimpse(color: Image, depth: Image) -> Frame:
+    def thumbnail(color: Image, depth: Image) -> Frame:
         if depth.unit != first[1].unit:
             raise InputError("its depth unit changes")
         return optics.frame(color.pixels, depth.pixels, depth.seconds, shrink)
 
-    stretch = Stretch[tuple[Image, Image]](glimpse(*first), playback.fps)
+    stretch = Stretch[tuple[Image, Image]](thumbnail(*first), playback.fps)
     for index, pair in enumerate(chain([first], pairs)):
-        if not stretch.goes_on(seen := glimpse(*pair)):
+        if not stretch.goes_on(seen := thumbnail(*pair)):
             if stretch.is_long:
                 yield still(stretch)
             stretch = Stretch(seen, playback.fps)

@@ -8,7 +8,7 @@ import numpy as np
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.frame import Frame
 from jostle.vision.points import resize_exact, resize_frame
-from jostle.vision.stills import GLIMPSE_PX, changes, nearer
+from jostle.vision.stills import THUMBNAIL_PX, changes, nearer
 
 _STEP_IN_DEPTH_M = 0.006
 _MOSTLY, _HARDLY = 0.6, 0.1
@@ -16,7 +16,7 @@ _MOSTLY, _HARDLY = 0.6, 0.1
 
 @dataclass(frozen=True, eq=False)
 class ChangeMasks:
-    """What became of each pixel of a frame by the time of another, at the size of a glimpse.
+    """What became of each pixel of a frame by the time of another, at the size of a thumbnail.
 
     One that something came to hide has neither moved nor stayed.
     """
@@ -28,7 +28,7 @@ class ChangeMasks:
 
     @classmethod
     def between(cls, frame: Frame, other: Frame) -> Self:
-        scale = min(1.5 * GLIMPSE_PX / max(frame.depth.shape), 1)
+        scale = min(1.5 * THUMBNAIL_PX / max(frame.depth.shape), 1)
         a, b = resize_frame(frame, scale), resize_frame(other, scale)
         changed = changes(a, b)
         return cls(

@@ -14,7 +14,7 @@ from jostle.vision.shapes.refining import refined
 from jostle.vision.shapes.solids import Shape, Tube
 from jostle.vision.visibility import Visibility
 
-LARGEST_ERROR = 0.005
+MAX_FIT_ERROR = 0.005
 _MAX_POINTS = 250
 _FARTHEST = 0.012
 """A point counts as no farther from the surface than this."""
@@ -34,7 +34,7 @@ class Fit:
 
     @property
     def is_good(self) -> bool:
-        return self.error < LARGEST_ERROR
+        return self.error < MAX_FIT_ERROR
 
 
 def fit_shape(kind: ShapeClass, points: Array, normals: Array, sight: Visibility) -> Fit:
