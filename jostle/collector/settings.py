@@ -25,7 +25,7 @@ REAL_DEFAULTS: dict[str, dict[str, Any]] = {
     },
     "reset": {"by": "robot"},
 }
-_REAL_NEEDS = "model", "table_height", "workspace", "keep_out", "park"
+REAL_REQUIRED = "model", "table_height", "workspace", "keep_out", "park"
 
 
 class ResetSettings(Settings):
@@ -92,7 +92,7 @@ class CollectorSettings(Settings):
             part = part.model_dump(exclude_unset=True) if isinstance(part, Settings) else part
             parts[key] = REAL_DEFAULTS[key] | part
         if missing := [
-            f"robot.{key}" for key in _REAL_NEEDS if parts["robot"].get(key) in (None, {})
+            f"robot.{key}" for key in REAL_REQUIRED if parts["robot"].get(key) in (None, {})
         ]:
             raise ValueError(f"a real cell has no default for {', '.join(missing)}")
         return given | parts

@@ -34,7 +34,7 @@ class GraspSettings(Settings):
     exposures: int = Field(4, ge=1, le=30)
     """The robot averages this many depth images before each grasp."""
     probing_force: float = Field(15.0, gt=0, le=60)
-    """An approach stops at this many newtons, since a finger may be where the camera can't see."""
+    """An approach stops at this many newtons, or at `robot.force_limit` if that is lower."""
     room_pushes: int = Field(2, ge=0, le=50)
     """An episode may have this many extra pushes, to make room when no grasp is feasible."""
     gripper: GripperSettings = GripperSettings()
