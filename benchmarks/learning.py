@@ -27,7 +27,6 @@ from jostle.storage.models.loading import load_segmenter
 from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
 from jostle.vision.metrics import Scores, mean_scores, score
-from jostle.workflow.cluster.head import usable_cores
 from jostle.workflow.config import load_config
 from jostle.workflow.true_scores import new_pile
 from tests.helpers import episode_of
@@ -65,7 +64,7 @@ def main() -> None:
     piles = new_piles(options, collected.path.with_name(f"{collected.path.name}-piles"))
 
     row = partial(_row, options.set, collected.path, piles.path)
-    agreed = [row(options.minutes, usable_cores(), name) for name in FULL]
+    agreed = [row(options.minutes, os.process_cpu_count(), name) for name in FULL]
     agreed += in_parallel(partial(row, options.curve_minutes, 1), CURVE)
     print(f"The gate agreed with the truth in {sum(agreed)} of {len(agreed)} runs")
 

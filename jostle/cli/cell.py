@@ -9,8 +9,9 @@ from typing import Annotated
 
 import typer
 
-from jostle.cli.confirming import confirm_motion, wait_for
-from jostle.cli.options import AllowMotion, AsJson, ConfigFile, Overrides
+from jostle.cli.confirming import confirm_motion
+from jostle.cli.display import Display
+from jostle.cli.options import AllowMotion, AsJson, ConfigFile, Overrides, load_settings
 from jostle.core.errors import InputError, JostleError
 
 
@@ -37,17 +38,15 @@ def calibrate(
         write_pages(pages)
         print(f"Wrote {pages}. Print it at 100%: page 1 is the board, and page 2 the tag.")
         return
-    from jostle.cli.display import Display
-    from jostle.workflow.config import load_config
 
-    settings = load_config(config, overrides or ()).collector
+    settings = load_settings(config, overrides).collector
     if not tag:
         confirm_motion(settings, allow_motion, "Clear the table, and have the board at hand.")
     from jostle.collector.calibration.command import calibrate, lines_about
 
     attended = settings.arm is not None and not allow_motion and sys.stdin.isatty()
     with Display() as display:
-        asking = display.between_bars(wait_for) if attended else None
+        asking = display.wait_for_enter if attended else None
         record = calibrate(settings, tag, asking, display)
     print(record.model_dump_json() if as_json else "\n".join(lines_about(record, settings)))
 
@@ -60,13 +59,12 @@ def doctor(
     overrides: Overrides = None,
 ) -> None:
     """Check the machine and the cell before a night. Nothing moves."""
-    from jostle.workflow.config import load_config
     from jostle.workflow.doctor import examine
 
     if not math.isfinite(hours):
         raise InputError("--hours: give a number")
     findings = []
-    for found in examine(load_config(config, overrides or ()), store, hours):
+    for found in examine(load_settings(config, overrides), store, hours):
         findings.append(found)
         if not as_json:
             print(f"{'ok' if found.ok else 'FAIL':<5} {found.check:<12} {found.text}", flush=True)

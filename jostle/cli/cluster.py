@@ -38,7 +38,7 @@ def start(
         print(f"To add a machine, copy {head.token} to it, and run there:")
         print(f"jostle cluster start --join {head.address} --token COPY --listen ITS_IP")
     print("To fine-tune on it:" if store else "To fine-tune on it, with STORE's absolute path:")
-    print(head.jobs.line(store.absolute() if store else "STORE"))
+    print(head.jobs.submit_command(store.absolute() if store else "STORE"))
 
 
 @app.command()

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def confirm_motion(settings: CollectorSettings, allowed: bool, first: str) -> None:
-    """`first` is what the person must have done."""
+    """Raise unless a real arm may move. `first` says what the person must have done before."""
     if settings.arm is None or allowed:
         return
     arm = f"the {settings.arm.type} arm at {settings.arm.name}"
@@ -20,15 +20,11 @@ def confirm_motion(settings: CollectorSettings, allowed: bool, first: str) -> No
         )
     speed = settings.robot.free_speed
     print(f"This will move {arm}, at up to {speed:g} m/s. {first}", file=sys.stderr)
-    if _answer("Keep its stop button within reach. Type `move` to go on: ").casefold() != "move":
+    if ask("Keep its stop button within reach. Type `move` to go on: ").casefold() != "move":
         raise InputError("not confirmed, so nothing has moved")
 
 
-def wait_for(task: str) -> None:
-    _answer(f"{task} when you press Enter. ")
-
-
-def _answer(question: str) -> str:
+def ask(question: str) -> str:
     import termios
 
     termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed ahead is no answer.

@@ -1,23 +1,17 @@
 """Commands that read and write recorded data."""
 
 import json
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from jostle.cli.options import AsJson, Frames, SegmenterName, StorePath
+from jostle.cli.display import Display
+from jostle.cli.options import AsJson, Frames, SegmenterName, StorePath, open_store
 from jostle.core.errors import StoreError
 from jostle.core.wording import counted
 
-
-class ExportFormat(StrEnum):
-    FRAMES = "frames"
-    COCO = "coco"
-    YOLO = "yolo"
-    DAVIS = "davis"
-    MSMFORMER = "msmformer"
+ExportFormat = Literal["frames", "coco", "yolo", "davis", "msmformer"]
 
 
 def import_(
@@ -31,13 +25,11 @@ def import_(
     ],
 ) -> None:
     """Make an episode of each sequence of frames, or of each recording's still frames."""
-    from jostle.cli.display import Display
     from jostle.datasets.read.importing import import_sources
-    from jostle.storage.store import Store
 
     with Display() as display:
         result = import_sources(store, sources, display)
-    opened, added, known = Store(store), result.added, len(result.repeats)
+    opened, added, known = open_store(store), result.added, len(result.repeats)
     frames = sum(len(opened.record(name).frame_names) for name in added)
     print(
         f"Imported {counted(len(added), 'episode')}"
@@ -51,9 +43,8 @@ def import_(
     for name, other in result.shares.items():
         print(f"{name} shares frames with {other}, and so its split.")
     if own := result.self_labeled:
-        print(
-            f"Jostle made the labels of {counted(len(own), 'source')}: they are not kept as truth."
-        )
+        how_many = counted(len(own), "source")
+        print(f"Jostle made the labels of {how_many}: they are not kept as truth.")
 
 
 def segment(
@@ -63,7 +54,6 @@ def segment(
     zoom: Annotated[bool, typer.Option("--zoom", help="Add MSMFormer's zoom-in stage.")] = False,
 ) -> None:
     """Write a label image for each frame."""
-    from jostle.cli.display import Display
     from jostle.datasets.label_folders import segment_folder
     from jostle.storage.models.loading import load_segmenter
 
@@ -81,7 +71,6 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score label images against true ones, from 0 to 100."""
-    from jostle.cli.display import Display
     from jostle.datasets.label_folders import evaluate_folders
 
     with Display() as display:
@@ -93,17 +82,13 @@ def evaluate(
 def export(
     store: StorePath,
     out: Annotated[Path, typer.Argument(help="The data set's folder.")],
-    layout: Annotated[
-        ExportFormat, typer.Option("--format", case_sensitive=False)
-    ] = ExportFormat.FRAMES,
+    layout: Annotated[ExportFormat, typer.Option("--format", case_sensitive=False)] = "frames",
 ) -> None:
     """Write the labelled episodes as a data set. It may be done during a run."""
-    from jostle.cli.display import Display
     from jostle.datasets.export import card, job
-    from jostle.storage.store import Store
 
     with Display() as display:
-        made = job.export(Store(store), out, str(layout), display)
+        made = job.export(open_store(store), out, layout, display)
     print(f"Exported {counted(made.total('episodes'), 'episode')} as {layout} to {out}")
     for split, counts in made.splits.items():
         episodes = counted(counts["episodes"], "episode")
@@ -120,25 +105,24 @@ def status(store: StorePath, as_json: AsJson = False) -> None:
     """Say what the store holds, and how its run is doing or why it ended."""
     from jostle.storage import inspection
     from jostle.storage.run.control import RunRecord
-    from jostle.storage.store import Store
 
-    opened = Store(store)
+    opened = open_store(store)
     facts = inspection.status(opened)
     if as_json:
         print(json.dumps(facts))
         return
-    models, aside, run = facts.pop("models"), facts.pop("set_aside"), facts.pop("run")
+    models, quarantined, run = facts.pop("models"), facts.pop("set_aside"), facts.pop("run")
     if run:
         print(f"The run {RunRecord(**run).summary}.")
         if run["faults"]:
-            print(f"It has had {run['faults']} faults. The last: {run['last_fault']}")
+            print(f"It has had {counted(run['faults'], 'fault')}. The last: {run['last_fault']}")
     facts["best_models"] = ", ".join(
         f"{name} ({kind})" for kind, name in facts["best_models"].items()
     )
     facts["excluded"] = len(facts["excluded"])
     for key, value in facts.items():
         print(f"{key.replace('_', ' '):<20} {value}")
-    for name, reason in aside.items():
+    for name, reason in quarantined.items():
         print(f"{name} is set aside, unlabelled: {reason}")
     for model in models[1:]:
         print(opened.models.record(model["name"]).outcome + "; rolled back" * model["rolled_back"])
@@ -151,18 +135,15 @@ def verify(
     ] = False,
 ) -> None:
     """Check every checksum in the store, and that nothing is gone."""
-    from jostle.cli.display import Display
     from jostle.storage import inspection
-    from jostle.storage.store import Store
 
-    opened = Store(store)
+    opened = open_store(store)
     if forget:
         print(f"Forgot {counted(len(opened.ledger.forget_missing()), 'deleted group')}.")
     with Display() as display:
         problems = inspection.verify(opened, display)
     print("\n".join(problems) or "Every episode, label and model is intact.")
     if problems:
-        cure = "; if you deleted them yourself, add --forget-deleted" * bool(
-            opened.ledger.missing()
-        )
+        gone = opened.ledger.missing()
+        cure = "; if you deleted them yourself, add --forget-deleted" if gone else ""
         raise StoreError(f"{store}: {len(problems)} damaged or gone, listed above{cure}")

@@ -1,12 +1,9 @@
 """Progress on standard error: live bars on a terminal, and a line now and then in a log."""
 
 import time
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
-
+from jostle.cli.confirming import ask
 from jostle.core.wording import counted
 
 if TYPE_CHECKING:
@@ -16,9 +13,12 @@ _LOG_EVERY_S = 20
 
 
 class Display:
-    """Call it as a `Progress`, or give `show_run` to a run."""
+    """A display of progress. Call it as a `Progress`, or give `show_run` to a run."""
 
     def __init__(self) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+
         self._console = Console(
             stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
         )
@@ -44,30 +44,26 @@ class Display:
     def __call__(self, stage: str, done: float) -> None:
         self._show({"job": (stage, done)})
 
-    def between_bars(self, ask: Callable[[str], None]) -> Callable[[str], None]:
-        """Live bars would draw over a question."""
-
-        def asking(question: str) -> None:
-            self.__exit__()
-            ask(question)
-            self._bars.start()
-
-        return asking
+    def wait_for_enter(self, step: str) -> None:
+        """Announce a step, with the bars off, since they would draw over the question."""
+        self.__exit__()
+        ask(f"{step} when you press Enter. ")
+        self._bars.start()
 
     def say(self, line: str) -> None:
         self._console.print(line)
 
-    def show_run(self, run: SupervisedRun, news: list[str]) -> None:
-        for line in news:
+    def show_run(self, run: SupervisedRun, notes: list[str]) -> None:
+        for line in notes:
             self.say(line)
-        report = run.report
-        goal = max(run.job.episodes or 0, report.episodes, 1)
-        rows = {"episodes": (counted(report.episodes, "episode"), report.episodes / goal)}
-        if report.labeled is not None:
-            rows["labels"] = f"{report.labeled} labelled", report.labeled / goal
-        if report.paused:
+        status = run.status
+        goal = max(run.job.episodes or 0, status.episodes, 1)
+        rows = {"episodes": (counted(status.episodes, "episode"), status.episodes / goal)}
+        if status.labeled is not None:
+            rows["labels"] = f"{status.labeled} labelled", status.labeled / goal
+        if status.paused:
             rows["paused"] = "paused", 0
-        doing = {role: (f"{role}: {stage}", done) for role, (stage, done) in report.doing.items()}
+        doing = {role: (f"{role}: {stage}", done) for role, (stage, done) in status.doing.items()}
         self._show(rows | doing)
 
     def _show(self, rows: dict[str, tuple[str, float]]) -> None:

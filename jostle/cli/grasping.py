@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from jostle.cli.options import AsJson, ConfigFile, Frames, Overrides, SegmenterName
+from jostle.cli.display import Display
+from jostle.cli.options import AsJson, ConfigFile, Frames, Overrides, SegmenterName, load_settings
 from jostle.core.shape_classes import SHAPE_CLASSES, shape_class
 from jostle.core.wording import counted
 
@@ -24,13 +25,11 @@ def grasp(
     overrides: Overrides = None,
 ) -> None:
     """Find the primitive shapes in each frame, and the best grasps."""
-    from jostle.cli.display import Display
     from jostle.datasets.own_images import OwnImages
     from jostle.datasets.read.frames_folder import FramesFolder
-    from jostle.workflow.config import load_config
 
     kind = None if part is None else shape_class(part)
-    settings, folder = load_config(config, overrides or ()).collector, FramesFolder(frames)
+    settings, folder = load_settings(config, overrides).collector, FramesFolder(frames)
     folder.check()
     pictures = out and OwnImages(out, "jostle grasp", folder.names)
 

@@ -3,16 +3,14 @@
 import shlex
 import socket
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from jostle.cli.options import ConfigFile, Overrides, StorePath
+from jostle.cli.display import Display
+from jostle.cli.options import ConfigFile, Overrides, StorePath, load_settings, open_store
 from jostle.core.errors import InputError
 from jostle.core.wording import counted
-
-if TYPE_CHECKING:
-    from jostle.storage.store import Store
 
 
 def label(
@@ -24,19 +22,15 @@ def label(
     overrides: Overrides = None,
 ) -> None:
     """Label the episodes that have no labels."""
-    from jostle.cli.display import Display
     from jostle.storage.screening import screen_old_labels
-    from jostle.storage.store import Store
-    from jostle.workflow.config import load_config
 
-    settings, opened = load_config(config, overrides or ()), Store(store)
+    settings, opened = load_settings(config, overrides), open_store(store)
     if names := opened.episodes() if again else opened.unlabeled():
         from jostle.labeling.job import label_stored
         from jostle.storage.run.quarantine import quarantined_episodes
 
-        names.sort(
-            key=quarantined_episodes(opened).__contains__
-        )  # They may crash this process too.
+        # Quarantined episodes come last, since they may crash this process too.
+        names.sort(key=quarantined_episodes(opened).__contains__)
         with Display() as display:
             label_stored(opened, names, settings.labeling, display, display.say)
     with Display() as display:
@@ -52,15 +46,18 @@ def finetune(
     overrides: Overrides = None,
 ) -> None:
     """Train a candidate on the store's labels, and promote it if it wins."""
-    from jostle.cli.display import Display
     from jostle.finetune.selection import choose_episodes
     from jostle.storage.run.control import RunControl
     from jostle.workflow.cluster.ray_train import launcher
-    from jostle.workflow.config import load_config
+    from jostle.workflow.cluster.session import in_ray_job
 
     duration = [] if minutes is None else [f"finetune.minutes={minutes}"]
-    opened = _open_in_job(store)
-    settings = load_config(config, [*(overrides or ()), *duration]).finetune
+    _refuse_relative_in_job(store)
+    if in_ray_job() and not store.exists():
+        raise InputError(f"{store}: the node {socket.gethostname()} cannot see this store")
+    opened = open_store(store)
+    opened.work.mkdir(exist_ok=True)
+    settings = load_settings(config, [*(overrides or ()), *duration]).finetune
     choose_episodes(opened)
     run = RunControl(opened).record()
     with (
@@ -77,23 +74,11 @@ def finetune(
 
 
 def _refuse_relative_in_job(path: Path) -> None:
-    """A job runs on the cluster's head and in a folder of Ray's, not where it was typed."""
+    """Refuse a relative path in a job, which runs on the head and in a folder of Ray's."""
     from jostle.workflow.cluster.session import in_ray_job
 
     if in_ray_job() and not path.is_absolute():
         raise InputError(f"{path}: under `ray job submit`, give an absolute path")
-
-
-def _open_in_job(path: Path) -> Store:
-    from jostle.storage.store import Store
-    from jostle.workflow.cluster.session import in_ray_job
-
-    _refuse_relative_in_job(path)
-    if in_ray_job() and not path.exists():
-        raise InputError(f"{path}: the node {socket.gethostname()} cannot see this store")
-    opened = Store(path)
-    opened.work.mkdir(exist_ok=True)
-    return opened
 
 
 def pretrain(
@@ -103,11 +88,9 @@ def pretrain(
     overrides: Overrides = None,
 ) -> None:
     """Train a new network on procedural scenes."""
-    from jostle.cli.display import Display
     from jostle.workflow.cluster.ray_train import launcher
-    from jostle.workflow.config import load_config
 
-    settings = load_config(config, overrides or ()).pretrain
+    settings = load_settings(config, overrides).pretrain
     _refuse_relative_in_job(out)
     out.mkdir(parents=True, exist_ok=True)
     with launcher(settings, out.absolute()) as launch, Display() as display:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from jostle.cli.options import StorePath
+from jostle.cli.options import StorePath, open_store
 
 
 def use(
@@ -19,9 +19,8 @@ def use(
 ) -> None:
     """Make a model the current one. A running robot takes it up at its next episode."""
     from jostle.storage.models.loading import stored_model
-    from jostle.storage.store import Store
 
-    opened = Store(store)
+    opened = open_store(store)
     record = opened.models.standing().best.get(model.lower()) or stored_model(model, opened)
     opened.models.use(record.name)
     print(f"Current model: {opened.models.folder(record.name)}")
@@ -29,8 +28,6 @@ def use(
 
 def rollback(store: StorePath) -> None:
     """Go back to the model that was current before."""
-    from jostle.storage.store import Store
-
-    models = Store(store).models
+    models = open_store(store).models
     print(f"Rolled back {models.rollback().name}.")
     print(f"Current model: {models.folder(models.current().name)}")

@@ -1,9 +1,13 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share, and the late imports that read them."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from jostle.storage.store import Store
+    from jostle.workflow.config import Config
 
 StorePath = Annotated[Path, typer.Argument(metavar="STORE", help="The store's folder.")]
 ConfigFile = Annotated[Path | None, typer.Option("--config", help="A YAML file of settings.")]
@@ -26,3 +30,15 @@ AllowMotion = Annotated[
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Only plan from a live frame, and draw it. Nothing moves.")
 ]
+
+
+def open_store(path: Path) -> Store:
+    from jostle.storage.store import Store
+
+    return Store(path)
+
+
+def load_settings(file: Path | None, overrides: list[str] | None) -> Config:
+    from jostle.workflow.config import load_config
+
+    return load_config(file, overrides or ())

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from jostle.cli.options import AsJson, StorePath
+from jostle.cli.display import Display
+from jostle.cli.options import AsJson, StorePath, open_store
 from jostle.core.wording import counted
 
 
@@ -21,12 +22,10 @@ def report(
     ] = 1000,
 ) -> None:
     """Write a page about the last night, which opens from disk."""
-    from jostle.cli.display import Display
     from jostle.report.page import write_report
-    from jostle.storage.store import Store
 
     with Display() as display:
-        page, answers = write_report(Store(store), out, episodes, display)
+        page, answers = write_report(open_store(store), out, episodes, display)
     for answer in answers:
         print(f"{answer.question} {answer.headline}.")
     print(f"Report: {page}")
@@ -40,9 +39,8 @@ def exclude(
 ) -> None:
     """Keep episodes out of training, the gate and exports. Nothing is deleted."""
     from jostle.storage import exclusions
-    from jostle.storage.store import Store
 
-    opened = Store(store)
+    opened = open_store(store)
     if undo:
         print(f"Took {counted(len(exclusions.include(opened, episodes)), 'episode')} back in.")
     else:
@@ -72,12 +70,10 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Write held-out frames for a person to correct. Run again, it scores against those."""
-    from jostle.cli.display import Display
     from jostle.report.audit import sample, scoring, wording
-    from jostle.storage.store import Store
     from jostle.vision.metrics import Scores
 
-    opened = Store(store)
+    opened = open_store(store)
     folder = folder or sample.usual_folder(opened)
     with Display() as display:
         is_new = not (folder / sample.MANIFEST).exists()
@@ -97,10 +93,8 @@ def audit(
     else:
         print(f"True accuracy, on the {len(record.frames)} of {len(chosen)} frames that are done:")
         for name, scores, interval in wording.rows(record):
-            print(
-                f"    {name:<18}  {Scores(**scores)}"
-                + f"; their mean is {interval}" * bool(interval)
-            )
+            mean = f"; their mean is {interval}" if interval else ""
+            print(f"    {name:<18}  {Scores(**scores)}{mean}")
         print(wording.caution(record) or "The ranges are 95% intervals, over episodes.")
         if record.unchanged:
             print(f"{record.unchanged} came back as the robot drew them, and count as right.")

@@ -1,10 +1,10 @@
-"""Commands that steer a run from another terminal. Each returns once the run has obeyed."""
+"""Commands that control a run from another terminal. Each returns once the run has obeyed."""
 
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jostle.cli.options import StorePath
+from jostle.cli.options import StorePath, open_store
 from jostle.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ def pause(store: StorePath) -> None:
 
 
 def resume(store: StorePath) -> None:
-    """Let a paused robot go on. It looks first, and starts a new episode."""
+    """Let a paused robot go on. It takes a frame first, and starts a new episode."""
     (control := _of_a_run(store)).withdraw("pause")
     _wait_for(control, "running", "The robot is going on.")
 
@@ -31,9 +31,8 @@ def stop(store: StorePath) -> None:
 
 def _of_a_run(store: Path) -> RunControl:
     from jostle.storage.run.control import RunControl
-    from jostle.storage.store import Store
 
-    control = RunControl(Store(store))
+    control = RunControl(open_store(store))
     if (record := control.record()) is None or record.state == "ended":
         raise InputError(
             f"{store}: no run is going" + (f"; the last {record.summary}" if record else "")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from jostle.cli.confirming import confirm_motion
+from jostle.cli.display import Display
 from jostle.cli.options import (
     AllowMotion,
     ConfigFile,
@@ -17,6 +18,7 @@ from jostle.cli.options import (
     Hours,
     Overrides,
     StorePath,
+    load_settings,
 )
 from jostle.core.errors import InputError, JostleError
 
@@ -43,7 +45,7 @@ def run(
 
     With neither --episodes nor --hours, it goes on until it is stopped.
     """
-    settings = _settings(config, overrides)
+    settings = load_settings(config, overrides)
     if dry_run:
         return _dry_run(store, settings)
     opened, job = _prepare(store, settings, episodes, hours, allow_motion)
@@ -52,10 +54,9 @@ def run(
 
 def demo(store: StorePath, config: ConfigFile = None, overrides: Overrides = None) -> None:
     """One turn of the loop in simulation, scored against the simulator's truth."""
-    from jostle.cli.display import Display
     from jostle.vision.metrics import mean_scores
 
-    if (settings := _settings(config, overrides)).collector.arm:
+    if (settings := load_settings(config, overrides)).collector.arm:
         raise InputError("collector.arm: the demo is simulated; `jostle run` drives a real arm")
     opened, job = _prepare(store, settings)
     if opened.episodes():
@@ -87,7 +88,7 @@ def collect(
     overrides: Overrides = None,
 ) -> None:
     """Only collect, with one robot and without Ray."""
-    settings = _settings(config, overrides)
+    settings = load_settings(config, overrides)
     if dry_run:
         return _dry_run(store, settings)
     if settings.run.cells > 1:
@@ -95,12 +96,6 @@ def collect(
     opened, job = _prepare(store, settings, episodes, hours, allow_motion)
     opened.save_config(job.config.as_yaml())
     return _report(opened, _supervise(opened, replace(job, on_ray=False)))
-
-
-def _settings(config: Path | None, overrides: list[str] | None) -> Config:
-    from jostle.workflow.config import load_config
-
-    return load_config(config, overrides or ())
 
 
 def _prepare(
@@ -124,7 +119,7 @@ def _prepare(
 
 
 def _check_calibration(settings: Config) -> None:
-    """Its age counts only here, so that it cannot end a night that has begun."""
+    """Refuse an old calibration. Its age counts only here, so it cannot end a night once begun."""
     if (collector := settings.collector).arm:
         from jostle.collector.calibration.saved import Saved
 
@@ -132,7 +127,7 @@ def _check_calibration(settings: Config) -> None:
 
 
 def _check_kind_of_store(path: Path, settings: Config) -> None:
-    """A forgotten --config would fill a real table's store from the simulator."""
+    """Keep real and simulated episodes apart, which a forgotten --config would mix."""
     from jostle.storage.inspection import was_simulated
     from jostle.storage.store import Store
     from jostle.storage.zarr import groups
@@ -162,7 +157,6 @@ def _dry_run(store: Path, settings: Config) -> None:
 
 
 def _supervise(store: Store, job: Job) -> SupervisedRun:
-    from jostle.cli.display import Display
     from jostle.workflow.supervisor.run import supervise
 
     with Display() as display:

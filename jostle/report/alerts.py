@@ -12,7 +12,7 @@ from jostle.core.wording import clock, counted, duration
 from jostle.report.audit import wording
 from jostle.report.audit.sample import MANIFEST, usual_folder
 from jostle.report.episodes import VERY_DOUBTFUL, Row
-from jostle.report.intervals import MIN_EPISODES, Share
+from jostle.report.intervals import MIN_EPISODES, Proportion
 from jostle.report.models import Models
 from jostle.report.night import Night
 from jostle.storage.audits import audits
@@ -33,18 +33,18 @@ class Alert:
     text: str
     command: str | None = None
     urgent: bool = True
-    """If not, it is only a suggestion."""
+    """An alert that is not urgent is only a suggestion."""
 
 
 def find_alerts(
     store: Store, night: Night, rows: list[Row], damaged: dict[str, str], models: Models
 ) -> list[Alert]:
-    needs = [
+    alerts = [
         *_of_the_runs(store, night),
         *_of_the_episodes(store, night, rows, damaged),
         *_of_the_models(store, models),
     ]
-    return sorted(needs, key=lambda need: not need.urgent)
+    return sorted(alerts, key=lambda alert: not alert.urgent)
 
 
 def command(verb: str, store: Store, *more: str) -> str:
@@ -91,7 +91,7 @@ def _of_the_runs(store: Store, night: Night) -> Iterator[Alert]:
 
 
 def _of_the_grasps(night: Night) -> Iterator[Alert]:
-    """The last episodes' against those before. One stubborn pile is no decline."""
+    """Compare the last episodes' grasps with those before. One stubborn pile is no decline."""
     before = [[a.success for a in row.record.actions if a.kind == "grasp"] for row in night.rows]
     last: list[list[bool]] = []
     while before and (
@@ -99,7 +99,7 @@ def _of_the_grasps(night: Night) -> Iterator[Alert]:
     ):
         last.append(before.pop())
     if sum(map(len, before)) >= _GRASPS_COMPARED:
-        early, late = Share.of(before), Share.of(last)
+        early, late = Proportion.of(before), Proportion.of(last)
         if early.value - late.value > _GRASP_DROP and late.is_clearly_below(early):
             yield Alert(
                 f"Only {late.value:.0%} of the last {sum(map(len, last))} grasps held, against "
@@ -114,11 +114,11 @@ def _of_the_episodes(
     if names := [name for name in damaged if name not in excluded]:
         text = f"{counted(len(names), 'episode')} cannot be read: {_some(names)}."
         yield Alert(text, command("verify", store))
-    aside = quarantined_episodes(store)
-    if names := [name for name in aside if name not in excluded]:
-        text = f"The labeller keeps failing on {_some(names)}: {aside[names[0]]}."
+    quarantined = quarantined_episodes(store)
+    if names := [name for name in quarantined if name not in excluded]:
+        text = f"The labeller keeps failing on {_some(names)}: {quarantined[names[0]]}."
         yield Alert(text, command("label", store))
-    waiting = {row.name for row in rows if row.version is None} - aside.keys() - excluded
+    waiting = {row.name for row in rows if row.version is None} - quarantined.keys() - excluded
     if waiting and not any(run.is_going for run in night.all_runs):
         yield Alert(f"{counted(len(waiting), 'episode')} to label.", command("label", store))
     doubted = [r for r in night.rows if (r.doubt or 0) > VERY_DOUBTFUL and r.excluded is None]
@@ -153,10 +153,10 @@ def _of_the_models(store: Store, models: Models) -> Iterator[Alert]:
 
 
 def _of_the_audit(store: Store, models: Models) -> Iterator[Alert]:
-    """Whether an earlier model is truly better, or else what it would take to know."""
+    """Say if an earlier model is truly better, or else what it would take to know."""
     current = models.current.name
     earlier = [
-        n for n in dict.fromkeys(models.standing.line) if n != current and models.true_gain(n)
+        n for n in dict.fromkeys(models.registry.line) if n != current and models.true_gain(n)
     ]
     for name in earlier:
         # The old model of the page's answer is judged as it is there, and the others together.

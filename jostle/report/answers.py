@@ -117,7 +117,7 @@ def is_it_better(models: Models) -> Answer:
 
 
 def _promotions(models: Models) -> str:
-    """What the gate found. Empty unless a chain of promotions joins the old model and the new."""
+    """Say what the gate found, if a chain of promotions joins the old model and the new."""
     gains, name = [], models.current.name
     verdicts = {model.name: model.verdict for model in models.candidates if model.promoted}
     while name != models.before.name and (verdict := verdicts.pop(name, None)):
@@ -129,9 +129,9 @@ def _promotions(models: Models) -> str:
     return f"The gate found {steps} points, from held-out episodes. {_NOT_TRUE}"
 
 
-def what_needs_me(needs: list[Alert]) -> Answer:
-    question, urgent = "What needs me?", sum(need.urgent for need in needs)
-    others = f"{counted(len(needs) - urgent, 'suggestion')} below." * (len(needs) > urgent)
+def what_needs_me(alerts: list[Alert]) -> Answer:
+    question, urgent = "What needs me?", sum(alert.urgent for alert in alerts)
+    others = f"{counted(len(alerts) - urgent, 'suggestion')} below." * (len(alerts) > urgent)
     if urgent:
         return Answer(question, counted(urgent, "thing"), f"See the list. {others}", "bad")
     return Answer(question, "Nothing", others, "good")

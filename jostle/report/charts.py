@@ -29,7 +29,7 @@ _VARIABLES = {
     **{_BLUE: "blue", _GREEN: "good", _AMBER: "amber", _RED: "bad", _GREY: "plain"},
     **{_INK: "ink", _PAPER: "paper"},
 }
-"""The names of these colours in page.css, which has a dark one for each."""
+"""These are the colours' names in page.css, which has a dark one for each."""
 _STYLE: dict[Any, str] = {
     "svg.fonttype": "none",
     **dict.fromkeys(("text.color", "axes.edgecolor", "axes.labelcolor"), _INK),
@@ -39,29 +39,29 @@ _MAX_CHANGES = 50
 
 
 @dataclass(frozen=True)
-class Size:
+class ChartSize:
     inches: tuple[float, float]
     legend_columns: int
     ticks: int
-    """The most that fit side by side along the bottom, of five characters each."""
+    """This many labels of five characters fit side by side along the bottom."""
 
 
 _SIZES = {
-    "wide": Size((12.5, 2.9), 7, 16),
-    "medium": Size((7, 2.9), 4, 10),
-    "narrow": Size((3.6, 3.1), 2, 5),
+    "wide": ChartSize((12.5, 2.9), 7, 16),
+    "medium": ChartSize((7, 2.9), 4, 10),
+    "narrow": ChartSize((3.6, 3.1), 2, 5),
 }
 """Text shrinks with its chart, so each is drawn for each width of screen. page.css shows one."""
 
 
-def at_each_size(chart: Callable[[Size], Axes | None]) -> dict[str, str]:
-    """Empty if there is nothing to draw."""
+def at_each_size(chart: Callable[[ChartSize], Axes | None]) -> dict[str, str]:
+    """Return the chart's SVG for each width of screen, or nothing if there is nothing to draw."""
     with rc_context(_STYLE):
         return {name: _svg(axes, size) for name, size in _SIZES.items() if (axes := chart(size))}
 
 
-def timeline(night: Night, models: Models, size: Size) -> Axes | None:
-    """Episodes so far, over the time of the night, with faults and models along it."""
+def timeline(night: Night, models: Models, size: ChartSize) -> Axes | None:
+    """Plot the episodes so far over the time of the night, with faults and models along it."""
     if not night.runs:
         return None
     axes = _axes("episodes", size)
@@ -89,8 +89,8 @@ def timeline(night: Night, models: Models, size: Size) -> Axes | None:
             axes.plot(_days(times), heights, marker, color=color, label=label, clip_on=False)
     zone = datetime.fromtimestamp(began).astimezone().tzinfo
     shape = "%H:%M:%S" if ended - began < 600 else "%H:%M" if ended - began < 86400 else "%a\n%H:%M"
-    most = size.ticks if ended - began >= 600 else size.ticks * 4 // 5
-    locator = dates.AutoDateLocator(zone, minticks=2, maxticks=most)
+    max_ticks = size.ticks if ended - began >= 600 else size.ticks * 4 // 5
+    locator = dates.AutoDateLocator(zone, minticks=2, maxticks=max_ticks)
     # Its own longest steps are too short for so few ticks.
     locator.intervald[dates.SECONDLY].append(60)
     locator.intervald[dates.DAILY].append(31)
@@ -102,8 +102,8 @@ def timeline(night: Night, models: Models, size: Size) -> Axes | None:
     return axes
 
 
-def scores(models: Models, size: Size) -> Axes | None:
-    """Each candidate beside its rival. Held-out episodes differ from one verdict to the next."""
+def scores(models: Models, size: ChartSize) -> Axes | None:
+    """Plot each candidate beside its rival. Held-out episodes differ between verdicts."""
     judged = [(m, m.verdict) for m in models.records if m.verdict and m.verdict.candidate]
     if not (judged := judged[-size.ticks :]):
         return None
@@ -121,8 +121,8 @@ def scores(models: Models, size: Size) -> Axes | None:
     return axes
 
 
-def grasps(rows: list[Row], size: Size) -> Axes | None:
-    """Over the whole store, in the order of the grasps, so that days leave no gaps."""
+def grasps(rows: list[Row], size: ChartSize) -> Axes | None:
+    """Plot the share of the store's grasps that held, in order, so that days leave no gaps."""
     tries = [
         (action.success, action.time or row.record.created, action.model or row.record.model)
         for row in rows
@@ -152,11 +152,11 @@ def grasps(rows: list[Row], size: Size) -> Axes | None:
 
 
 def _days(seconds: list[float]) -> list[float]:
-    """Matplotlib's time."""
+    """Convert Unix times to Matplotlib's days."""
     return [each / 86400 for each in seconds]
 
 
-def _axes(label: str, size: Size) -> Axes:
+def _axes(label: str, size: ChartSize) -> Axes:
     axes = Figure(figsize=size.inches, layout="constrained").subplots()
     axes.set_ylabel(label)
     axes.spines[["top", "right"]].set_visible(False)
@@ -164,7 +164,7 @@ def _axes(label: str, size: Size) -> Axes:
     return axes
 
 
-def _svg(axes: Axes, size: Size) -> str:
+def _svg(axes: Axes, size: ChartSize) -> str:
     handles, labels = axes.get_legend_handles_labels()
     once, figure = dict(zip(labels, handles, strict=True)), axes.figure
     assert isinstance(figure, Figure)

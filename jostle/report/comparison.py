@@ -15,7 +15,7 @@ from jostle.vision.metrics import score
 from jostle.vision.points import window_around
 from jostle.vision.table import with_table
 
-_EPISODES, _SHOWN = 12, 4
+_EPISODES, _MAX_FRAMES = 12, 4
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,12 @@ class Compared:
     frame: str
     agreement: float
     pictures: list[tuple[str, int]]
-    """The old model's masks, the new one's and the robot's labels, each with a count of objects."""
+    """These show the old model's masks, the new one's and the labels, each with its object
+    count."""
 
 
 def compare(store: Store, old: str, new: str, progress: Progress) -> list[Compared]:
-    """The frames on which they differ most, whichever is right; at most one an episode."""
+    """Return the frames on which two models differ most, whichever is right; one an episode."""
     if not (names := store.usable("validation")[-_EPISODES:]):
         return []
     from jostle.models.segmenter import NetworkSegmenter
@@ -46,24 +47,24 @@ def compare(store: Store, old: str, new: str, progress: Progress) -> list[Compar
             drawn = _drawn(frames[at].color, guesses[at], labels.ids[0], labels.unsure[0])
             found.append(Compared(name, frame_names[indices[at]], agreements[at], drawn))
         progress("comparing models", done / len(names))
-    return sorted(found, key=lambda each: each.agreement)[:_SHOWN]
+    return sorted(found, key=lambda each: each.agreement)[:_MAX_FRAMES]
 
 
 def _drawn(
     color: Array, guesses: list[LabelImage], ids: LabelImage, unsure: Mask
 ) -> list[tuple[str, int]]:
-    """Cut to the objects, and with a mask in the colour of the label that it matches."""
+    """Draw each set of masks, cropped to the objects, in the colours of the matching labels."""
     ids = renumbered(ids)
     anything = (ids > 0) | (guesses[0] > 0) | (guesses[1] > 0)
     window = window_around(anything if anything.any() else ~anything, max(ids.shape) // 25)
-    layers = [*((_like(guess, ids), None) for guess in guesses), (ids, unsure[window])]
+    layers = [*((_with_matching_ids(guess, ids), None) for guess in guesses), (ids, unsure[window])]
     return [
         (pictures.photo(draw_labels(color[window], each[window], hatched)), len(present(each)))
         for each, hatched in layers
     ]
 
 
-def _like(guess: LabelImage, ids: LabelImage) -> LabelImage:
+def _with_matching_ids(guess: LabelImage, ids: LabelImage) -> LabelImage:
     shared = overlaps(guess, ids)[1:, 1:]
     names = np.arange(len(shared) + 1) + ids.max()
     names[0] = 0

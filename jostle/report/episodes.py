@@ -16,15 +16,15 @@ class Row:
     name: str
     record: EpisodeRecord
     version: int | None
-    """Of its newest labels."""
+    """The version is that of the episode's newest labels."""
     labeled_at: float | None
     instances: tuple[Instance, ...]
     excluded: str | None
-    """The reason, which may be empty. None if it is not excluded."""
+    """An excluded episode has a reason, which may be empty. The others have None."""
 
     @property
     def doubt(self) -> float | None:
-        """1 less the mean confidence of its objects, spare ones aside; 1 if it has none."""
+        """Doubt is 1 less the mean confidence of the objects, spare ones aside; 1 with none."""
         if self.version is None:
             return None
         own = [each.confidence for each in self.instances if each.reason != OUTSIDE_WORKSPACE]
@@ -32,7 +32,7 @@ class Row:
 
 
 def read_rows(store: Store) -> tuple[list[Row], dict[str, str]]:
-    """Oldest first; and the episodes whose records are damaged, with the error."""
+    """Return the episodes, oldest first, and the error of each whose records are damaged."""
     rows, damaged, excluded = [], {}, store.excluded()
     splits = store.splits()
     for name in store.episodes():
@@ -49,7 +49,7 @@ def read_rows(store: Store) -> tuple[list[Row], dict[str, str]]:
 
 
 def most_doubtful_first(rows: list[Row]) -> list[Row]:
-    """Then the unlabelled, and last the excluded: those have been dealt with."""
+    """Sort by doubt, then the unlabelled, and last the excluded: those have been dealt with."""
     return sorted(
         rows, key=lambda row: (row.excluded is not None, row.doubt is None, -(row.doubt or 0))
     )

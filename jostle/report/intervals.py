@@ -10,58 +10,59 @@ import numpy as np
 from scipy import stats
 
 MIN_EPISODES = 6
-"""With fewer, even a model that wins on every one does so by chance more than 1 time in 40."""
+"""With fewer, even a model that wins on every episode does so by chance over 1 time in 40."""
 MAX_EPISODES = 1000
 NEGLIGIBLE = 1.0
-"""Points: models that are nearer than this are alike."""
-_MIN_SPREAD = 3.0
-"""Points by which episodes are taken to differ, as when one in ten loses 10 for a missed object.
-A few that are alike may only lack that one."""
-_RISK, _POWER = 0.05, 0.8
+"""Models that are within this many points are alike."""
+_MIN_STD = 3.0
+"""Episodes are taken to differ by this many points, as when one in ten loses 10 for a missed
+object. A few that are alike may only lack that one."""
+_ALPHA, _POWER = 0.05, 0.8
 
 
 @dataclass(frozen=True)
 class Mean:
-    """Of a score, or of a difference of scores, in points. Its interval is Student's."""
+    """The mean of a score, or of a difference of scores, in points, with Student's interval."""
 
     value: float
-    spread: float
+    std: float
     episodes: int
-    risk: float
+    alpha: float
 
     @classmethod
     def of(cls, by_episode: Sequence[float], comparisons: int = 1) -> Self:
-        """Several `comparisons` share the 5% (Bonferroni)."""
-        spread = max(statistics.stdev(by_episode) if len(by_episode) > 1 else 0, _MIN_SPREAD)
-        return cls(statistics.fmean(by_episode), spread, len(by_episode), _RISK / comparisons)
+        """Average over episodes. Several `comparisons` share the 5% (Bonferroni)."""
+        std = max(statistics.stdev(by_episode) if len(by_episode) > 1 else 0, _MIN_STD)
+        return cls(statistics.fmean(by_episode), std, len(by_episode), _ALPHA / comparisons)
 
     @property
     def margin(self) -> float:
-        """Half of the interval. It is infinite if there are too few episodes."""
+        """The margin is half of the interval. It is infinite if there are too few episodes."""
         if self.episodes < MIN_EPISODES:
             return math.inf
-        quantile = float(stats.t.isf(self.risk / 2, self.episodes - 1))
-        return quantile * self.spread / math.sqrt(self.episodes)
+        quantile = float(stats.t.isf(self.alpha / 2, self.episodes - 1))
+        return quantile * self.std / math.sqrt(self.episodes)
 
     @property
     def verdict(self) -> Literal["better", "worse", "alike"] | None:
-        """Of a difference. None if the evidence is too little."""
+        """The verdict on a difference is None if the evidence is too little."""
         if abs(self.value) > self.margin:
             return "better" if self.value > 0 else "worse"
         return "alike" if abs(self.value) + self.margin < NEGLIGIBLE else None
 
     @property
     def episodes_needed(self) -> int | None:
-        """In all, to show a difference of this size four times in five. None if no audit could."""
+        """This many in all would show this difference four times in five. None if no audit
+        could."""
         counts = np.arange(max(self.episodes + 1, MIN_EPISODES), MAX_EPISODES + 1)
-        quantiles = stats.t.isf(self.risk / 2, counts - 1) + stats.t.ppf(_POWER, counts - 1)
-        enough = quantiles * self.spread / np.sqrt(counts) < max(abs(self.value), NEGLIGIBLE)
+        quantiles = stats.t.isf(self.alpha / 2, counts - 1) + stats.t.ppf(_POWER, counts - 1)
+        enough = quantiles * self.std / np.sqrt(counts) < max(abs(self.value), NEGLIGIBLE)
         return int(counts[enough][0]) if enough.any() else None
 
 
 @dataclass(frozen=True)
-class Share:
-    """Of tries that worked. Its interval is Wilson's, on the effective number of tries."""
+class Proportion:
+    """The share of tries that worked, with Wilson's interval on the effective number of tries."""
 
     value: float
     low: float
@@ -69,22 +70,22 @@ class Share:
 
     @classmethod
     def of(cls, by_episode: Sequence[Sequence[bool]]) -> Self:
-        """There must be a try in some episode."""
+        """Pool the episodes' tries, of which there must be at least one."""
         worked, tried = np.array([(sum(each), len(each)) for each in by_episode if each]).T
         share, episodes = float(worked.sum() / tried.sum()), len(tried)
         count = float(episodes)  # At worst, all of an episode's tries go the same way.
-        z = float(stats.norm.isf(_RISK / 2))
+        z = float(stats.norm.isf(_ALPHA / 2))
         if episodes > 1 and 0 < share < 1:
             # Korn and Graubard's: from the variance between episodes, which is itself uncertain.
             variance = np.var(worked - share * tried, ddof=1) * episodes / tried.sum() ** 2
             effective = share * (1 - share) / max(variance, share * (1 - share) / tried.sum())
-            count = max(count, effective * (z / stats.t.isf(_RISK / 2, episodes - 1)) ** 2)
+            count = max(count, effective * (z / stats.t.isf(_ALPHA / 2, episodes - 1)) ** 2)
         # Written out, since SciPy's takes only whole counts.
         centre = (count * share + z**2 / 2) / (count + z**2)
         margin = z * math.sqrt(count * share * (1 - share) + z**2 / 4) / (count + z**2)
         return cls(share, max(centre - margin, 0), min(centre + margin, 1))
 
-    def is_clearly_below(self, other: Share) -> bool:
-        """By Newcombe's interval of their difference."""
+    def is_clearly_below(self, other: Proportion) -> bool:
+        """Compare with another proportion, by Newcombe's interval of their difference."""
         margin = math.hypot(self.high - self.value, other.value - other.low)
         return other.value - self.value > margin

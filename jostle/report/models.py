@@ -13,31 +13,28 @@ from jostle.storage.store import Store
 @dataclass(frozen=True)
 class Models:
     records: list[ModelRecord]
-    standing: RegistryState
+    registry: RegistryState
     before: ModelRecord
-    """The one that was current when the night began."""
+    """This model was current when the night began."""
     candidates: list[ModelRecord]
-    """Those trained since."""
+    """The candidates are the models that were trained since the night began."""
     audit: AuditRecord | None
 
     @classmethod
     def since(cls, store: Store, began: float) -> Self:
         choices, records = store.models.choices(), store.models.records()
         old = [record for record in records if record.created < began or not record.number]
-        before = RegistryState(
-            old, [choice for choice in choices if choice.created < began]
-        ).current
+        before = RegistryState(old, [choice for choice in choices if choice.created < began])
         candidates = [record for record in records if record.verdict and record.created >= began]
-        return cls(
-            records, RegistryState(records, choices), before, candidates, newest_audit(store)
-        )
+        now = RegistryState(records, choices)
+        return cls(records, now, before.current, candidates, newest_audit(store))
 
     @property
     def current(self) -> ModelRecord:
-        return self.standing.current
+        return self.registry.current
 
     def true_gain(self, other: str, comparisons: int = 1) -> Mean | None:
-        """The current model's over another, if the audit has scored both."""
+        """Return the current model's gain over another, if the audit has scored both."""
         scores = self.audit.by_episode if self.audit else {}
         if not {other, self.current.name} <= scores.keys():
             return None
@@ -45,19 +42,19 @@ class Models:
         return Mean.of([new - old for new, old in pairs], comparisons)
 
     def pair(self, store: Store) -> tuple[str, str] | None:
-        """The old and the new model that are most worth seeing side by side."""
+        """Return the old and the new model that are most worth seeing side by side."""
         current = self.current.name
         if self.before.name != current:
             return self.before.name, current
         refused = [m.name for m in self.candidates if not store.models.is_discarded(m.name)]
         if refused:
             return current, refused[-1]
-        return next(((name, current) for name in self.standing.line if name != current), None)
+        return next(((name, current) for name in self.registry.line if name != current), None)
 
     def state(self, model: ModelRecord) -> str:
         if model.name == self.current.name:
             return "current"
-        if model.name in self.standing.rolled_back:
+        if model.name in self.registry.rolled_back:
             return "rolled back"
         if model.verdict is None:
             return "from outside" if model.number else "came with Jostle"

@@ -18,7 +18,7 @@ from jostle.storage.run.journal import Event
 from jostle.storage.store import Store
 
 _NOON, _EVENING, _MIDNIGHT, _MORNING = 12, 18, 24, 30
-"""In hours from the start of the day on which a night begins."""
+"""These are hours from the start of the day on which a night begins."""
 _SOON_S = 600
 _LONG_IDLE_S = 3600
 _DAY_OFF_S = 8 * 3600
@@ -30,9 +30,9 @@ _STALL_S = 20 * 60, 3600
 class Night:
     runs: list[RunHistory]
     all_runs: list[RunHistory]
-    """With those of earlier nights, and trials."""
+    """All runs include those of earlier nights, and trials."""
     rows: list[Row]
-    """The episodes that it collected. With no run on record, all of the store's."""
+    """These are the night's episodes or, with no run on record, all of the store's."""
 
     @classmethod
     def last_of(cls, store: Store, rows: list[Row]) -> Self:
@@ -51,7 +51,7 @@ class Night:
 
     @property
     def later(self) -> list[RunHistory]:
-        """The trials since."""
+        """These trial runs have come since the night."""
         return [run for run in self.all_runs if run.began > self.runs[-1].began]
 
     @property
@@ -60,12 +60,12 @@ class Night:
 
     @property
     def is_past(self) -> bool:
-        """Whether another midnight has come since, with no run."""
+        """A night is past when another midnight has come since, with no run."""
         return _is_past(self._day)
 
     @property
     def breaks(self) -> list[RunHistory]:
-        """The runs that cut the night short, and were not soon started again."""
+        """These runs cut the night short, and were not soon started again."""
         starts = [*(run.began for run in self.runs[1:]), math.inf]
         return [
             run
@@ -76,7 +76,7 @@ class Night:
         ]
 
     def was_stopped_in_the_morning(self, run: RunHistory) -> bool:
-        """After a whole night. That is how a run with no limit ends, by whatever means."""
+        """Return whether it was stopped after a whole night, as a run with no limit must be."""
         whole = self.began <= _at(self._day, _MIDNIGHT) and run.ended >= _at(self._day, _MORNING)
         return whole and run.cause == "user_stop"
 
@@ -85,9 +85,9 @@ class Night:
         return _night_of(self.runs[-1])
 
     def stall(self) -> tuple[float, float] | None:
-        """The start and length of the longest time in a run with no episode, pauses aside.
+        """Return the start and length of the longest time in a run with no episode, pauses aside.
 
-        None if that is within the ordinary.
+        It is None if that is within the ordinary.
         """
         gaps = [b.record.created - a.record.created for a, b in pairwise(self.rows)]
         ordinary = min(max(5 * statistics.median(gaps or [0]), _STALL_S[0]), _STALL_S[1])
@@ -114,7 +114,7 @@ def _is_past(day: date) -> bool:
 
 
 def _night_of(run: RunHistory) -> date:
-    """The day on which its night begins.
+    """Return the day on which a run's night begins.
 
     A run that begins before noon is a restart of the night before, unless it lasts into an evening.
     """
@@ -123,19 +123,19 @@ def _night_of(run: RunHistory) -> date:
 
 
 def _opens_a_night(run: RunHistory) -> bool:
-    """A short run that is over does not, until it is clear that no longer one has followed."""
+    """Return False for a short run that is over, until no longer one can follow it."""
     since = _at(_night_of(run), _EVENING if run.failed else _MIDNIGHT)
     return run.is_going or not run.is_short or time.time() > since
 
 
 def _loses_night(run: RunHistory, again: float, day: date) -> bool:
-    """Whether the robot stood for long between midnight and morning, from `run` until `again`."""
+    """Return whether the robot stood long between midnight and morning, from `run` to `again`."""
     idle = min(again, time.time(), _at(day, _MORNING)) - max(run.ended, _at(day, _MIDNIGHT))
     return idle > _LONG_IDLE_S
 
 
 def _without_trials(runs: list[RunHistory], day: date) -> list[RunHistory]:
-    """One night's runs, less the day's work before it and the short runs after it."""
+    """Return one night's runs, less the day's work before it and the short runs after it."""
     long = [at for at, run in enumerate(runs) if not run.is_short]
     starts = [*(run.began for run in runs[1:]), math.inf]
     lost = [r.failed and _loses_night(r, s, day) for r, s in zip(runs, starts, strict=True)]

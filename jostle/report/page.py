@@ -16,40 +16,41 @@ from jostle.report.alerts import command, find_alerts
 from jostle.report.audit import wording as audit_wording
 from jostle.report.comparison import compare
 from jostle.report.episodes import Row, most_doubtful_first, read_rows
-from jostle.report.intervals import Share
+from jostle.report.intervals import Proportion
 from jostle.report.models import Models
 from jostle.report.night import Night
 from jostle.storage.commit import write_whole
 from jostle.storage.store import Store, skipping_damage
 
 _MARK = ".jostle-report"
-"""Shows that the folder's page is ours to replace."""
+"""This file shows that the folder's page is ours to replace."""
 
 
 def write_report(
-    store: Store, out: Path | None = None, most: int = 1000, progress: Progress = silent
+    store: Store, out: Path | None = None, limit: int = 1000, progress: Progress = silent
 ) -> tuple[Path, list[answers.Answer]]:
-    """Returns the page, and what it leads with. The viewer has the `most` most doubtful episodes.
+    """Write the page, and return its path and the answers that it leads with.
 
-    It may be done during a run. An earlier report in `out` is replaced, and its pictures are used.
+    The viewer has the `limit` most doubtful episodes. It may be done during a run. An earlier
+    report in `out` is replaced, and its pictures are used.
     """
     out = _claimed(store, out)
     with FileLock(out / f"{_MARK}.lock"):
         rows, damaged = read_rows(store)
         night = Night.last_of(store, rows)
         models = Models.since(store, night.began)
-        shown = _shown(rows, night, most)
-        damaged |= viewer.write_episodes(store, shown, out / "episodes", progress)
+        listed = _for_viewer(rows, night, limit)
+        damaged |= viewer.write_episodes(store, listed, out / "episodes", progress)
         pair, compared = models.pair(store), []
         if pair:
             with skipping_damage():
                 compared = compare(store, *pair, progress)
-        needs = find_alerts(store, night, rows, damaged, models)
+        alerts = find_alerts(store, night, rows, damaged, models)
         leading = [
             answers.did_it_run(night),
             answers.how_much(night, rows),
             answers.is_it_better(models),
-            answers.what_needs_me(needs),
+            answers.what_needs_me(alerts),
         ]
         drawn = {
             "timeline": charts.at_each_size(partial(charts.timeline, night, models)),
@@ -65,20 +66,22 @@ def write_report(
                 zone=time.strftime("%Z"),
                 simulated=any(row.record.source == "simulated" for row in rows),
                 answers=leading,
-                needs=needs,
+                alerts=alerts,
                 night=night,
                 models=models,
                 charts=drawn,
                 grasps=_grasps_by_model(rows),
                 pair=pair,
                 compared=compared,
-                episodes=[viewer.listing(row) | {"damage": damaged.get(row.name)} for row in shown],
+                episodes=[
+                    viewer.listing(row) | {"damage": damaged.get(row.name)} for row in listed
+                ],
                 episode_count=len(rows),
                 commands={verb: command(verb, store) for verb in ("exclude", "audit")},
             )
         )
         write_whole(out / "index.html", page.encode(errors="replace"))
-        viewer.remove_others(shown, out / "episodes")
+        viewer.remove_others(listed, out / "episodes")
     return out / "index.html", leading
 
 
@@ -94,15 +97,15 @@ def _claimed(store: Store, out: Path | None) -> Path:
     return out
 
 
-def _shown(rows: list[Row], night: Night, most: int) -> list[Row]:
-    """If there are too many, the night's own come before earlier ones."""
+def _for_viewer(rows: list[Row], night: Night, limit: int) -> list[Row]:
+    """Choose the viewer's episodes. If there are too many, the night's own come first."""
     own = {row.name for row in night.rows}
-    chosen = sorted(most_doubtful_first(rows), key=lambda row: row.name not in own)[:most]
+    chosen = sorted(most_doubtful_first(rows), key=lambda row: row.name not in own)[:limit]
     return most_doubtful_first(chosen)
 
 
-def _grasps_by_model(rows: list[Row]) -> dict[str, tuple[Counter[str], Share]]:
-    """How each model's grasps ended, and the share that held."""
+def _grasps_by_model(rows: list[Row]) -> dict[str, tuple[Counter[str], Proportion]]:
+    """Return how each model's grasps ended, and the share that held."""
     outcomes = defaultdict[str, Counter[str]](Counter)
     held = defaultdict[str, defaultdict[str, list[bool]]](lambda: defaultdict(list))
     for row in rows:
@@ -111,7 +114,7 @@ def _grasps_by_model(rows: list[Row]) -> dict[str, tuple[Counter[str], Share]]:
                 model = action.model or row.record.model
                 outcomes[model]["taken" if action.success else action.outcome or "failed"] += 1
                 held[model][row.name].append(action.success)
-    return {model: (outcomes[model], Share.of([*held[model].values()])) for model in outcomes}
+    return {model: (outcomes[model], Proportion.of([*held[model].values()])) for model in outcomes}
 
 
 def _environment() -> Environment:

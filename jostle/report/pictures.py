@@ -11,20 +11,20 @@ from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.vision.drawing import COLORS
 from jostle.vision.masks import edges
 
-_LONGEST_SIDE = 848
+_MAX_SIDE = 848
 
 
 def data_url(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def shown_shape(shape: tuple[int, ...]) -> tuple[int, int]:
-    scale = min(_LONGEST_SIDE / max(shape[:2]), 1)
+def display_shape(shape: tuple[int, ...]) -> tuple[int, int]:
+    scale = min(_MAX_SIDE / max(shape[:2]), 1)
     return max(round(shape[0] * scale), 1), max(round(shape[1] * scale), 1)
 
 
 def photo(color: Array) -> str:
-    small = cv2.resize(color, shown_shape(color.shape)[::-1], interpolation=cv2.INTER_AREA)
+    small = cv2.resize(color, display_shape(color.shape)[::-1], interpolation=cv2.INTER_AREA)
     pixels = cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
     return data_url(
         "jpeg", cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, 75))[1].tobytes()
@@ -32,7 +32,7 @@ def photo(color: Array) -> str:
 
 
 def masks(ids: LabelImage) -> str:
-    """Each object tinted and outlined, on nothing."""
+    """Return a transparent overlay in which each object is tinted and outlined."""
     count = len(COLORS)
     codes = (ids > 0) * (1 + ids % count + count * edges(ids).astype(np.uint16))
     palette = [(0, 0, 0, 0), *((*c, opacity) for opacity in (90, 255) for c in COLORS.tolist())]
@@ -40,7 +40,7 @@ def masks(ids: LabelImage) -> str:
 
 
 def hatching(unsure: Mask) -> str:
-    """In white and black, to show on any table."""
+    """Return an overlay that hatches the unsure pixels in white and black, to show on any table."""
     height, width = unsure.shape
     stripes = (
         np.add.outer(np.arange(height, dtype=np.uint16), np.arange(width, dtype=np.uint16)) & 7

@@ -18,17 +18,17 @@ _ORDERS = (
     "it was sent SIGINT",
     "it was sent SIGTSTP",
 )
-"""The stops that somebody typed. The arm's stop button, a lost terminal and a machine that shuts
-down have the same cause on record, and only the reason tells them apart."""
+"""Somebody typed these stops. The arm's stop button, a lost terminal and a machine that shuts down
+have the same cause on record, and only the reason tells them apart."""
 
 
 @dataclass
 class RunHistory:
     began: float
     ended: float
-    """Or its last sign of life; now, if it is going."""
+    """With no end on record, this is the run's last sign of life, or now if it is going."""
     cause: Ending | None = "killed"
-    """None if it is going."""
+    """A run that is going has no cause."""
     reason: str = KILLED
     pauses: list[tuple[float, float]] = field(default_factory=list)
     faults: list[Event] = field(default_factory=list)
@@ -65,7 +65,7 @@ class RunHistory:
 
 
 def read_runs(store: Store, collected: list[Row]) -> list[RunHistory]:
-    """Oldest first. `collected` are the episodes that a robot made."""
+    """Return the runs, oldest first. `collected` are the episodes that a robot made."""
     events = defaultdict(list)
     for event in Journal(store).events():
         events[event.run].append(event)
@@ -95,9 +95,9 @@ def read_runs(store: Store, collected: list[Row]) -> list[RunHistory]:
             limit = following.began if following else math.inf
             times = (row.record.created for row in collected if row.record.created < limit)
             run.ended = max([run.ended, *times])
-        turns = [event for event in events[run.began] if event.kind in ("paused", "resumed")]
-        ends = [*(event.time for event in turns[1:]), run.ended]
+        toggles = [event for event in events[run.began] if event.kind in ("paused", "resumed")]
+        ends = [*(event.time for event in toggles[1:]), run.ended]
         run.pauses = [
-            (e.time, end) for e, end in zip(turns, ends, strict=False) if e.kind == "paused"
+            (e.time, end) for e, end in zip(toggles, ends, strict=False) if e.kind == "paused"
         ]
     return ordered

@@ -34,19 +34,19 @@ from jostle.vision.drawing import COLORS
 from jostle.vision.points import resize_exact
 
 _DRAWING = 1
-"""Raise it when the files' contents change, so that none of an earlier report is used again."""
+"""Raise this when the files' contents change, so that none of an earlier report is used again."""
 _OWN_FILE = re.compile(r"[0-9a-f]{20}\.js|\.[0-9a-f]{32}\.partial")
 _USUAL_OPENING = 0.06
 
 
 def key_of(row: Row) -> str:
-    """Its file's name, which no episode's name can steer."""
+    """Return the name of the episode's file, which no episode's name can influence."""
     what = _DRAWING, row.name, row.record.created, row.version, row.labeled_at
     return hashlib.sha256(json.dumps(what).encode()).hexdigest()[:20]
 
 
 def listing(row: Row) -> dict[str, Any]:
-    """What the page itself holds of an episode."""
+    """Return what the page itself holds of an episode."""
     record = row.record
     return {
         "key": key_of(row),
@@ -65,7 +65,7 @@ def listing(row: Row) -> dict[str, Any]:
 def write_episodes(
     store: Store, rows: list[Row], folder: Path, progress: Progress
 ) -> dict[str, str]:
-    """Those that `folder` lacks. Returns the error of each that cannot be read."""
+    """Write the episodes that `folder` lacks. Return the error of each that cannot be read."""
 
     def write(row: Row, step: Callable[[], None]) -> str | None:
         try:
@@ -86,7 +86,7 @@ def write_episodes(
 
 
 def _is_drawn(store: Store, row: Row, file: Path) -> bool:
-    """Drawn since its frames last changed, as they do when they are damaged."""
+    """Return whether it was drawn since its frames last changed, as they do when damaged."""
     try:
         frames = (store.episode_folder(row.name) / "color/c/0/0/0/0").stat()
         return file.stat().st_mtime >= frames.st_mtime
@@ -106,7 +106,7 @@ def _episode(store: Store, row: Row, step: Callable[[], None]) -> dict[str, Any]
     colors, shape = store.episode_folder(row.name) / "color", (1, 1)
     for index, name in enumerate(record.frame_names):
         (color,) = groups.read_images(colors, record.checksums["color"], [index])
-        shape = pictures.shown_shape(color.shape)
+        shape = pictures.display_shape(color.shape)
         camera = record.camera.calibration().scaled(*np.divide(shape, color.shape[:2])[::-1])
         actions = [_action(each, camera) for each in record.actions if each.before == index]
         frames.append({"name": name, "photo": pictures.photo(color), "actions": actions})
@@ -124,7 +124,7 @@ def _episode(store: Store, row: Row, step: Callable[[], None]) -> dict[str, Any]
 
 
 def _tags(ids: LabelImage) -> list[tuple[int, int, int]]:
-    """Each id, with the column and row deepest inside its mask."""
+    """Return each id, with the column and row deepest inside its mask."""
     tags = []
     for label, box in enumerate(ndimage.find_objects(ids[::2, ::2]), start=1):
         if box is not None:
@@ -135,7 +135,7 @@ def _tags(ids: LabelImage) -> list[tuple[int, int, int]]:
 
 
 def _action(action: Action, camera: Calibration) -> dict[str, Any]:
-    """With its two ends in the image, if the camera's pose is known: a grasp's are its fingers."""
+    """Describe an action, with its two ends in the image. A grasp's are its fingers."""
     if action.kind == "push":
         ends, worked = np.array([action.start, action.end]), action.completed
         text = "a push" + ", which met resistance" * (not worked)

@@ -40,7 +40,7 @@ class Config(Settings):
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML lets a repeated key replace the first one silently."""
+    """A loader that refuses a repeated key, which PyYAML lets replace the first one silently."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -59,7 +59,7 @@ for _tag in ("int", "bool"):
 
 
 def load_config(file: Path | None = None, overrides: Sequence[str] = ()) -> Config:
-    """`overrides` are `dotted.key=value`, with the value in YAML."""
+    """Load the settings. Each of `overrides` is `dotted.key=value`, with the value in YAML."""
     known, changes = Config().model_dump(), {}
     if file is not None:
         changes = _merged({}, _parsed(read_text(file), str(file)), known, str(file))
@@ -90,7 +90,7 @@ def _parsed(text: str, source: str) -> Any:
 
 
 def _merged(base: Any, change: Any, known: Any, source: str, path: str = "") -> Any:
-    """Where `known` has no keys, as for a driver's settings, they are checked later."""
+    """Merge `change` into `base`. Keys where `known` has none, as a driver's, are checked later."""
     base = base if isinstance(base, dict) else {}
     if not isinstance(known, dict):
         return base | change if isinstance(change, dict) else change

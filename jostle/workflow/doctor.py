@@ -18,8 +18,8 @@ _REBUILD_PYBULLET = (
     "pip install --force-reinstall --no-deps --no-cache-dir --no-build-isolation pybullet"
 )
 _GB_AN_HOUR = {"simulated": 2.0, "real": 0.4}
-"""For a cell. A 640x480 frame and its labels take 0.6 MB; the simulator makes one a second at most,
-and a real arm one in six."""
+"""A cell writes this much. A 640x480 frame and its labels take 0.6 MB; the simulator makes one a
+second at most, and a real arm one in six."""
 _GB_OF_MODELS = 1.0
 
 
@@ -28,30 +28,27 @@ class Finding:
     check: str
     ok: bool
     text: str
-    """What was found and, if that is not in order, how to mend it."""
+    """The text says what was found and, if that is not in order, how to mend it."""
 
 
 def examine(config: Config, store: Path, hours: float) -> Iterator[Finding]:
-    """One failure does not keep the other checks from running. Nothing moves, or is written."""
+    """Run every check, whichever fails. Nothing moves, or is written."""
     checks: dict[str, Callable[[], str]] = {
         "libraries": _libraries,
         "simulator": _simulator,
         "weights": partial(_weights, config, store),
         "gpu": partial(_gpu, config),
         "disk": partial(_disk, config, store, hours),
-        **{
-            name: partial(_of_cell, name, config)
-            for name in ("camera", "arm", "calibration", "reach")
-        },
     }
+    for name in ("camera", "arm", "calibration", "reach"):
+        checks[name] = partial(_of_cell, name, config)
     failed: set[str] = set()
     for name, check in checks.items():
         try:
             if name == "calibration" and (first := sorted(failed & {"camera", "arm"})):
                 _of_cell("saved_calibration", config)
-                raise InputError(
-                    f"not checked against the table: mend the {' and the '.join(first)}"
-                )
+                devices = " and the ".join(first)
+                raise InputError(f"not checked against the table: mend the {devices}")
             yield Finding(name, True, check())
         except (JostleError, OSError, ImportError) as error:
             failed.add(name)

@@ -17,15 +17,10 @@ _NEVER_AN_ATTEMPT = 2**20
 """The collector seeds a scene with (seed, episode, attempt), so these scenes are never its own."""
 
 
-def pile_rng(settings: CollectorSettings, index: int) -> np.random.Generator:
-    return np.random.default_rng((settings.seed, index, _NEVER_AN_ATTEMPT))
-
-
 def new_pile(settings: CollectorSettings, index: int) -> tuple[Frame, LabelImage]:
-    """As the robot would first see it, and its true ids."""
-    with simulated_cell(
-        settings.sim, settings.robot.over_table(), pile_rng(settings, index)
-    ) as cell:
+    """Return a new pile as the robot would first see it, and its true ids."""
+    rng = np.random.default_rng((settings.seed, index, _NEVER_AN_ATTEMPT))
+    with simulated_cell(settings.sim, settings.robot.over_table(), rng) as cell:
         return cell.camera.capture(), cell.camera.truth[0]
 
 
@@ -36,7 +31,7 @@ def true_scores(
     piles: int,
     progress: Progress = silent,
 ) -> dict[str, list[Scores]]:
-    """For each model, its scores on one frame of each new pile."""
+    """Return each model's scores on one frame of each new pile."""
     segmenters = {name: NetworkSegmenter.load(store.models.folder(name)) for name in models}
     scores: dict[str, list[Scores]] = {name: [] for name in models}
     for index in range(piles):

@@ -16,7 +16,7 @@ from jostle.robot.motion import posture_of, to_park
 from jostle.robot.scene import Scene
 from jostle.workflow.config import load_config
 from jostle.workflow.loop.cell_schedule import CellSchedule
-from jostle.workflow.supervisor.messages import Job, Line
+from jostle.workflow.supervisor.messages import Job, WatchdogLink
 from tests.collector.persistent import collecting, settings_with
 from tests.helpers import render_boxes
 from tests.robot.sweeps import Recorder
@@ -83,9 +83,9 @@ def test_a_run_is_told_of_an_object_that_falls_off_the_table(store):
 
     with collecting(store, prepare=fall_after_the_first_look) as seen:
         turn = seen.collector.collect()
-    line = Line(None, job := Job(store.path, load_config(None, [])))
-    CellSchedule(job, store, line, "robot").ended(turn)
-    (text,) = [note.text for note in line.report.news if note.kind == "notice"]
+    link = WatchdogLink(None, job := Job(store.path, load_config(None, [])))
+    CellSchedule(job, store, link, "robot").ended(turn)
+    (text,) = [note.text for note in link.status.notes if note.kind == "notice"]
     assert "an object was lost" in text and turn.error is None
 
 

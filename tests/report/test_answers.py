@@ -34,7 +34,7 @@ def collect(store, *hours, held=(), **fields):
 
 
 def morning(store, free_gb=100, hour=None):
-    """The report's answers and urgent needs: by default, an hour after the last sign of a run."""
+    """The report's answers and urgent alerts: by default, an hour after the last sign of a run."""
     rows, damaged = read_rows(store)
     if hour is None:
         times = [event.time for event in journals.Journal(store).events()]
@@ -59,7 +59,7 @@ CTRL_C = "user_stop", "it was sent SIGINT"
 SHUTDOWN = "user_stop", "it was sent SIGTERM"
 WHOLE = "It ran its course, for 14 h", "good"
 NIGHTS = {
-    # Runs and the report's hour; the headline, its mood, the night's runs, and urgent needs.
+    # Runs and the report's hour; the headline, its mood, the night's runs, and urgent alerts.
     "button": ([(0, 3, BUTTON)], 15, "No: it stopped at Tue 09 Jun 21:00", "bad", [0], 1),
     "button, restart": ([(0, 3, BUTTON), (14, 16, DONE)], 17, "No: it stopped", "bad", [0, 1], 1),
     "button, soon on": ([(0, 3, BUTTON), (3.1, 14, DONE)], 15, "It ran its", "good", [0, 1], 0),
@@ -95,10 +95,10 @@ def test_it_knows_whether_it_ran_all_night(store, case, monkeypatch):
     for began, ended, ending in runs:
         with run(store, began, ended, *ending):
             collect(store, began + 0.05)
-    ran, collected, _, needs = morning(store, hour=hour)
+    ran, collected, _, alerts = morning(store, hour=hour)
     assert (ran.headline[: len(headline)], ran.mood) == (headline, mood)
     assert f"From {clock(EVENING + 3600 * runs[ours[0]][0])} to" in ran.detail
-    assert collected.headline.startswith(f"{len(ours)} episode") and len(needs) == urgent
+    assert collected.headline.startswith(f"{len(ours)} episode") and len(alerts) == urgent
 
 
 def test_a_run_that_is_going_and_collects_nothing_is_not_running_well(store):
@@ -114,9 +114,9 @@ def test_a_good_night_is_told_apart_from_the_bad_one_before_it(store):
         collect(store, 24.9, 25.7)
         with at(25):
             journal.add("fault", "no frame")
-    ran, collected, _, needs = morning(store)
+    ran, collected, _, alerts = morning(store)
     assert (ran.headline, ran.mood) == ("It ran its course, for 2 h 30 min", "good")
-    assert "1 fault." in ran.detail and needs == []
+    assert "1 fault." in ran.detail and alerts == []
     assert collected.headline == "2 episodes, 2 frames"
 
 
@@ -128,9 +128,9 @@ def test_a_restart_does_not_hide_that_the_machine_went_down(store, began, again,
             journal.still_alive()
     with run(store, again, ended):
         collect(store, again + 0.05)
-    ran, collected, _, needs = morning(store)
+    ran, collected, _, alerts = morning(store)
     assert (ran.headline, ran.mood) == (f"No: it stopped at {clock(EVENING + 900)}", "bad")
-    assert "killed" in needs[0] and collected.headline.startswith("2 ")
+    assert "killed" in alerts[0] and collected.headline.startswith("2 ")
 
 
 def test_a_false_start_spoils_no_night_but_a_lost_terminal_does(store):
@@ -150,17 +150,17 @@ def test_a_false_start_spoils_no_night_but_a_lost_terminal_does(store):
 def test_a_run_that_collects_nothing_or_is_long_past_is_not_good_news(store, hour, headline):
     with run(store, hour, hour + 0.01, "finished", "the store holds 0 episodes"):
         pass
-    ran, *_, needs = morning(store, hour=10)
+    ran, *_, alerts = morning(store, hour=10)
     assert ran.headline.startswith(headline) and ran.mood == "plain"
-    assert needs == ["Nothing was collected. The run ended because the store holds 0 episodes."]
+    assert alerts == ["Nothing was collected. The run ended because the store holds 0 episodes."]
 
 
 def test_a_run_that_is_going_is_not_called_dead(store):
     with store.exclusive("run"), run(store, 9.95):
         with at(9.98):
             store.add_episode(tiny_episode(), model="starter")
-        ran, *_, needs = morning(store, hour=10)
-    assert ran.headline.startswith("It is still running") and needs == []
+        ran, *_, alerts = morning(store, hour=10)
+    assert ran.headline.startswith("It is still running") and alerts == []
     assert morning(store)[0].mood == "bad"
 
 
@@ -170,9 +170,9 @@ def test_hours_with_no_episode_need_a_person(store, paused):
         collect(store, 0.1, 0.2, 0.3)
         with at(0.35):
             journal.add("paused" if paused else "alive")
-    ran, *_, needs = morning(store)
+    ran, *_, alerts = morning(store)
     wanted = "paused for 5 h 39 min" if paused else "for 5 h 42 min"
-    assert wanted in ran.headline and ran.mood == "bad" and len(needs) == 1 and wanted in needs[0]
+    assert wanted in ran.headline and ran.mood == "bad" and len(alerts) == 1 and wanted in alerts[0]
 
 
 def test_a_store_from_before_the_journal_shows_its_last_run_and_its_episodes_faults(store):
@@ -195,8 +195,8 @@ def test_a_fault_that_keeps_coming_is_pointed_out_whichever_release_wrote_it(sto
                 file.write(f"\n{json.dumps(old)}")
     night = Night.last_of(store, [])
     assert [f.retry for f in night.faults[-2:]] == ["again in 4 s", "again in 4 s, with crops 3"]
-    needs = find_alerts(store, night, [], {}, Models.since(store, night.began))
-    assert needs[-1].text == f"One fault came 10 times. {cause}."
+    alerts = find_alerts(store, night, [], {}, Models.since(store, night.began))
+    assert alerts[-1].text == f"One fault came 10 times. {cause}."
 
 
 def test_what_else_needs_a_person(store):
@@ -238,9 +238,9 @@ def test_an_audit_gives_a_verdict_only_on_enough_episodes(
         collect(store, 0.1)
         store.models.add(untrained_model(tmp_path / "model"), verdict(True), 2)
     add_audit(store, audit_of(gains, frames))
-    *_, better, needs = morning(store)
+    *_, better, alerts = morning(store)
     assert better.headline.startswith(headline) and detail in better.detail
-    assert needs == ["In the audit, model-0001 is 6.0 points worse than starter."] * (
+    assert alerts == ["In the audit, model-0001 is 6.0 points worse than starter."] * (
         headline == "No: -6.0 points"
     )
 
@@ -293,6 +293,6 @@ def test_a_lost_object_is_something_to_see_to_and_no_fault(store):
         collect(store, *(hour / 2 for hour in range(1, 28)))
         with at(3):
             journal.add("notice", "The robot: an object was lost")
-    *answered, needs = morning(store)
-    assert needs == [f"{clock(EVENING + 3 * 3600)}. The robot: an object was lost."]
+    *answered, alerts = morning(store)
+    assert alerts == [f"{clock(EVENING + 3 * 3600)}. The robot: an object was lost."]
     assert "1 fault" not in str(answered)

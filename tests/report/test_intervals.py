@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jostle.report.intervals import Mean, Share
+from jostle.report.intervals import Mean, Proportion
 
 
 def test_a_mean_has_students_interval_and_a_share_of_lone_tries_wilsons():
     values = [3, -4, 9, 12, 0, 7, 5]
     mean, wanted = Mean.of(values), stats.ttest_1samp(values, 0).confidence_interval()
     assert (mean.value - mean.margin, mean.value + mean.margin) == pytest.approx(wanted)
-    share = Share.of([[True]] * 70 + [[False]] * 30)
+    share = Proportion.of([[True]] * 70 + [[False]] * 30)
     wanted = stats.binomtest(70, 100).proportion_ci(method="wilson")
     assert (share.low, share.high) == pytest.approx(wanted)
 
@@ -34,5 +34,5 @@ def test_the_episodes_that_it_asks_for_are_enough_and_not_far_too_many():
 def test_a_share_allows_for_tries_that_go_together():
     rng = np.random.default_rng(0)
     nights = rng.random((200, 10, 20)) < rng.beta(1.4, 0.6, (200, 10, 1))
-    shares = [Share.of(each) for each in nights.tolist()]
+    shares = [Proportion.of(each) for each in nights.tolist()]
     assert np.mean([each.low < 0.7 < each.high for each in shares]) > 0.92

@@ -93,7 +93,7 @@ def test_users_text_shows_as_text(page):
     assert page.find_element("tag name", "h1").text == "<i>store"
     press(page, Keys.RIGHT)
     assert all(
-        SCRIPT in text(page, id) for id in ("answers", "needs", "faults", "about", "caption")
+        SCRIPT in text(page, id) for id in ("answers", "alerts", "faults", "about", "caption")
     )
     assert f"{SCRIPT}; again in 4 s" in text(page, "faults")
     assert not all_of(page, "b, i, [onerror]")

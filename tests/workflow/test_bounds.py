@@ -13,21 +13,21 @@ from jostle.workflow.cluster import ray_logs
 from jostle.workflow.config import load_config
 from jostle.workflow.loop.cell_schedule import CellSchedule, ending
 from jostle.workflow.supervisor import logs
-from jostle.workflow.supervisor.messages import End, Job, Line
+from jostle.workflow.supervisor.messages import End, Job, WatchdogLink
 
 
 def cell_schedule(job):
-    store, line = MagicMock(), Line(Mock(), job)
-    return CellSchedule(job, store, line, "robot"), line.report
+    store, link = MagicMock(), WatchdogLink(Mock(), job)
+    return CellSchedule(job, store, link, "robot"), link.status
 
 
 def test_waits_double_up_to_a_limit_and_only_a_whole_episode_starts_them_over(store):
-    schedule, report = cell_schedule(Job(store.path, load_config()))
+    schedule, status = cell_schedule(Job(store.path, load_config()))
     dark, idle = AttemptResult("cut short", CameraError("dark")), AttemptResult()
     for attempt in (*[dark] * 3, idle, dark, AttemptResult("whole"), *[dark] * 10):
         schedule.ended(attempt)
     waits = 1, 2, 4, 8, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300
-    faults = [(note.text, note.retry) for note in report.news if note.kind == "fault"]
+    faults = [(note.text, note.retry) for note in status.notes if note.kind == "fault"]
     assert faults == [("The robot: dark", f"again in {wait} s") for wait in waits]
     assert not schedule.restarts.is_ready and not schedule.given_up
     schedule.ended(dark)
@@ -73,8 +73,8 @@ def test_a_webhook_that_is_no_plain_web_address_is_refused_without_being_shown(u
 
 
 def test_a_robot_that_was_given_up_stays_so_under_a_new_coordinator_and_keeps_its_cause(store):
-    first, report = cell_schedule(job := Job(store.path, load_config()))
+    first, status = cell_schedule(job := Job(store.path, load_config()))
     first.ended(AttemptResult(error=ArmLost("gone")))
-    second, _ = cell_schedule(job := replace(job, restarted=True, given_up=report.given_up))
+    second, _ = cell_schedule(job := replace(job, restarted=True, given_up=status.given_up))
     assert second.seconds_of_work(wanted=True) is None
     assert ending(job, [second], {"stop"}, 0) == End("arm_lost", "gone")

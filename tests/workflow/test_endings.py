@@ -21,11 +21,11 @@ from tests.collector.persistent import SMALL
 from tests.helpers import BODY, contents
 from tests.workflow.runs import NAMESPACE, tracing
 
-LASTING = (*(f"collector.{each}" for each in SMALL), "run.first_wait_seconds=0.05")
+PERSISTENT = (*(f"collector.{each}" for each in SMALL), "run.first_wait_seconds=0.05")
 
 
 def collect(runs, *options, settings=(), **more):
-    return runs.start(*options, name="collect", settings=(*LASTING, *settings), **more)
+    return runs.start(*options, name="collect", settings=(*PERSISTENT, *settings), **more)
 
 
 def tips(runs):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from jostle.core.progress import silent
 from jostle.finetune.settings import FinetuneSettings
-from jostle.workflow.cluster.placement import Place, check_cluster
+from jostle.workflow.cluster.placement import Placement, check_cluster
 from jostle.workflow.cluster.ray_train import RayTrain
 from jostle.workflow.cluster.session import ray_session
 
@@ -26,7 +26,9 @@ def main(folder):
     with ray_session():
         place = check_cluster(settings, folder)
         found["auto takes gpus"] = place.gpus
-        Looking(Place(True, place.nodes))(SimpleNamespace(settings=settings, folder=folder), silent)
+        Looking(Placement(True, place.nodes))(
+            SimpleNamespace(settings=settings, folder=folder), silent
+        )
     found["workers"] = [json.loads(file.read_text()) for file in folder.glob("worker-*")]
     (folder / "found.json").write_text(json.dumps(found))
 

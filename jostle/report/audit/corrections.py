@@ -17,7 +17,7 @@ from jostle.report.audit.tool_files import Drawing, as_drawn, read_annotations, 
 from jostle.vision.masks import dilate, edges, overlaps, present
 
 _PREFIX = re.compile(r".*(-|__|[=/\\])")
-"""What Label Studio puts before a file's name: a code, or the rest of its URL."""
+"""Label Studio puts this before a file's name: a code, or the rest of its URL."""
 _SLIVERS = 2
 """More new ids than this that lie only along edges are the shades of a soft brush."""
 
@@ -27,15 +27,15 @@ class Correction:
     file: Path
     ids: LabelImage
     unchanged: bool
-    """Whether it is the draft, but for what a turn into polygons does to edges."""
+    """The masks are the draft's, but for what a conversion to polygons does to edges."""
     in_bulk: bool
-    """Whether it came in a file of many frames, which cannot say if anyone looked at this one."""
+    """A file of many frames cannot say whether anyone checked this one."""
 
 
 def corrections(
     folder: Path, drafts: dict[str, LabelImage], names: set[str]
 ) -> dict[str, Correction]:
-    """Of the frames that have `drafts`, among all the sample's `names`.
+    """Find the corrections of the frames that have `drafts`, among all the sample's `names`.
 
     What is outside `corrected/` counts only if it has been changed, or marked as checked.
     """
@@ -91,11 +91,11 @@ def _is_untouched(drawing: Drawing, draft: LabelImage) -> bool:
 
 
 def _alike(ids: LabelImage, other: LabelImage, rough: bool) -> bool:
-    """Whether they are the same masks, whatever their ids."""
+    """Return whether two label images hold the same masks, whatever their ids."""
     compared = ~dilate(edges(other), 1) if rough else np.ones(ids.shape, bool)
-    meetings = overlaps(ids[compared], other[compared]) > 0
-    one_to_one = max(meetings.sum(axis=0).max(), meetings.sum(axis=1).max()) <= 1
-    return bool(one_to_one and not meetings[0, 1:].any() and not meetings[1:, 0].any())
+    touching = overlaps(ids[compared], other[compared]) > 0
+    one_to_one = max(touching.sum(axis=0).max(), touching.sum(axis=1).max()) <= 1
+    return bool(one_to_one and not touching[0, 1:].any() and not touching[1:, 0].any())
 
 
 def _check_painting(given: Correction, draft: LabelImage) -> None:

@@ -11,18 +11,18 @@ from jostle.vision.masks import present
 from jostle.vision.polygons import editable_polygon
 
 LABELME = "labelme"
-"""The folder of labelme's files. It has no importer for other forms."""
+"""This folder holds labelme's files, since it has no importer for other forms."""
 CHECKED = "checked"
-"""The flag by which a person says, in labelme, that a frame is done."""
+"""By this flag a person says, in labelme, that a frame is done."""
 
 
 def polygons_of(ids: LabelImage) -> dict[int, Array]:
-    """For each id, the (N, 2) x and y of its corners, within the image."""
+    """Return for each id the (N, 2) x and y of its corners, within the image."""
     return {i: editable_polygon(ids == i).clip(0, ids.shape[::-1]) for i in present(ids)}
 
 
 def write_drafts(folder: Path, drafts: dict[str, LabelImage]) -> None:
-    """`draft/`, `draft.json` and `labelme/`, for the frames `images/NAME.png`.
+    """Write `draft/`, `draft.json` and `labelme/`, for the frames `images/NAME.png`.
 
     The COCO file suits Label Studio's importer, which fails on RLE, makes an object of each of an
     annotation's polygons, and makes one more of its `bbox`.

@@ -46,7 +46,7 @@ class Sampled(BaseModel):
     color: int
     """The frame's checksum."""
     version: int = Field(ge=1)
-    """Of the labels that were drafted."""
+    """This version of the labels was drafted."""
 
     def draft(self, store: Store) -> LabelImage:
         return _as_draft(store.read_labels(self.episode, self.version, [self.index]).ids[0])
@@ -61,7 +61,7 @@ def _as_draft(ids: LabelImage) -> LabelImage:
 
 
 def write(store: Store, folder: Path, frames: int, progress: Progress) -> dict[str, Sampled]:
-    """By the name of each frame's files. `folder` appears whole, and is never written again."""
+    """Write a sample, and return it by frame name. `folder` appears whole, and only once."""
     store.check_apart(folder, "work", *["audits"] * folder.name.isdecimal())
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: already there, and has no {MANIFEST}; give another --folder")
@@ -100,7 +100,7 @@ def read(folder: Path) -> dict[str, Sampled]:
 
 
 def _choose(store: Store, frames: int, seed: int) -> list[tuple[LabeledEpisode, int]]:
-    """At random, and from as many episodes as there are: one's frames are much alike.
+    """Choose frames at random, from as many episodes as there are: one's frames are much alike.
 
     Doubt plays no part, or the scores would not stand for the whole store.
     """
@@ -110,5 +110,5 @@ def _choose(store: Store, frames: int, seed: int) -> list[tuple[LabeledEpisode, 
         with skipping_damage():
             episode = LabeledEpisode.open(store, names[at])
             draws.append([(episode, int(index)) for index in rng.permutation(len(episode))])
-    in_turn = (each for turn in zip_longest(*draws) for each in turn if each is not None)
-    return list(islice(in_turn, frames))
+    interleaved = (each for row in zip_longest(*draws) for each in row if each is not None)
+    return list(islice(interleaved, frames))

@@ -20,7 +20,7 @@ from jostle.vision.metrics import Scores, mean_scores, score
 def audit(
     store: Store, folder: Path, sample: dict[str, Sampled], all_checked: bool, progress: Progress
 ) -> AuditRecord | None:
-    """None if no frame is done yet. The labels are the newest, whichever were drafted.
+    """Score the newest labels and each model, and keep the record. None if no frame is done.
 
     Untouched frames in a file of many count only if the person says that they are `all_checked`.
     """
@@ -67,13 +67,13 @@ def audit(
 
 
 def _by_episode(scores: list[Scores], episodes: list[str]) -> tuple[float, ...]:
-    """The mean summary of each episode's frames. `episodes` names each frame's."""
+    """Return the mean summary of each episode's frames. `episodes` names each frame's."""
     values, names = np.array([each.summary for each in scores]), np.array(episodes)
     return tuple(float(values[names == name].mean()) for name in np.unique(names))
 
 
 def _drafts(store: Store, folder: Path, sample: dict[str, Sampled]) -> dict[str, LabelImage]:
-    """Of the frames that are still in the store and intact, and have not been excluded."""
+    """Return the drafts of the frames that are still in the store, intact and not excluded."""
     drafts, wanted = {}, set(store.episodes()) - store.excluded()
     for name, frame in sample.items():
         with skipping_damage():
@@ -89,7 +89,7 @@ def _drafts(store: Store, folder: Path, sample: dict[str, Sampled]) -> dict[str,
 def _model_scores(
     store: Store, done: list[tuple[Sampled, LabelImage]], progress: Progress
 ) -> dict[str, list[Scores]]:
-    """Of each model that still has its weights."""
+    """Score each model that still has its weights."""
     from jostle.models.segmenter import NetworkSegmenter
 
     names = [m.name for m in store.models.records() if not store.models.is_discarded(m.name)]

@@ -21,7 +21,7 @@ from jostle.datasets import images
 from jostle.report.audit.drafts import CHECKED, polygons_of
 
 _MAX_OBJECTS = 255
-_LARGEST_JSON_BYTES = 200_000_000
+_MAX_JSON_BYTES = 200_000_000
 _Coordinate = Annotated[float, Field(gt=-20_000, lt=20_000)]
 
 
@@ -40,7 +40,7 @@ class _Image(BaseModel):
     file_name: str
     height: int | None
     width: int | None
-    """Label Studio leaves them out for an image that has no mask and that it cannot open."""
+    """Label Studio leaves the size out for an image that has no mask and that it cannot open."""
 
 
 class _Coco(BaseModel):
@@ -54,7 +54,7 @@ class _Shape(BaseModel):
     label: str = ""
     group_id: int | None = None
     mask: str | None = None
-    """Of the shape type `mask`: a PNG in base 64, whose top left corner is the first point."""
+    """The shape type `mask` has a PNG in base 64, whose top left corner is the first point."""
 
 
 class _Labelme(BaseModel):
@@ -72,13 +72,13 @@ class Drawing:
     name: str
     ids: LabelImage
     rough: bool = False
-    """Whether any was drawn as a polygon."""
+    """A drawing is rough if any mask was drawn as a polygon."""
     checked: bool = False
-    """Whether the file says that the person has looked at it."""
+    """A drawing is checked if its file says that the person has seen it."""
 
 
 def read_png(file: Path) -> LabelImage:
-    """Grey, palette, or a colour an object with black or nothing behind them."""
+    """Read masks that are grey, in a palette, or a colour an object on black or on nothing."""
     image = images.open_image(file)
     if image.format != "PNG":
         raise InputError(f"{file}: save masks as PNG; JPEG blurs their ids")
@@ -98,11 +98,11 @@ def read_png(file: Path) -> LabelImage:
 
 
 def read_annotations(file: Path) -> Iterator[Drawing]:
-    """COCO or labelme.
+    """Read the drawings of a COCO or labelme file.
 
     Tools list the images that nobody has opened too, so one with no mask is passed over.
     """
-    data = read_json(file, object, _LARGEST_JSON_BYTES)
+    data = read_json(file, object, _MAX_JSON_BYTES)
     if isinstance(data, dict) and "shapes" in data:
         return _from_labelme(validate(data, _Labelme, str(file)), file)
     if isinstance(data, dict) and "images" in data:
@@ -111,9 +111,9 @@ def read_annotations(file: Path) -> Iterator[Drawing]:
 
 
 def as_drawn(draft: LabelImage) -> LabelImage:
-    """What comes back of a draft's polygons if nobody touches them."""
+    """Return what comes back of a draft's polygons if nobody touches them."""
     polygons = ([each.ravel().tolist()] for each in polygons_of(draft).values())
-    return _painted((_decoded(each, draft.shape, "") for each in polygons), draft.shape)
+    return _rasterized((_decoded(each, draft.shape, "") for each in polygons), draft.shape)
 
 
 def _from_coco(coco: _Coco, file: Path) -> Iterator[Drawing]:
@@ -124,13 +124,13 @@ def _from_coco(coco: _Coco, file: Path) -> Iterator[Drawing]:
         given, where = objects[image.id], f"{file}: {image.file_name}"
         shape = image.height or 0, image.width or 0
         _check_extent(shape, len(given), where)
-        ids = _painted((_decoded(each, shape, where) for each in given), shape)
+        ids = _rasterized((_decoded(each, shape, where) for each in given), shape)
         rough = any(isinstance(each, list) for each in given)
         yield Drawing(PureWindowsPath(image.file_name).stem, ids, rough)
 
 
 def _from_labelme(given: _Labelme, file: Path) -> Iterator[Drawing]:
-    """As in labelme's own exports, shapes of one label and group are one object."""
+    """Read labelme's shapes. As in its exports, those of one label and group are one object."""
     objects = defaultdict(list)
     for at, each in enumerate(given.shapes):
         objects[at if each.group_id is None else (each.label, each.group_id)].append(each)
@@ -142,7 +142,9 @@ def _from_labelme(given: _Labelme, file: Path) -> Iterator[Drawing]:
     )
     if objects or checked:
         rough = any(each.shape_type != "mask" for each in given.shapes)
-        yield Drawing(PureWindowsPath(given.imagePath).stem, _painted(masks, shape), rough, checked)
+        yield Drawing(
+            PureWindowsPath(given.imagePath).stem, _rasterized(masks, shape), rough, checked
+        )
 
 
 def _filled(given: _Shape, shape: tuple[int, int], where: str) -> Mask:
@@ -179,12 +181,12 @@ def _check_extent(shape: tuple[int, int], objects: int, where: str) -> None:
         raise InputError(f"{where}: over {_MAX_OBJECTS} objects")
 
 
-def _painted(masks: Iterable[Mask], shape: tuple[int, int]) -> LabelImage:
-    """Where masks overlap the smaller wins, as when one is drawn on what it stands on."""
-    ids, claim = np.zeros(shape, np.uint16), np.full(shape, np.inf)
+def _rasterized(masks: Iterable[Mask], shape: tuple[int, int]) -> LabelImage:
+    """Merge masks. Where they overlap the smaller wins, as when one object stands on another."""
+    ids, winning_area = np.zeros(shape, np.uint16), np.full(shape, np.inf)
     for label, mask in enumerate(masks, start=1):
-        won = mask & (claim > (area := mask.sum()))
-        ids[won], claim[won] = label, area
+        won = mask & (winning_area > (area := mask.sum()))
+        ids[won], winning_area[won] = label, area
     return ids
 
 
@@ -200,7 +202,7 @@ def _decoded(given: _Runs | list[list[float]], shape: tuple[int, int], where: st
 
 
 def _runs_in(text: str) -> list[int]:
-    """Compressed RLE. pycocotools would fill what a short one leaves with any old memory."""
+    """Decode compressed RLE. pycocotools would fill what a short one leaves with old memory."""
     runs: list[int] = []
     value = bits = 0
     for code in (ord(character) - 48 for character in text):

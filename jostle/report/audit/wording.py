@@ -10,7 +10,7 @@ def extent(audit: AuditRecord) -> str:
 
 
 def rows(audit: AuditRecord) -> list[tuple[str, dict[str, float], str]]:
-    """The labels and each model: its name, its scores, and the interval of their summary."""
+    """Return the name, the scores and the summary's interval of the labels and of each model."""
     of_labels = audit.labels_by_episode
     scored = [
         ("labels, best guess", audit.labels, of_labels.get("labels", ())),
@@ -28,7 +28,7 @@ def _interval(by_episode: tuple[float, ...]) -> str:
 
 
 def caution(audit: AuditRecord) -> str:
-    """Empty if it has enough episodes for an interval."""
+    """Return a warning if the audit has too few episodes for an interval."""
     if audit.episodes >= MIN_EPISODES:
         return ""
     missing = counted(MIN_EPISODES - audit.episodes, "more held-out episode")

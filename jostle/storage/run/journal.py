@@ -11,9 +11,9 @@ from jostle.storage.run.control import Ending
 from jostle.storage.store import Store
 
 MAX_BYTES = 2_000_000
-"""In `journal`, and as many in `journal.1` before it."""
+"""`journal` holds this many bytes, and `journal.1` as many before it."""
 _ALIVE_EVERY_S = 300
-_LONGEST_TEXT = 1000
+_MAX_TEXT = 1000
 
 EventKind = Literal["began", "alive", "paused", "resumed", "fault", "problem", "notice", "ended"]
 """A `fault` was tried again, and a `problem` was given up. A `notice` stopped nothing."""
@@ -23,17 +23,17 @@ class Event(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     run: float
-    """When its run began."""
+    """A run is known by the time at which it began."""
     time: float
     kind: EventKind
     text: str = ""
     retry: str = ""
-    """How a fault was tried again, such as "again in 4 s". Its cause is in `text`."""
+    """This says how a fault was tried again, such as "again in 4 s". Its cause is in `text`."""
     cause: Ending | None = None
 
 
 class Journal:
-    """Only the holder of the run's lock writes. A write that fails does not hold up the robot."""
+    """The runs' events. Only the lock's holder writes, and a failed write holds nothing up."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._file = store, store.work / "journal"
@@ -44,7 +44,7 @@ class Journal:
         self.add("began")
 
     def still_alive(self) -> None:
-        """So that a run whose machine goes down has a last sign of life."""
+        """Add an event now and then, as a last sign of life if the machine goes down."""
         if time.monotonic() - self._written > _ALIVE_EVERY_S:
             self.add("alive")
 
@@ -52,7 +52,7 @@ class Journal:
         self, kind: EventKind, text: str = "", cause: Ending | None = None, retry: str = ""
     ) -> None:
         self._written = time.monotonic()
-        text = text[:_LONGEST_TEXT].encode(errors="backslashreplace").decode()
+        text = text[:_MAX_TEXT].encode(errors="backslashreplace").decode()
         event = Event(
             run=self._run, time=time.time(), kind=kind, text=text, retry=retry, cause=cause
         )
@@ -65,7 +65,7 @@ class Journal:
                 self._file.replace(self._file.with_suffix(".1"))
 
     def events(self) -> list[Event]:
-        """Oldest first."""
+        """Return the events that can be read, oldest first."""
         events = []
         for file in (self._file.with_suffix(".1"), self._file):
             with suppress(FileNotFoundError):

@@ -22,7 +22,7 @@ from jostle.workflow.cluster.gpus import hide_faulty_gpus
 from jostle.workflow.cluster.ray_logs import BOUNDS, trimming_logs
 
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-"""Without it Ray swaps 127.0.0.1 for the machine's own address, and listens everywhere."""
+"""Without this, Ray swaps 127.0.0.1 for the machine's own address, and listens everywhere."""
 SHARED_CORES = {
     # Idle threads sleep, where they would spin on a core that the robot needs.
     "OMP_WAIT_POLICY": "passive",
@@ -42,7 +42,7 @@ _JOB_START_S = 60
 
 
 def state_folder() -> Path:
-    """For this user and host; the user's home may be on several."""
+    """Return the folder of this user's state on this host. The user's home may be on several."""
     base = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
     folder = Path(base, "jostle", socket.gethostname()).absolute()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -50,7 +50,7 @@ def state_folder() -> Path:
 
 
 def token_path() -> Path:
-    """One token for all of the user's heads, so that a `ray job submit` line outlives its head."""
+    """Return the token file that a user's heads share, so that a submit line outlives its head."""
     path = state_folder() / "token"
     with FileLock(path.with_suffix(".lock")):
         if not path.exists() or not path.stat().st_size:
@@ -61,7 +61,7 @@ def token_path() -> Path:
 
 @contextmanager
 def with_token(path: Path, loopback: bool = True) -> Iterator[None]:
-    """The environment of a process that belongs to one of our clusters."""
+    """Set the environment of a process that belongs to one of our clusters."""
     settings = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(path)}
     settings |= {"RAY_USAGE_STATS_ENABLED": "0"} | (LOOPBACK_ONLY if loopback else {})
     with patch.dict(os.environ, settings):
@@ -71,7 +71,7 @@ def with_token(path: Path, loopback: bool = True) -> Iterator[None]:
 
 @contextmanager
 def private_ray(token: Path, loopback: bool = True) -> Iterator[Path]:
-    """The folder and environment in which to start a node. Ray must not be imported before.
+    """Yield the folder, and set the environment, for a new node. Ray must not be imported before.
 
     At the end, every process that was started meanwhile is ended.
     """
@@ -100,12 +100,12 @@ def private_ray(token: Path, loopback: bool = True) -> Iterator[Path]:
             with uninterrupted():
                 started = set(psutil.Process().children(recursive=True)) - others
                 ray.shutdown()
-                _end(started)
+                _kill_all(started)
 
 
 @contextmanager
 def local_head(jobs: bool, cpus: int = 0, listen: str | None = None) -> Iterator[Any]:
-    """Ray must not be imported before this is entered. Yields Ray's context.
+    """Start a head, and yield Ray's context. Ray must not be imported before this is entered.
 
     With `jobs` it has the dashboard, which is what takes `ray job submit`. With `listen`, an
     address of this machine, other nodes can join; then it offers just `cpus`.
@@ -115,7 +115,7 @@ def local_head(jobs: bool, cpus: int = 0, listen: str | None = None) -> Iterator
 
         context = ray.init(
             "local",
-            num_cpus=cpus if listen else max(usable_cores(), _MIN_CPUS, cpus),
+            num_cpus=cpus if listen else max(os.process_cpu_count(), _MIN_CPUS, cpus),
             include_dashboard=jobs,
             dashboard_host="127.0.0.1",
             object_store_memory=OBJECT_STORE_BYTES,
@@ -130,7 +130,7 @@ def local_head(jobs: bool, cpus: int = 0, listen: str | None = None) -> Iterator
 
 
 def remove_abandoned_folders() -> None:
-    """Those of this user's nodes that were killed."""
+    """Delete the temporary folders of this user's nodes that were killed."""
     for mark in Path("/tmp").glob(f"jostle-*/{_NO_CLOUD}"):
         folder = mark.parent
         with suppress(OSError, Timeout):
@@ -140,13 +140,9 @@ def remove_abandoned_folders() -> None:
                     shutil.rmtree(folder)
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """A second Ctrl-C must not leave half of Ray running."""
+    """Ignore Ctrl-C meanwhile, since a second one must not leave half of Ray running."""
     before = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         yield
@@ -154,8 +150,8 @@ def uninterrupted() -> Iterator[None]:
         signal.signal(signal.SIGINT, before)
 
 
-def _end(processes: set[psutil.Process]) -> None:
-    """`ray.shutdown` returns before busy workers have gone."""
+def _kill_all(processes: set[psutil.Process]) -> None:
+    """Kill the processes, since `ray.shutdown` returns before busy workers have gone."""
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.kill()

@@ -23,7 +23,6 @@ from jostle.workflow.cluster.head import (
     private_ray,
     state_folder,
     token_path,
-    usable_cores,
 )
 from jostle.workflow.cluster.submission import JobServer, job_server
 
@@ -32,23 +31,23 @@ _START_S, _STOP_S = 180, 60
 
 @dataclass(frozen=True)
 class NodePlan:
-    """With none of these, it is a head on loopback."""
+    """The options of `jostle cluster start`. With none, the node is a head on loopback."""
 
     listen: str | None = None
-    """The address by which the other nodes reach this machine."""
+    """The other nodes reach this machine by this address."""
     join: str | None = None
-    """The head's HOST:PORT."""
+    """The node joins the head at this HOST:PORT."""
     token: Path | None = None
-    """A copy of the head's, for a node that joins it."""
+    """A node that joins a head needs this copy of the head's token."""
     cpus: int | None = None
 
 
 @dataclass(frozen=True)
-class Head:
+class Node:
     pid: int
     address: str
     jobs: JobServer | None
-    """None on a node that has joined another's."""
+    """The job server is None on a node that has joined another's head."""
     plan: NodePlan = NodePlan()
 
     @property
@@ -56,19 +55,19 @@ class Head:
         return self.plan.token or token_path()
 
 
-def running() -> Head | None:
-    """Its process holds a lock for as long as it lives, so a stale record is never believed."""
+def running() -> Node | None:
+    """Return the live node. Its process holds a lock, so a stale record is never believed."""
     folder = state_folder()
     with suppress(Timeout), FileLock(folder / "head.lock", timeout=0):
         (folder / "head.json").unlink(missing_ok=True)
     try:
-        return read_json(folder / "head.json", Head)
+        return read_json(folder / "head.json", Node)
     except InputError:
         return None
 
 
-def start(plan: NodePlan) -> tuple[Head, bool]:
-    """This machine's node, and whether it had to be started."""
+def start(plan: NodePlan) -> tuple[Node, bool]:
+    """Return this machine's node, and whether it had to be started."""
     folder = state_folder()
     with FileLock(folder / "starting.lock"):
         if head := running():
@@ -100,7 +99,7 @@ def start(plan: NodePlan) -> tuple[Head, bool]:
 
 
 def stop() -> bool:
-    """End the node and its jobs, and nothing else. False if there was none."""
+    """End the node and its jobs, and nothing else. Return False if there was none."""
     if (head := running()) is None:
         return False
     (state_folder() / "head.stopped").touch()
@@ -114,7 +113,7 @@ def stop() -> bool:
 
 
 def was_stopped() -> bool:
-    """On purpose, so that a run must not go on without it."""
+    """Return whether the node was stopped on purpose, so that a run must not go on without it."""
     return (state_folder() / "head.stopped").exists()
 
 
@@ -133,7 +132,7 @@ def _check(plan: NodePlan) -> None:
 
 
 def _serve(folder: Path, plan: NodePlan) -> None:
-    cpus = usable_cores() if plan.cpus is None else plan.cpus
+    cpus = os.process_cpu_count() if plan.cpus is None else plan.cpus
     with FileLock(folder / "head.lock"):
         if plan.join and plan.token:
             with private_ray(plan.token, loopback=False) as home:
@@ -147,19 +146,20 @@ def _serve(folder: Path, plan: NodePlan) -> None:
                     temp_dir=str(home),
                 )
                 node.Node(parameters, head=False, shutdown_at_exit=False)
-                _stand(folder, Head(os.getpid(), plan.join, None, plan))
+                _stay_up(folder, Node(os.getpid(), plan.join, None, plan))
         else:
             with local_head(True, cpus, plan.listen) as context:
                 import ray
 
                 jobs = job_server(context.dashboard_url, sys.executable)
-                _stand(folder, Head(os.getpid(), ray.get_runtime_context().gcs_address, jobs, plan))
+                address = ray.get_runtime_context().gcs_address
+                _stay_up(folder, Node(os.getpid(), address, jobs, plan))
 
 
-def _stand(folder: Path, head: Head) -> None:
-    """Until it is stopped. A node that has lost one of its two servers must not look like one."""
+def _stay_up(folder: Path, head: Node) -> None:
+    """Publish the node's record until it is stopped, or has lost one of its two servers."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    write_whole(folder / "head.json", TypeAdapter(Head).dump_json(head))
+    write_whole(folder / "head.json", TypeAdapter(Node).dump_json(head))
     vital = [
         each for each in psutil.Process().children() if each.name() in ("gcs_server", "raylet")
     ]

@@ -1,10 +1,10 @@
-"""Does the cluster have what training asks for? Ray itself would wait for ever."""
+"""Place work on nodes, and refuse what the cluster lacks. Ray itself would wait for ever."""
 
 import logging
 import socket
 import tempfile
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,18 +12,19 @@ from typing import Any
 from jostle.core.errors import InputError
 from jostle.core.wording import counted
 from jostle.finetune.settings import TrainingSettings
-from jostle.workflow.cluster.gpus import gpu_faults
+from jostle.workflow.cluster.gpus import PROBE_S, first_gpu_fault
 
 _ANSWER_S, _RELEASE_S = 60, 10
+_working: set[str] = set()
+"""These nodes' GPUs have all been seen to work."""
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where training can run."""
+class Placement:
+    """The ids of the nodes on which training can run, and whether it uses their GPUs."""
 
     gpus: bool
     nodes: tuple[str, ...]
-    """Their ids."""
 
 
 def live_nodes() -> dict[str, dict[str, Any]]:
@@ -32,8 +33,16 @@ def live_nodes() -> dict[str, dict[str, Any]]:
     return {node["NodeID"]: node for node in ray.nodes() if node["Alive"]}
 
 
+def run_on(node_id: str, function: Callable[..., object], *arguments: object) -> Any:
+    """Submit a task that reserves nothing, and that fails if its node is gone."""
+    import ray
+
+    pinned = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(node_id, soft=False)
+    return ray.remote(num_cpus=0, scheduling_strategy=pinned)(function).remote(*arguments)
+
+
 def node_of(host: str | None) -> str:
-    """The id of the node with this name or address, or else of this process's own."""
+    """Return the id of the node with this name or address, or else of this process's own."""
     import ray
 
     if host is None:
@@ -48,10 +57,12 @@ def node_of(host: str | None) -> str:
     return str(names[host.lower()])
 
 
-def check_cluster(settings: TrainingSettings, folder: Path, robots: Collection[str] = ()) -> Place:
-    """Every node that could train must see `folder`. Those of `robots` are the last resort."""
+def check_cluster(
+    settings: TrainingSettings, folder: Path, robots: Collection[str] = ()
+) -> Placement:
+    """Place training on nodes that all see `folder`. Those of `robots` are the last resort."""
     nodes = list(live_nodes().values())
-    faults = {} if settings.device == "cpu" else gpu_faults(nodes)
+    faults = {} if settings.device == "cpu" else _gpu_faults(nodes)
 
     def count(some: list[dict[str, Any]], kind: str) -> int:
         sound = (node for node in some if kind == "CPU" or node["NodeID"] not in faults)
@@ -71,11 +82,31 @@ def check_cluster(settings: TrainingSettings, folder: Path, robots: Collection[s
     check_seen(folder, able)
     others = [node for node in able if node["NodeID"] not in robots]
     chosen = others if count(others, kind) >= settings.workers else able
-    return Place(kind == "GPU", tuple(node["NodeID"] for node in chosen))
+    return Placement(kind == "GPU", tuple(node["NodeID"] for node in chosen))
 
 
-def gpus_are_free(settings: TrainingSettings, place: Place) -> bool:
-    """An error if they are not, and the settings insist. The last job gets time to free them."""
+def _gpu_faults(nodes: list[dict[str, Any]]) -> dict[str, str]:
+    """Return, by id, the nodes on which Ray might hand out a GPU that does not work, and why."""
+    import ray
+
+    unknown = [node for node in nodes if node["NodeID"] not in _working]
+    hosts = {n["NodeID"]: n["NodeManagerHostname"] for n in unknown if n["Resources"].get("GPU")}
+    # Ray shows every GPU to a task that asks for none.
+    answers, faults = {name: run_on(name, first_gpu_fault) for name in hosts}, {}
+    for name, host in hosts.items():
+        try:
+            fault = ray.get(answers[name], timeout=2 * PROBE_S)
+        except ray.exceptions.RayError as error:
+            fault = f"it did not answer ({type(error).__name__})"
+        if fault:
+            faults[name] = f"CUDA does not start on {host}: {fault}"
+        else:
+            _working.add(name)
+    return faults
+
+
+def gpus_are_free(settings: TrainingSettings, place: Placement) -> bool:
+    """Wait briefly for the last job's GPUs. Raise if they stay taken and the settings insist."""
     from ray._private.state import available_resources_per_node
 
     def count() -> int:
@@ -98,17 +129,14 @@ def gpus_are_free(settings: TrainingSettings, place: Place) -> bool:
 
 
 def check_seen(folder: Path, nodes: list[dict[str, Any]]) -> None:
-    """By a file made just now: another node may have another folder of the same name."""
+    """Raise unless each node sees a new file in `folder`: it may have a folder of that name."""
     import ray
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    def look(path: str) -> str | None:
+    def name_if_blind(path: str) -> str | None:
         return None if Path(path).exists() else socket.gethostname()
 
-    task = ray.remote(num_cpus=0)(look)
     with tempfile.NamedTemporaryFile(prefix=".seen-", dir=folder) as mark:
-        places = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes)
-        asked = [task.options(scheduling_strategy=place).remote(mark.name) for place in places]
+        asked = [run_on(node["NodeID"], name_if_blind, mark.name) for node in nodes]
         try:
             blind = sorted(filter(None, ray.get(asked, timeout=_ANSWER_S)))
         except ray.exceptions.RayError as error:

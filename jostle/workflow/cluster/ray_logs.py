@@ -19,7 +19,7 @@ _EVERY_S = 60
 
 @contextmanager
 def trimming_logs(home: Path) -> Iterator[None]:
-    """Rotation bounds each file, but every new worker has files of its own."""
+    """Trim the logs each minute. Rotation bounds each file, but each new worker has its own."""
     done = threading.Event()
 
     def keep_trimming() -> None:

@@ -19,8 +19,8 @@ from jostle.core.progress import Progress, silent
 from jostle.finetune.settings import TrainingSettings
 from jostle.finetune.task import Launcher, TrainingTask
 from jostle.storage.commit import write_whole
-from jostle.workflow.cluster.head import SHARED_CORES, usable_cores
-from jostle.workflow.cluster.placement import Place, check_cluster, gpus_are_free
+from jostle.workflow.cluster.head import SHARED_CORES
+from jostle.workflow.cluster.placement import Placement, check_cluster, gpus_are_free
 from jostle.workflow.cluster.progress_file import last_report, reporter
 from jostle.workflow.cluster.session import in_ray_job, ray_session
 
@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 
 _RESTARTS = 2
 """After a worker dies, all start again from the checkpoint, this many times."""
-_WAITS = 4
-"""Further minutes that workers get to start. Ray's default is for ever."""
+_START_MINUTES = 4
+"""Workers get this many further minutes to start. Ray's default is for ever."""
 _REFUSALS = {kind.__name__: kind for kind in (OutOfMemory, TrainingDiverged)}
 
 
@@ -38,15 +38,13 @@ _REFUSALS = {kind.__name__: kind for kind in (OutOfMemory, TrainingDiverged)}
 def launcher(
     settings: TrainingSettings, folder: Path, robots: Collection[str] = ()
 ) -> Iterator[Launcher]:
-    """Ray Train, under `ray job submit` or with several workers; otherwise this process."""
+    """Yield Ray Train under `ray job submit` or with several workers, or else train in-process."""
+    if settings.device == "cpu":
+        hide_gpus()
     if in_ray_job() or settings.workers > 1:
         with ray_session(cpus=settings.workers):
-            if settings.device == "cpu":
-                hide_gpus()
             yield RayTrain(check_cluster(settings, folder, robots))
     else:
-        if settings.device == "cpu":
-            hide_gpus()
         from jostle.finetune.engine.worker import chosen_device, work
 
         chosen_device(settings.device)
@@ -54,15 +52,24 @@ def launcher(
 
 
 def hide_gpus() -> None:
-    """From this process. Ray shows them even to work that asked for none."""
+    """Hide all GPUs from this process. Ray shows them even to work that asked for none."""
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+def limit_threads(count: int) -> None:
+    """Give PyTorch this many threads, or at least one, and OpenCV one."""
+    import cv2
+    import torch
+
+    cv2.setNumThreads(1)
+    torch.set_num_threads(max(count, 1))
 
 
 @dataclass(frozen=True)
 class RayTrain:
-    """A `Launcher`, for a process that has joined a cluster."""
+    """A `Launcher` that trains on the cluster that this process has joined."""
 
-    place: Place
+    place: Placement
     cores_to_leave: int = 0
 
     def __call__(self, task: TrainingTask, progress: Progress) -> None:
@@ -78,6 +85,7 @@ class RayTrain:
         refusal, reports = task.folder / "refusal", task.folder / "progress"
         refusal.unlink(missing_ok=True)
         reporter(reports)("starting the workers", 0)
+        failures = FailureConfig(max_failures=_RESTARTS, controller_failure_limit=_START_MINUTES)
         # Not TorchTrainer: its workers meet at a socket that listens on every interface.
         trainer = DataParallelTrainer(
             lambda: self._work(task, gpus, refusal, reports),
@@ -90,9 +98,7 @@ class RayTrain:
             run_config=RunConfig(  # type: ignore[arg-type]
                 name=uuid.uuid4().hex,
                 storage_path=str(task.folder / "ray"),
-                failure_config=FailureConfig(
-                    max_failures=_RESTARTS, controller_failure_limit=_WAITS
-                ),
+                failure_config=failures,
                 worker_runtime_env={"env_vars": SHARED_CORES},
             ),
         )
@@ -127,7 +133,6 @@ class RayTrain:
             return  # Ray has started the workers again after it.
         if not gpus:
             hide_gpus()
-        import cv2
         import torch
         from ray.train import get_context
 
@@ -137,9 +142,8 @@ class RayTrain:
         context = get_context()
         if gpu := (torch.device("cuda", own_gpu()) if gpus else None):
             torch.cuda.set_device(gpu)
-        cores = (usable_cores() - self.cores_to_leave) // context.get_local_world_size()
-        cv2.setNumThreads(1)
-        torch.set_num_threads(max(cores, 1))
+        cores = (os.process_cpu_count() - self.cores_to_leave) // context.get_local_world_size()
+        limit_threads(cores)
         if context.get_world_size() > 1:
             _rendezvous(task.folder, context.get_world_rank(), context.get_world_size(), gpu)
         try:
@@ -157,7 +161,7 @@ class RayTrain:
 
 
 def _rendezvous(folder: Path, rank: int, size: int, gpu: torch.device | None) -> None:
-    """Through a file, and then over the one interface that Ray itself uses on this node."""
+    """Join the process group through a file, over the one interface that Ray uses on this node."""
     import ray
     import torch
     from ray.train.collective import broadcast_from_rank_zero
@@ -167,7 +171,7 @@ def _rendezvous(folder: Path, rank: int, size: int, gpu: torch.device | None) ->
         if any(link.family == socket.AF_INET and link.address == address for link in links):
             os.environ.setdefault("GLOO_SOCKET_IFNAME", name)
             os.environ.setdefault("NCCL_SOCKET_IFNAME", name)
-    file = folder / broadcast_from_rank_zero(f"meeting-{uuid.uuid4().hex}")
+    file = folder / broadcast_from_rank_zero(f"rendezvous-{uuid.uuid4().hex}")
     store = torch.distributed.FileStore(str(file), size)
     torch.distributed.init_process_group(
         "nccl" if gpu else "gloo", store=store, rank=rank, world_size=size, device_id=gpu

@@ -27,9 +27,9 @@ class Cluster:
     jobs: JobServer | None
     outlives_us: bool
     raylet: psutil.Process | None
-    """This node's. Without it no work can start, and Ray takes half a minute to notice."""
-    is_standing: bool = False
-    """Whether it is the node of `jostle cluster start`."""
+    """Without this node's raylet no work can start, and Ray takes half a minute to notice."""
+    is_persistent: bool = False
+    """A persistent cluster is the one of `jostle cluster start`."""
 
     def check_alive(self) -> None:
         if self.raylet and (not self.raylet.is_running() or self.raylet.status() == "zombie"):
@@ -42,7 +42,7 @@ def in_ray_job() -> bool:
 
 @contextmanager
 def ray_session(jobs: bool = False, cpus: int = 0) -> Iterator[Cluster]:
-    """Ray must not be imported before this is entered.
+    """Join or start a cluster. Ray must not be imported before this is entered.
 
     `jobs` asks where `ray job submit` is taken. A Ray of our own gets at least `cpus`.
     """
@@ -54,9 +54,8 @@ def ray_session(jobs: bool = False, cpus: int = 0) -> Iterator[Cluster]:
     elif not address and (head := persistent_node.running()):
         own = head.plan.listen
         with with_token(head.token, not own), _joined(head.address, own) as context:
-            yield Cluster(
-                "the Ray of `jostle cluster start`", head.jobs, True, _raylet(context), True
-            )
+            description = "the Ray of `jostle cluster start`"
+            yield Cluster(description, head.jobs, True, _raylet(context), is_persistent=True)
     else:
         with local_head(jobs, cpus) as context:
             server = job_server(context.dashboard_url, sys.executable)
@@ -88,7 +87,7 @@ def _joined(address: str, own: str | None = None) -> Iterator[Any]:
 
 
 def _raylet(context: Any) -> psutil.Process | None:
-    """None if it is in another container."""
+    """Return this node's raylet process, or None if it is in another container."""
     option = f"--raylet_socket_name={context.address_info['raylet_socket_name']}"
     processes = psutil.process_iter(["cmdline"])
     return next((each for each in processes if option in (each.info["cmdline"] or ())), None)
@@ -102,7 +101,7 @@ def _heads_python() -> str:
 
 
 def check_reachable(address: str, source: str) -> str:
-    """Ray itself would keep trying for minutes. Returns the host."""
+    """Return the host, or raise if nothing answers there. Ray itself would try for minutes."""
     try:
         parts = urlsplit(f"//{address}")
         if "://" in address or not parts.hostname or not parts.port:

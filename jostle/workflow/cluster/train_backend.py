@@ -19,5 +19,5 @@ class SharedGpus(BackendConfig):
 
 
 def own_gpu() -> int:
-    """The index, among the GPUs that this worker sees, of the one that Ray gave it."""
+    """Return the index, among the GPUs that this worker sees, of the one that Ray gave it."""
     return os.environ["CUDA_VISIBLE_DEVICES"].split(",").index(str(ray.get_gpu_ids()[0]))

@@ -9,15 +9,15 @@ from jostle.workflow.cluster.placement import check_cluster
 from jostle.workflow.cluster.ray_train import RayTrain
 from jostle.workflow.loop import workers
 from jostle.workflow.loop.tasks import RayTask
-from jostle.workflow.supervisor.messages import Job, Line
+from jostle.workflow.supervisor.messages import Job, WatchdogLink
 from jostle.workflow.supervisor.restart_policy import FINETUNE_RETRIES, RestartPolicy
 
-_FEWEST_USUAL_CROPS = {"small": 6, "paper": 4}
+_MIN_DEFAULT_CROPS = {"small": 6, "paper": 4}
 
 
 class FinetuneScheduler:
-    def __init__(self, job: Job, store: Store, line: Line) -> None:
-        self._config, self._store, self._line = job.config, store, line
+    def __init__(self, job: Job, store: Store, link: WatchdogLink) -> None:
+        self._config, self._store, self._link = job.config, store, link
         self._settings = job.config.finetune
         self._restarts = RestartPolicy(FINETUNE_RETRIES, job.config.run.first_wait_seconds)
         self._trained_at = store.models.records()[-1].labeled_episodes
@@ -29,7 +29,7 @@ class FinetuneScheduler:
         return new >= self._config.run.finetune_every and all(labeled_by_split(self._store))
 
     def start(self, labeled: int, robots: frozenset[str], cores_to_leave: int) -> None:
-        """On other nodes than the robots', if those have what it needs."""
+        """Start fine-tuning, on other nodes than the robots' if those have what it needs."""
         import ray
 
         if not self._restarts.is_ready:
@@ -49,7 +49,7 @@ class FinetuneScheduler:
             label_selector={"ray.io/node-id": place.nodes[0]},
         )(workers.finetune)
         self.task.ref = remote.remote(self._store.path, self._settings, launch, self.task.file)
-        self._line.note(f"Fine-tuning, with {labeled} labelled episodes")
+        self._link.note(f"Fine-tuning, with {labeled} labelled episodes")
         return None
 
     def poll(self) -> None:
@@ -62,21 +62,18 @@ class FinetuneScheduler:
         except JostleError as error:
             self.cancel()
             # It may have died after its model was committed.
-            self._trained_at = max(
-                self._trained_at, self._store.models.records()[-1].labeled_episodes
-            )
+            newest = self._store.models.records()[-1]
+            self._trained_at = max(self._trained_at, newest.labeled_episodes)
             self._failed(error)
         else:
             self.task = None
             self._begin_afresh()
-            self._line.note(self._store.models.record(name).outcome)
+            self._link.note(self._store.models.record(name).outcome)
 
     def cancel(self) -> None:
-        """The next start goes on from its checkpoint."""
-        import ray
-
+        """Cancel the job. The next start goes on from its checkpoint."""
         if self.task:
-            ray.cancel(self.task.ref, force=True)
+            self.task.cancel()
         self.task = None
 
     def _failed(self, error: JostleError) -> None:
@@ -84,13 +81,13 @@ class FinetuneScheduler:
             retry = self._restarts.failed(error)
         except RetriesSpent:
             self._begin_afresh()
-            self._line.note(f"Fine-tuning failed, and waits for more episodes: {error}", "problem")
+            self._link.note(f"Fine-tuning failed, and waits for more episodes: {error}", "problem")
         else:
             size = read_segmenter_config(self._store.models.usable()[1]).size
             change = _remedy(error, self._settings, size)
             self._settings = self._settings.model_copy(update=change)
             how = "".join(f", with {key} {value:g}" for key, value in change.items())
-            self._line.note(f"Fine-tuning: {error}", "fault", retry + how)
+            self._link.note(f"Fine-tuning: {error}", "fault", retry + how)
 
     def _begin_afresh(self) -> None:
         self._trained_at, self._settings = self._labeled, self._config.finetune
@@ -101,6 +98,6 @@ def _remedy(error: JostleError, settings: FinetuneSettings, size: Size) -> dict[
     if isinstance(error, TrainingDiverged):
         return {"learning_rate": settings.rate(size) / 4}
     if isinstance(error, OutOfMemory):
-        crops = settings.crops or _FEWEST_USUAL_CROPS[size]
+        crops = settings.crops or _MIN_DEFAULT_CROPS[size]
         return {"crops": -(-crops // 2), "most_frames": -(-settings.most_frames // 2)}
     return {}

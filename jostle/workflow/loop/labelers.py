@@ -10,27 +10,27 @@ from jostle.storage.screening import announce
 from jostle.storage.store import Store, skipping_damage
 from jostle.workflow.loop import workers
 from jostle.workflow.loop.tasks import WAITING, RayTask, TaskLost
-from jostle.workflow.supervisor.messages import Job, Line
+from jostle.workflow.supervisor.messages import Job, WatchdogLink
 from jostle.workflow.supervisor.restart_policy import RestartPolicy
 
 _CRASHES, _LOSSES = 3, 9
-"""That set an episode aside. It may be what takes a node down, but is less likely to be."""
+"""This many quarantine an episode. It may be what takes a node down, but is less likely to be."""
 _STUCK_AFTER = 8
 _EPISODES_A_PROCESS = 100
 
 
 class Backlog:
-    """The store's episodes, as far as a run must know them."""
+    """The store's episodes, as far as a run must know them: which are labelled, and which wait."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self.known: set[str] = set(quarantined_episodes(store))
         self.waiting: deque[str] = deque()
         self.labeled = 0
-        self.look()
+        self.rescan()
 
-    def look(self) -> None:
-        """For any that were imported, or committed by a collector that then died."""
+    def rescan(self) -> None:
+        """Add any episodes that were imported, or committed by a collector that then died."""
         for name in self._store.episodes():
             self.add(name)
 
@@ -44,10 +44,10 @@ class Backlog:
 
 
 class Labelers:
-    def __init__(self, job: Job, store: Store, line: Line, backlog: Backlog) -> None:
+    def __init__(self, job: Job, store: Store, link: WatchdogLink, backlog: Backlog) -> None:
         import ray
 
-        self._config, self._store, self._line, self._backlog = job.config, store, line, backlog
+        self._config, self._store, self._link, self._backlog = job.config, store, link, backlog
         self._running: dict[int, tuple[str, RayTask]] = {}
         self._blame: Counter[str] = Counter()
         # For the whole queue, so that a fault that is no episode's does not run through them all.
@@ -56,7 +56,7 @@ class Labelers:
             num_cpus=1, max_retries=0, max_calls=_EPISODES_A_PROCESS, scheduling_strategy="SPREAD"
         )(workers.label)
         self.is_stuck = False
-        """Whether it is not worth waiting for."""
+        """Labelling that is stuck is not worth waiting for."""
 
     @property
     def is_busy(self) -> bool:
@@ -72,10 +72,8 @@ class Labelers:
                 self._start(slot, self._backlog.waiting.popleft())
 
     def cancel(self) -> None:
-        import ray
-
         for _, task in self._running.values():
-            ray.cancel(task.ref, force=True)
+            task.cancel()
 
     def _start(self, slot: int, name: str) -> None:
         run = self._config.run
@@ -90,20 +88,18 @@ class Labelers:
         return None
 
     def _ended(self, name: str, task: RayTask) -> None:
-        import ray
-
         try:
             task.result()
         except Halt:
             raise
         except JostleError as error:
-            ray.cancel(task.ref, force=True)
+            task.cancel()
             if not self._store.label_versions(name):
                 started = task.activity[0] != WAITING or not isinstance(error, TaskLost)
                 return self._failed(name, error, started)
         with skipping_damage():
             fault = self._store.labels_record(name).fault
-            announce(name, fault, partial(self._line.note, kind="problem"))
+            announce(name, fault, partial(self._link.note, kind="problem"))
         self.is_stuck = False
         self._restarts.succeeded()
         self._backlog.labeled += 1
@@ -115,7 +111,7 @@ class Labelers:
         self._blame[name] += started * (1 if isinstance(error, TaskLost) else _LOSSES // _CRASHES)
         if self._blame[name] < _LOSSES:
             self._backlog.waiting.append(name)
-            self._line.note(f"Labelling {name}: {error}", "fault", "it goes back in the queue")
+            self._link.note(f"Labelling {name}: {error}", "fault", "it goes back in the queue")
         else:
             quarantine(self._store, name, str(error))
-            self._line.note(f"{name} is set aside, unlabelled: {error}", "problem")
+            self._link.note(f"{name} is set aside, unlabelled: {error}", "problem")

@@ -14,15 +14,15 @@ from jostle.workflow.loop.cell_schedule import ending
 from jostle.workflow.loop.finetuning import FinetuneScheduler
 from jostle.workflow.loop.labelers import Backlog, Labelers
 from jostle.workflow.loop.robots import Robot
-from jostle.workflow.supervisor.messages import End, Job, Line
+from jostle.workflow.supervisor.messages import End, Job, WatchdogLink
 
 _TICK_S = 0.25
 _NODES_EVERY_S, _EPISODES_EVERY_S = 3, 30
 _LAST_LABELS_S = 60
-"""What labelling still gets in a run that is cut short."""
+"""Labelling still gets this long in a run that is cut short."""
 
 
-def run(job: Job, store: Store, line: Line) -> End:
+def run(job: Job, store: Store, link: WatchdogLink) -> End:
     """Collect, label and fine-tune at once.
 
     With enough episodes, it finishes the labelling and any fine-tuning that is due. When the time
@@ -32,20 +32,20 @@ def run(job: Job, store: Store, line: Line) -> End:
     check_parts(config.labeling)  # Better to fail now than in every task of the night.
     with ray_session(job.takes_jobs, config.run.labelers + config.finetune.workers) as cluster:
         saved = store.save_config(config.as_yaml())
-        loop = _Loop(job, store, line)
-        line.note(f"Running on {cluster.description}")
+        loop = _Loop(job, store, link)
+        link.note(f"Running on {cluster.description}")
         if job.takes_jobs and cluster.jobs:
-            submit = cluster.jobs.line(store.path, saved)
-            line.note(f"To fine-tune from another shell:\n{submit}")
+            submit = cluster.jobs.submit_command(store.path, saved)
+            link.note(f"To fine-tune from another shell:\n{submit}")
             after = "" if cluster.outlives_us else " `jostle cluster start`, then"
-            line.report.advice = f"To fine-tune now:{after}\n{submit}"
+            link.status.advice = f"To fine-tune now:{after}\n{submit}"
         return loop.run(cluster)
 
 
 class _Loop:
-    def __init__(self, job: Job, store: Store, line: Line) -> None:
-        self._job, self._store, self._line, self._control = job, store, line, RunControl(store)
-        self._robots = [Robot(job, store, line, index) for index in range(job.config.run.cells)]
+    def __init__(self, job: Job, store: Store, link: WatchdogLink) -> None:
+        self._job, self._store, self._link, self._control = job, store, link, RunControl(store)
+        self._robots = [Robot(job, store, link, index) for index in range(job.config.run.cells)]
         self._nodes = live_nodes()
         if not job.restarted:  # Later, the robot goes on with whatever is left of the cluster.
             check_cluster(job.config.finetune, store.work)
@@ -53,16 +53,16 @@ class _Loop:
             used = [n for i, n in self._nodes.items() if i in robots or n["Resources"].get("CPU")]
             check_seen(store.work, used)
         self._backlog = Backlog(store)
-        self._labelers = Labelers(job, store, line, self._backlog)
-        self._trainer = FinetuneScheduler(job, store, line)
+        self._labelers = Labelers(job, store, link, self._backlog)
+        self._finetuning = FinetuneScheduler(job, store, link)
         self._last_labels = math.inf
-        self._looked = self._surveyed = time.monotonic()
+        self._episodes_scanned = self._nodes_scanned = time.monotonic()
 
     def run(self, cluster: Cluster) -> End:
         import ray
 
-        report = self._line.report
-        report.on_persistent_node = cluster.is_standing
+        status = self._link.status
+        status.on_persistent_node = cluster.is_persistent
         while True:
             cluster.check_alive()
             orders = self._control.orders()
@@ -70,93 +70,93 @@ class _Loop:
                 busy = self._step(orders)
             except Halt as error:
                 # The other robots stop too, and get to keep their frames.
-                report.halt, busy = report.halt or error, True
-                self._line.send()
+                status.halt, busy = status.halt or error, True
+                self._link.send()
                 self._control.give("halt" if isinstance(error, UserStop) else "stop")
-            self._report(orders)
+            self._send_status(orders)
             if not busy:
                 break
-            if turns := [robot.task.ref for robot in self._robots if robot.task]:
-                ray.wait(turns, timeout=_TICK_S)
+            if attempts := [robot.task.ref for robot in self._robots if robot.task]:
+                ray.wait(attempts, timeout=_TICK_S)
             else:
                 time.sleep(_TICK_S)
-        self._trainer.cancel()
+        self._finetuning.cancel()
         self._labelers.cancel()
-        if report.halt:
-            raise report.halt
-        shifts = [robot.shift for robot in self._robots]
-        return ending(self._job, shifts, orders, len(self._backlog.known))
+        if status.halt:
+            raise status.halt
+        schedules = [robot.schedule for robot in self._robots]
+        return ending(self._job, schedules, orders, len(self._backlog.known))
 
     @property
     def _robot_nodes(self) -> frozenset[str]:
         return frozenset(robot.node for robot in self._robots)
 
     def _step(self, orders: set[str]) -> bool:
-        """False when nothing is left to wait for. The robots come first, so that none waits."""
+        """Poll everything, robots first so that none waits. Return False when all work is over."""
         for robot in self._robots:
-            if turn := robot.poll():
-                if turn.name:
-                    self._backlog.add(turn.name)
-                if turn.error:
-                    self._backlog.look()
-                robot.shift.ended(turn)
-        if self._line.report.halt or "halt" in orders:
+            if attempt := robot.poll():
+                if attempt.name:
+                    self._backlog.add(attempt.name)
+                if attempt.error:
+                    self._backlog.rescan()
+                robot.schedule.ended(attempt)
+        if self._link.status.halt or "halt" in orders:
             return any(robot.task for robot in self._robots)
         check_free_space(self._store.path, self._job.config.run.keep_free_gb)
         collecting = self._keep_robots_going(orders)
-        self._look_around()
+        self._rescan()
         self._labelers.poll()
-        cut_short = "stop" in orders or all(robot.shift.given_up for robot in self._robots)
+        cut_short = "stop" in orders or all(robot.schedule.given_up for robot in self._robots)
         training = self._keep_training(not cut_short and self._job.seconds_left > 0, collecting)
         if cut_short and not collecting:
             self._last_labels = min(self._last_labels, time.monotonic() + _LAST_LABELS_S)
         labeling = self._labelers.is_busy
         if labeling and self._labelers.is_stuck and not (collecting or training):
-            self._line.note("Labelling keeps failing; `jostle label` does the rest", "problem")
+            self._link.note("Labelling keeps failing; `jostle label` does the rest", "problem")
             return False
         return collecting or training or (labeling and time.monotonic() < self._last_labels)
 
     def _keep_robots_going(self, orders: set[str]) -> bool:
-        """Whether any has work, now or after a wait or a pause."""
+        """Start the idle robots. Return whether any has work, now or after a wait or a pause."""
         goal, has_work = self._job.episodes, False
         may_work = "stop" not in orders and not (orders and self._job.seconds_left <= 0)
         for robot in self._robots:
             promised = len(self._backlog.known) + sum(bool(each.task) for each in self._robots)
-            seconds = robot.shift.seconds_of_work(goal is None or promised < goal)
+            seconds = robot.schedule.seconds_of_work(goal is None or promised < goal)
             if may_work and not robot.task and seconds is not None:
                 has_work = True
-                if not orders and robot.shift.restarts.is_ready:
+                if not orders and robot.schedule.restarts.is_ready:
                     robot.start(seconds)
         return has_work or any(robot.task for robot in self._robots)
 
     def _keep_training(self, may_train: bool, collecting: bool) -> bool:
-        trainer, labeled = self._trainer, self._backlog.labeled
-        trainer.poll()
-        if trainer.task and not may_train:
-            trainer.cancel()
-            self._line.note("The next run will go on with this fine-tuning")
-        if may_train and not trainer.task and trainer.is_due(labeled):
+        finetuning, labeled = self._finetuning, self._backlog.labeled
+        finetuning.poll()
+        if finetuning.task and not may_train:
+            finetuning.cancel()
+            self._link.note("The next run will go on with this fine-tuning")
+        if may_train and not finetuning.task and finetuning.is_due(labeled):
             run = self._job.config.run
-            trainer.start(labeled, self._robot_nodes, (run.cells + run.labelers) * collecting)
+            finetuning.start(labeled, self._robot_nodes, (run.cells + run.labelers) * collecting)
             return True
-        return trainer.task is not None
+        return finetuning.task is not None
 
-    def _look_around(self) -> None:
-        if time.monotonic() - self._looked > _EPISODES_EVERY_S:
-            self._looked = time.monotonic()
-            self._backlog.look()
-        if time.monotonic() - self._surveyed > _NODES_EVERY_S:
-            self._surveyed, before, self._nodes = time.monotonic(), self._nodes, live_nodes()
+    def _rescan(self) -> None:
+        if time.monotonic() - self._episodes_scanned > _EPISODES_EVERY_S:
+            self._episodes_scanned = time.monotonic()
+            self._backlog.rescan()
+        if time.monotonic() - self._nodes_scanned > _NODES_EVERY_S:
+            self._nodes_scanned, before, self._nodes = time.monotonic(), self._nodes, live_nodes()
             for node in before.keys() - self._nodes.keys():
-                self._line.note(f"The node {before[node]['NodeManagerAddress']} is lost", "fault")
-                self._trainer.cancel()  # Ray Train would wait for that very node to come back.
+                self._link.note(f"The node {before[node]['NodeManagerAddress']} is lost", "fault")
+                self._finetuning.cancel()  # Ray Train would wait for that very node to come back.
 
-    def _report(self, orders: set[str]) -> None:
-        report = self._line.report
-        tasks = {robot.shift.role: robot.task for robot in self._robots}
-        report.paused = "pause" in orders and not any(tasks.values())
-        tasks["trainer"] = self._trainer.task
-        report.doing = {role: task.activity for role, task in tasks.items() if task}
-        report.episodes, report.labeled = len(self._backlog.known), self._backlog.labeled
-        report.robot_nodes = tuple(sorted(self._robot_nodes))
-        self._line.send()
+    def _send_status(self, orders: set[str]) -> None:
+        status = self._link.status
+        tasks = {robot.schedule.role: robot.task for robot in self._robots}
+        status.paused = "pause" in orders and not any(tasks.values())
+        tasks["trainer"] = self._finetuning.task
+        status.doing = {role: task.activity for role, task in tasks.items() if task}
+        status.episodes, status.labeled = len(self._backlog.known), self._backlog.labeled
+        status.robot_nodes = tuple(sorted(self._robot_nodes))
+        self._link.send()

@@ -12,6 +12,7 @@ import psutil
 from jostle.core.errors import JostleError, StoreRefused
 from jostle.core.progress import Progress
 from jostle.storage.store import Store
+from jostle.workflow.cluster.placement import run_on
 from jostle.workflow.cluster.progress_file import last_report, reporter
 from jostle.workflow.supervisor.messages import Activity
 
@@ -19,22 +20,22 @@ WAITING = "waiting for a worker"
 
 
 class TaskLost(JostleError):
-    """Through no fault of its own: its node died or cannot see the store, or it got no worker."""
+    """A blameless task failed: its node died or cannot see the store, or it got no worker."""
 
 
 class RayTask:
     ref: Any
-    """Set by whoever submits it, once `file` is there."""
+    """Whoever submits the task sets its Ray reference, once `file` is there."""
 
     def __init__(self, store: Store, role: str, seconds: float) -> None:
         self.file: Path = store.work / f"{role.replace(' ', '-')}.progress"
         reporter(self.file)(WAITING, 0)
-        _signature(self.file).unlink(missing_ok=True)
+        _worker_file(self.file).unlink(missing_ok=True)
         self.activity: Activity = WAITING, 0
         self._store, self._seconds, self._since = store, seconds, time.monotonic()
 
     def is_over(self) -> bool:
-        """Done, failed or overdue."""
+        """Return whether the task is done, has failed or is overdue."""
         import ray
 
         if (now := last_report(self.file) or self.activity) != self.activity:
@@ -43,7 +44,7 @@ class RayTask:
         return overdue or bool(ray.wait([self.ref], timeout=0)[0])
 
     def result(self) -> Any:
-        """Of one that is over. Every failure is a `JostleError`."""
+        """Return the result of a task that is over. Every failure is raised as a `JostleError`."""
         import ray
 
         try:
@@ -65,9 +66,13 @@ class RayTask:
         except ray.exceptions.RayError as error:
             raise JostleError(f"its process died ({type(error).__name__})") from error
 
-    def _kill(self) -> None:
-        """Ray only asks a worker to exit, which a frozen one does not hear."""
+    def cancel(self) -> None:
         import ray
+
+        ray.cancel(self.ref, force=True)
+
+    def _kill(self) -> None:
+        """Kill the worker. Ray only asks it to exit, which a frozen one does not hear."""
 
         def kill(pid: int, created: float) -> None:
             with suppress(psutil.NoSuchProcess):
@@ -75,20 +80,18 @@ class RayTask:
                     process.kill()
 
         with suppress(OSError, ValueError):
-            node, pid, created = json.loads(_signature(self.file).read_bytes())
-            ray.remote(num_cpus=0, label_selector={"ray.io/node-id": node})(kill).remote(
-                pid, created
-            )
+            node, pid, created = json.loads(_worker_file(self.file).read_bytes())
+            run_on(node, kill, pid, created)
 
 
-def signing_on(file: Path) -> Progress:
-    """For the worker that takes a task up. It says which process it is."""
+def register_worker(file: Path) -> Progress:
+    """Record which process has taken a task up, and return the task's progress reporter."""
     import ray
 
     node, process = ray.get_runtime_context().get_node_id(), psutil.Process()
-    _signature(file).write_text(json.dumps([node, process.pid, process.create_time()]))
+    _worker_file(file).write_text(json.dumps([node, process.pid, process.create_time()]))
     return reporter(file)
 
 
-def _signature(file: Path) -> Path:
+def _worker_file(file: Path) -> Path:
     return file.with_suffix(".worker")

@@ -9,7 +9,7 @@ from filelock import Timeout
 from jostle.storage.store import Store
 
 MAX_BYTES = 5_000_000
-"""In `run.log`, and as many in `run.log.1` before it."""
+"""`run.log` holds this many bytes, and `run.log.1` as many before it."""
 
 
 def log_file(store: Store) -> Path:
@@ -26,15 +26,15 @@ def log_to(store: Store) -> None:
 
 
 class _SharedFile(logging.Handler):
-    """`RotatingFileHandler` keeps its file open, and so is for one process only."""
+    """A rotating log for many processes. `RotatingFileHandler` keeps its file open."""
 
     def __init__(self, store: Store) -> None:
         super().__init__()
-        self._file, self._turn = log_file(store), store.lock("log")
+        self._file, self._lock = log_file(store), store.lock("log")
 
     def emit(self, record: logging.LogRecord) -> None:
         # Neither a full disk nor a frozen writer may hold up the robot.
-        with suppress(OSError, Timeout), self._turn.acquire(timeout=1):
+        with suppress(OSError, Timeout), self._lock.acquire(timeout=1):
             with self._file.open("a", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(self.format(record) + "\n")
             if self._file.stat().st_size > MAX_BYTES:

@@ -12,9 +12,9 @@ from jostle.core.errors import Halt
 from jostle.storage.run.control import Ending
 from jostle.workflow.config import Config
 
-Activity = tuple[str, float]
-"""A stage, and the share of it that is done."""
-Kind = Literal["event", "episode", "fault", "problem", "notice"]
+type Activity = tuple[str, float]
+"""An activity is a stage, and the share of it that is done."""
+type Kind = Literal["event", "episode", "fault", "problem", "notice"]
 """An `episode` is a whole one. A `fault` is tried again, and a `problem` has been given up. A
 `notice` is of something on the table that a person should see to."""
 
@@ -25,16 +25,16 @@ class Job:
     config: Config
     episodes: int | None = None
     deadline: float = math.inf
-    """By `time.monotonic`, which a host's processes share."""
+    """The deadline is by `time.monotonic`, which a host's processes share."""
     on_ray: bool = True
-    """Without it, there is only collecting."""
+    """A run without Ray only collects."""
     takes_jobs: bool = True
     confirmed: bool = False
-    """Whether a person has said that a real arm may move. No config file can."""
+    """A person has said that a real arm may move. No config file can."""
     restarted: bool = False
-    """Whether a coordinator of this run has died, perhaps in the middle of a motion."""
+    """A coordinator of this run has died, perhaps in the middle of a motion."""
     given_up: dict[str, Halt] = field(default_factory=dict)
-    """The robots that must not move again, and why."""
+    """These robots must not move again, each for its reason."""
 
     @property
     def seconds_left(self) -> float:
@@ -52,8 +52,8 @@ class Note:
 
 
 @dataclass
-class Report:
-    """The coordinator's state, and its news since the last one."""
+class RunStatus:
+    """The coordinator's state, and its notes since it was last sent."""
 
     episodes: int = 0
     labeled: int | None = None
@@ -63,31 +63,31 @@ class Report:
     on_persistent_node: bool = False
     given_up: dict[str, Halt] = field(default_factory=dict)
     halt: Halt | None = None
-    """What is about to end the run."""
+    """This halt is about to end the run."""
     advice: str | None = None
-    """How to fine-tune once the run is over."""
-    news: list[Note] = field(default_factory=list)
+    """The advice says how to fine-tune once the run is over."""
+    notes: list[Note] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class End:
-    cause: Ending | Literal["replace_me"]
+    cause: Ending | Literal["recycle"]
     reason: str
 
 
 TOLD_TO_STOP = End("user_stop", "`jostle stop` was given")
 
 
-class Line:
-    """The coordinator's end. Each report also shows that the coordinator is not hung."""
+class WatchdogLink:
+    """The coordinator's end of the pipe. Each status that it sends shows that it is not hung."""
 
     def __init__(self, connection: Connection, job: Job) -> None:
-        self._connection, self.report = connection, Report(given_up=dict(job.given_up))
+        self._connection, self.status = connection, RunStatus(given_up=dict(job.given_up))
 
     def note(self, text: str, kind: Kind = "event", retry: str = "") -> None:
-        self.report.news.append(note := Note(text, kind, retry))
+        self.status.notes.append(note := Note(text, kind, retry))
         logging.getLogger(__name__).info("%s", note)
 
     def send(self) -> None:
-        self._connection.send(self.report)
-        self.report.news = []
+        self._connection.send(self.status)
+        self.status.notes = []

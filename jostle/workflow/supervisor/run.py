@@ -20,7 +20,7 @@ from jostle.workflow.supervisor.webhook import call_webhook
 def supervise(
     store: Store, job: Job, show: Callable[[SupervisedRun, list[str]], None]
 ) -> SupervisedRun:
-    """Returns when the run has ended, however it did, with nothing of it left running.
+    """Run a job, and return when it has ended, however it did, with nothing of it left running.
 
     `show` is given the run, and the lines that are new.
     """
@@ -33,7 +33,7 @@ def supervise(
             Watchdog(store, run, lines).run()
     if url := job.config.run.webhook:
         text = f"Jostle on {socket.gethostname()} has ended: {run.record.reason}"
-        facts = {"text": text, "store": str(store.path), "episodes": run.report.episodes}
+        facts = {"text": text, "store": str(store.path), "episodes": run.status.episodes}
         facts |= run.record.model_dump(exclude={"robot_nodes"})
         if problem := call_webhook(url.get_secret_value(), facts):
             logging.getLogger(__name__).info("The webhook failed: %s", problem)
@@ -43,7 +43,7 @@ def supervise(
 
 @contextmanager
 def _showing(show: Callable[[list[str]], None]) -> Iterator[deque[str]]:
-    """On a thread of its own, since a terminal may block, or be gone."""
+    """Yield a queue of lines that another thread shows, since a terminal may block, or be gone."""
     lines, done = deque[str](maxlen=1000), threading.Event()
 
     def keep_showing() -> None:

@@ -23,7 +23,7 @@ def model_lines(model: ModelRecord) -> list[str]:
     lines = [model.outcome]
     if (verdict := model.verdict) and verdict.current:
         lines += [
-            "  Against the robot's own held-out labels (not true accuracy):",
+            "  In the gate's test, on held-out objects (not true accuracy):",
             f"    {verdict.against:<10}  {Scores(**verdict.current)}",
             f"    {model.name:<10}  {Scores(**verdict.candidate)}",
         ]
@@ -58,11 +58,11 @@ def run_lines(store: Store, run: SupervisedRun) -> list[str]:
         with skipping_damage(), suppress(OSError):
             lines.append(f"Picture of {newest}: {save_picture(store, newest)}")
     report = f"To see the night: {shlex.join(['jostle', 'report', str(store.path)])}"
-    return [*lines, f"Log: {log_file(store)}", report, *filter(None, [run.report.advice])]
+    return [*lines, f"Log: {log_file(store)}", report, *filter(None, [run.status.advice])]
 
 
 def save_picture(store: Store, name: str) -> Path:
-    """The episode's first frames with their labels; unsure pixels are hatched."""
+    """Draw the episode's first frames with their labels. Unsure pixels are hatched."""
     shown = range(min(len(store.record(name).frame_names), _PICTURE_FRAMES))
     labels = store.read_labels(name, frames=shown)
     colors = (frame.color for frame in store.read_frames(name, shown))

@@ -19,20 +19,20 @@ from typing import BinaryIO
 
 from filelock import Timeout
 
-from jostle.core.errors import ArmHalted, Halt, JostleError, StoreError
+from jostle.core.errors import ArmHalted, Halt, JostleError, StoreError, UserStop
 from jostle.storage.disk_space import check_free_space, naming_a_full_disk
 from jostle.storage.run.control import RunControl, RunRecord
 from jostle.storage.run.journal import Journal
 from jostle.storage.store import Store
 from jostle.workflow.cluster import persistent_node
 from jostle.workflow.cluster.head import remove_abandoned_folders
-from jostle.workflow.supervisor.messages import TOLD_TO_STOP, End, Job, Note, Report
+from jostle.workflow.supervisor.messages import TOLD_TO_STOP, End, Job, Note, RunStatus
 from jostle.workflow.supervisor.restart_policy import RestartPolicy
 
 _HALT_S = 60
-"""After a signal, for the arm to stop and its frames to be committed."""
+"""After a signal, the arm has this long to stop and its frames to be committed."""
 _START_S = 240
-"""For Ray to start, if that is longer than `run.stall_seconds`."""
+"""Ray has this long to start, if that is longer than `run.stall_seconds`."""
 
 
 @dataclass
@@ -43,8 +43,8 @@ class SupervisedRun:
     record: RunRecord
     first_episode: int
     first_model: int
-    """The numbers that its first episode and model have."""
-    report: Report = field(default_factory=Report)
+    """The run's first episode and first model have these numbers."""
+    status: RunStatus = field(default_factory=RunStatus)
     problems: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     signal: int | None = None
@@ -75,7 +75,7 @@ class Watchdog:
 
     @contextmanager
     def _taking_signals(self) -> Iterator[None]:
-        """The first stops the arm and keeps its frames. A second does not wait for that."""
+        """Make a signal stop the arm and keep its frames. A second one does not wait for that."""
 
         def halt(number: int, _: object) -> None:
             self._kill_at = time.monotonic() + (0 if self._run.signal else _HALT_S)
@@ -101,7 +101,7 @@ class Watchdog:
                         break
                     if not self._restarts.is_ready:
                         paused = "pause" in orders and self._at_rest
-                        self._hear(replace(run.report, doing={}, news=[], paused=paused))
+                        self._receive(replace(run.status, doing={}, notes=[], paused=paused))
                         time.sleep(0.2)
                         continue
                     self._store.check_format()
@@ -112,37 +112,30 @@ class Watchdog:
             self._bring_robots_to_rest()
             # What worked once was not the user's mistake: a cluster may be down for a while.
             if end.cause == "killed" or (end.cause == "bad_input" and self._has_worked):
-                if instead := self._instead_of_a_restart(end):
-                    return instead
-                self._count_death(end)
-            elif end.cause != "replace_me":
+                self._prepare_restart(end.reason)
+            elif end.cause != "recycle":
                 return end
         return TOLD_TO_STOP
 
-    def _instead_of_a_restart(self, end: End) -> End | None:
-        report = self._run.report
-        halts = list(report.given_up.values())
-        if halt := report.halt or (halts[0] if len(halts) == self._settings.cells else None):
-            return End(halt.cause, str(halt))
-        if report.on_persistent_node and persistent_node.was_stopped():
-            return End("user_stop", "`jostle cluster stop` was given")
-        if not (self._job.config.may_restart_arm or self._run.signal):
-            return End(
-                ArmHalted.cause, str(ArmHalted.after(f"the run's coordinator: {end.reason}"))
-            )
-        return None
-
-    def _count_death(self, end: End) -> None:
-        self._job = replace(self._job, restarted=True, given_up=self._run.report.given_up)
-        if not self._run.signal:
-            note = Note(
-                f"The coordinator: {end.reason}", "fault", self._restarts.failed(end.reason)
-            )
-            logging.getLogger(__name__).info("%s", note)
-            self._count(note)
+    def _prepare_restart(self, reason: str) -> None:
+        """Count the coordinator's death, or raise the `Halt` that rules a restart out."""
+        status = self._run.status
+        halts = list(status.given_up.values())
+        if halt := status.halt or (halts[0] if len(halts) == self._settings.cells else None):
+            raise halt
+        if status.on_persistent_node and persistent_node.was_stopped():
+            raise UserStop("`jostle cluster stop` was given")
+        if self._run.signal:
+            return
+        if not self._job.config.may_restart_arm:
+            raise ArmHalted.after(f"the run's coordinator: {reason}")
+        self._job = replace(self._job, restarted=True, given_up=status.given_up)
+        note = Note(f"The coordinator: {reason}", "fault", self._restarts.failed(reason))
+        logging.getLogger(__name__).info("%s", note)
+        self._count(note)
 
     def _bring_robots_to_rest(self) -> None:
-        """On a cluster that outlives the coordinator, so may a collector, until Ray notices."""
+        """Halt any collector. On a cluster that stays up, one may outlive the coordinator."""
         with suppress(OSError, StoreError):
             self._store.check_format()
             self._control.give("halt")
@@ -156,7 +149,7 @@ class Watchdog:
             self._control.withdraw("halt")
 
     def _finish(self, end: End) -> None:
-        assert end.cause != "replace_me"
+        assert end.cause != "recycle"
         record = self._run.record
         record.state, record.ended = "ended", time.time()
         record.cause, record.reason = end.cause, end.reason
@@ -198,7 +191,7 @@ class Watchdog:
                     else:
                         silence = 0.0
                         limit = self._settings.stall_seconds if message.doing else limit
-                        self._hear(message)
+                        self._receive(message)
                 return End("killed", f"it gave no sign of life for {silence:.0f} s")
             except EOFError, ConnectionError:
                 return End("killed", "its process died")
@@ -208,15 +201,15 @@ class Watchdog:
                 process.wait()
                 remove_abandoned_folders()
 
-    def _hear(self, report: Report) -> None:
+    def _receive(self, status: RunStatus) -> None:
         run = self._run
-        report.advice = report.advice or run.report.advice
-        run.report, run.record.robot_nodes = report, report.robot_nodes
-        if report.paused != (run.record.state == "paused"):
-            self._journal.add("paused" if report.paused else "resumed")
-        run.record.state = "paused" if report.paused else "running"
+        status.advice = status.advice or run.status.advice
+        run.status, run.record.robot_nodes = status, status.robot_nodes
+        if status.paused != (run.record.state == "paused"):
+            self._journal.add("paused" if status.paused else "resumed")
+        run.record.state = "paused" if status.paused else "running"
         self._journal.still_alive()
-        for note in report.news:
+        for note in status.notes:
             self._count(note)
         with suppress(OSError, JostleError):
             if run.record != self._written:
@@ -240,7 +233,7 @@ class Watchdog:
 
 
 def _copy_to_log(output: BinaryIO) -> None:
-    """Ray prints pages about each worker that dies."""
+    """Copy the coordinator's output to the log. Ray prints pages about each worker that dies."""
     with output:
         for line in output:
             logging.getLogger(__name__).info("%s", line[:400].decode(errors="replace").rstrip())

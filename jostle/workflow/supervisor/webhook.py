@@ -12,14 +12,14 @@ _WAITS_S = (0, 1, 4)
 
 
 class _NoRedirects(HTTPRedirectHandler):
-    """One would turn the POST into a GET, and to a host that the user did not name."""
+    """A redirect would turn the POST into a GET, and to a host that the user did not name."""
 
     def redirect_request(self, *_: Any) -> None:
         return None
 
 
 def call_webhook(url: str, facts: dict[str, Any]) -> str | None:
-    """What went wrong, if it was not delivered. That never holds the URL, which may be a secret."""
+    """POST the facts, and return what went wrong, if anything. That never holds the secret URL."""
     request = Request(url, json.dumps(facts).encode(), {"Content-Type": "application/json"})
     for wait in _WAITS_S:
         time.sleep(wait)
