@@ -6,17 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from jostle.cli import (
-    cell,
-    cluster,
-    data,
-    grasping,
-    learning,
-    models,
-    reporting,
-    run_control,
-    running,
-)
+from jostle.cli import cell, cluster, data, grasping, learning, reporting, run_control, running
 from jostle.core.errors import JostleError
 
 app = typer.Typer(
@@ -30,7 +20,7 @@ for command in (
     *(cell.calibrate, cell.doctor),
     *(run_control.pause, run_control.resume, run_control.stop),
     *(data.import_, learning.label, learning.finetune, learning.pretrain),
-    *(models.use, models.rollback),
+    *(learning.use, learning.rollback),
     *(reporting.report, reporting.exclude, reporting.audit),
     *(data.segment, grasping.grasp, data.evaluate, data.export, data.status, data.verify),
 ):

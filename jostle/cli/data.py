@@ -31,12 +31,9 @@ def import_(
         result = import_sources(store, sources, display)
     opened, added, known = open_store(store), result.added, len(result.repeats)
     frames = sum(len(opened.record(name).frame_names) for name in added)
-    print(
-        f"Imported {counted(len(added), 'episode')}"
-        + f", with {counted(frames, 'frame')}" * bool(added)
-        + f". {counted(known, 'repeat')} added nothing" * bool(known)
-        + "."
-    )
+    with_frames = f", with {counted(frames, 'frame')}" if added else ""
+    repeats = f" {counted(known, 'repeat')} added nothing." if known else ""
+    print(f"Imported {counted(len(added), 'episode')}{with_frames}.{repeats}")
     for name, original in result.repeats.items():
         if name != original:
             print(f"{name} is a repeat of {original}.")
@@ -116,9 +113,8 @@ def status(store: StorePath, as_json: AsJson = False) -> None:
         print(f"The run {RunRecord(**run).summary}.")
         if run["faults"]:
             print(f"It has had {counted(run['faults'], 'fault')}. The last: {run['last_fault']}")
-    facts["best_models"] = ", ".join(
-        f"{name} ({kind})" for kind, name in facts["best_models"].items()
-    )
+    best = facts["best_models"]
+    facts["best_models"] = ", ".join(f"{name} ({kind})" for kind, name in best.items())
     facts["excluded"] = len(facts["excluded"])
     for key, value in facts.items():
         print(f"{key.replace('_', ' '):<20} {value}")

@@ -1,4 +1,4 @@
-"""Commands that label and train."""
+"""Commands that label episodes, and train and choose models."""
 
 import shlex
 import socket
@@ -49,12 +49,9 @@ def finetune(
     from jostle.finetune.selection import choose_episodes
     from jostle.storage.run.control import RunControl
     from jostle.workflow.cluster.ray_train import launcher
-    from jostle.workflow.cluster.session import in_ray_job
 
     duration = [] if minutes is None else [f"finetune.minutes={minutes}"]
-    _refuse_relative_in_job(store)
-    if in_ray_job() and not store.exists():
-        raise InputError(f"{store}: the node {socket.gethostname()} cannot see this store")
+    _check_path_in_job(store, must_exist=True)
     opened = open_store(store)
     opened.work.mkdir(exist_ok=True)
     settings = load_settings(config, [*(overrides or ()), *duration]).finetune
@@ -73,12 +70,14 @@ def finetune(
     print(f"Current model: {opened.models.folder(opened.models.current().name)}")
 
 
-def _refuse_relative_in_job(path: Path) -> None:
-    """Refuse a relative path in a job, which runs on the head and in a folder of Ray's."""
+def _check_path_in_job(path: Path, must_exist: bool) -> None:
+    """Refuse a path that a job cannot use: it runs on the head, in a folder of Ray's."""
     from jostle.workflow.cluster.session import in_ray_job
 
     if in_ray_job() and not path.is_absolute():
         raise InputError(f"{path}: under `ray job submit`, give an absolute path")
+    if in_ray_job() and must_exist and not path.exists():
+        raise InputError(f"{path}: the node {socket.gethostname()} cannot see this store")
 
 
 def pretrain(
@@ -91,7 +90,7 @@ def pretrain(
     from jostle.workflow.cluster.ray_train import launcher
 
     settings = load_settings(config, overrides).pretrain
-    _refuse_relative_in_job(out)
+    _check_path_in_job(out, must_exist=False)
     out.mkdir(parents=True, exist_ok=True)
     with launcher(settings, out.absolute()) as launch, Display() as display:
         from jostle.finetune import pretrain as pretraining
@@ -99,3 +98,29 @@ def pretrain(
         scores = pretraining.pretrain(network.lower(), out, settings, display, launch)
     summary = f"weighted F {scores['all']:.3f}" if isinstance(scores, dict) else scores
     print(f"Wrote {out}. On other synthetic scenes: {summary}")
+
+
+def use(
+    store: StorePath,
+    model: Annotated[
+        str,
+        typer.Argument(
+            help="One of the store's models, a network (the store's best of it), a model folder "
+            "or another store."
+        ),
+    ],
+) -> None:
+    """Make a model the current one. A running robot takes it up at its next episode."""
+    from jostle.storage.models.loading import stored_model
+
+    opened = open_store(store)
+    record = opened.models.standing().best.get(model.lower()) or stored_model(model, opened)
+    opened.models.use(record.name)
+    print(f"Current model: {opened.models.folder(record.name)}")
+
+
+def rollback(store: StorePath) -> None:
+    """Go back to the model that was current before."""
+    models = open_store(store).models
+    print(f"Rolled back {models.rollback().name}.")
+    print(f"Current model: {models.folder(models.current().name)}")

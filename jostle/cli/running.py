@@ -164,12 +164,13 @@ def _supervise(store: Store, job: Job) -> SupervisedRun:
 
 
 def _report(store: Store, ran: SupervisedRun) -> None:
+    from jostle.workflow.supervisor.messages import TOLD_TO_STOP
     from jostle.workflow.supervisor.summary import run_lines
 
     cause, reason = ran.record.cause, ran.record.reason
     if cause not in ("bad_input", "store_refused"):
         print("\n".join(run_lines(store, ran)), flush=True)
-    if ran.signal or ran.was_told_to_stop:
+    if ran.signal or reason == TOLD_TO_STOP.reason:
         print(f"Stopped: {reason}. The same command resumes.")
         raise typer.Exit(128 + ran.signal if ran.signal else 0)
     if cause not in ("finished", "time_up"):

@@ -98,7 +98,8 @@ def is_it_better(models: Models) -> Answer:
         return Answer(question, "No: it is unchanged", detail)
     change, gated = f"{current.name} has replaced {before.name}.", _promotions(models)
     if (gain := models.true_gain(before.name)) and (audit := models.audit):
-        checked = f"{wording.extent(audit)} that a person checked"
+        frames, episodes = counted(len(audit.frames), "frame"), counted(audit.episodes, "episode")
+        checked = f"{frames} of {episodes} that a person checked"
         checked += f"; {audit.unchanged} came back unchanged" * bool(audit.unchanged)
         if gain.verdict is None:
             found = f"The audit shows {gain.value:+.1f} points, on only {checked}."

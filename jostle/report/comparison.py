@@ -24,8 +24,7 @@ class Compared:
     frame: str
     agreement: float
     pictures: list[tuple[str, int]]
-    """These show the old model's masks, the new one's and the labels, each with its object
-    count."""
+    """These show the old model's masks, the new one's and the labels, with their object counts."""
 
 
 def compare(store: Store, old: str, new: str, progress: Progress) -> list[Compared]:

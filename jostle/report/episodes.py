@@ -16,7 +16,7 @@ class Row:
     name: str
     record: EpisodeRecord
     version: int | None
-    """The version is that of the episode's newest labels."""
+    """This is the version of the episode's newest labels."""
     labeled_at: float | None
     instances: tuple[Instance, ...]
     excluded: str | None

@@ -52,8 +52,7 @@ class Mean:
 
     @property
     def episodes_needed(self) -> int | None:
-        """This many in all would show this difference four times in five. None if no audit
-        could."""
+        """This many in all would show the difference four times in five. None if no audit could."""
         counts = np.arange(max(self.episodes + 1, MIN_EPISODES), MAX_EPISODES + 1)
         quantiles = stats.t.isf(self.alpha / 2, counts - 1) + stats.t.ppf(_POWER, counts - 1)
         enough = quantiles * self.std / np.sqrt(counts) < max(abs(self.value), NEGLIGIBLE)

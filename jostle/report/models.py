@@ -17,7 +17,6 @@ class Models:
     before: ModelRecord
     """This model was current when the night began."""
     candidates: list[ModelRecord]
-    """The candidates are the models that were trained since the night began."""
     audit: AuditRecord | None
 
     @classmethod

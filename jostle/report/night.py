@@ -91,11 +91,9 @@ class Night:
         """
         gaps = [b.record.created - a.record.created for a, b in pairwise(self.rows)]
         ordinary = min(max(5 * statistics.median(gaps or [0]), _STALL_S[0]), _STALL_S[1])
-        waits = [(0.0, 0.0)]
+        waits, created = [(0.0, 0.0)], sorted(row.record.created for row in self.rows)
         for run in self.runs:
-            made = sorted(
-                t for row in self.rows if run.began <= (t := row.record.created) <= run.ended
-            )
+            made = [each for each in created if run.began <= each <= run.ended]
             # One that has its episodes may go on for long, to train.
             times = [run.began, *made, *[run.ended] * (run.cause != "finished")]
             for start, end in pairwise(times):

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from jostle.core import wording
 from jostle.core.errors import InputError
@@ -57,28 +57,22 @@ def write_report(
             "scores": charts.at_each_size(partial(charts.scores, models)),
             "grasps": charts.at_each_size(partial(charts.grasps, rows)),
         }
-        page = (
-            _environment()
-            .get_template("page.html")
-            .render(
-                store=store.path,
-                now=time.time(),
-                zone=time.strftime("%Z"),
-                simulated=any(row.record.source == "simulated" for row in rows),
-                answers=leading,
-                alerts=alerts,
-                night=night,
-                models=models,
-                charts=drawn,
-                grasps=_grasps_by_model(rows),
-                pair=pair,
-                compared=compared,
-                episodes=[
-                    viewer.listing(row) | {"damage": damaged.get(row.name)} for row in listed
-                ],
-                episode_count=len(rows),
-                commands={verb: command(verb, store) for verb in ("exclude", "audit")},
-            )
+        page = _template().render(
+            store=store.path,
+            now=time.time(),
+            zone=time.strftime("%Z"),
+            simulated=any(row.record.source == "simulated" for row in rows),
+            answers=leading,
+            alerts=alerts,
+            night=night,
+            models=models,
+            charts=drawn,
+            grasps=_grasps_by_model(rows),
+            pair=pair,
+            compared=compared,
+            episodes=[viewer.listing(row) | {"damage": damaged.get(row.name)} for row in listed],
+            episode_count=len(rows),
+            commands={verb: command(verb, store) for verb in ("exclude", "audit")},
         )
         write_whole(out / "index.html", page.encode(errors="replace"))
         viewer.remove_others(listed, out / "episodes")
@@ -117,7 +111,7 @@ def _grasps_by_model(rows: list[Row]) -> dict[str, tuple[Counter[str], Proportio
     return {model: (outcomes[model], Proportion.of([*held[model].values()])) for model in outcomes}
 
 
-def _environment() -> Environment:
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("jostle.report", "assets"),
         autoescape=True,
@@ -132,4 +126,4 @@ def _environment() -> Environment:
         "audit_rows": audit_wording.rows,
         "audit_caution": audit_wording.caution,
     }
-    return environment
+    return environment.get_template("page.html")

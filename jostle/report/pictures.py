@@ -26,9 +26,8 @@ def display_shape(shape: tuple[int, ...]) -> tuple[int, int]:
 def photo(color: Array) -> str:
     small = cv2.resize(color, display_shape(color.shape)[::-1], interpolation=cv2.INTER_AREA)
     pixels = cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
-    return data_url(
-        "jpeg", cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, 75))[1].tobytes()
-    )
+    _, jpeg = cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, 75))
+    return data_url("jpeg", jpeg.tobytes())
 
 
 def masks(ids: LabelImage) -> str:
@@ -41,10 +40,8 @@ def masks(ids: LabelImage) -> str:
 
 def hatching(unsure: Mask) -> str:
     """Return an overlay that hatches the unsure pixels in white and black, to show on any table."""
-    height, width = unsure.shape
-    stripes = (
-        np.add.outer(np.arange(height, dtype=np.uint16), np.arange(width, dtype=np.uint16)) & 7
-    )
+    rows, columns = np.indices(unsure.shape, np.uint16, sparse=True)
+    stripes = (rows + columns) & 7
     codes = unsure * np.array([1, 1, 2, 3, 3, 3, 3, 2], np.uint8)[stripes]
     return _overlay(codes, [(0, 0, 0, 0), (255, 255, 255, 230), (0, 0, 0, 140), (0, 0, 0, 30)])
 

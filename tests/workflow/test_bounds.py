@@ -56,11 +56,12 @@ def test_the_log_keeps_its_newest_lines_within_its_bound(store, monkeypatch):
 
 
 def test_rays_oldest_logs_are_deleted(tmp_path):
+    (folder := tmp_path / "session_2027/logs/events").mkdir(parents=True)
     for age in range(400):
-        (file := tmp_path / f"worker-{age}.out").write_text("x")
+        (file := folder / f"worker-{age}.out").write_text("x")
         os.utime(file, (0, 1e9 - age))
-    ray_logs.trim(tmp_path)
-    assert {file.name for file in tmp_path.iterdir()} == {f"worker-{n}.out" for n in range(300)}
+    ray_logs.trim_logs(tmp_path)
+    assert {file.name for file in folder.iterdir()} == {f"worker-{n}.out" for n in range(300)}
 
 
 @pytest.mark.parametrize(

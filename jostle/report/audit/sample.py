@@ -44,7 +44,7 @@ class Sampled(BaseModel):
     episode: str
     index: int = Field(ge=0)
     color: int
-    """The frame's checksum."""
+    """This is the checksum of the frame's colour image."""
     version: int = Field(ge=1)
     """This version of the labels was drafted."""
 

@@ -5,10 +5,6 @@ from jostle.report.intervals import MAX_EPISODES, MIN_EPISODES, Mean
 from jostle.storage.records import AuditRecord
 
 
-def extent(audit: AuditRecord) -> str:
-    return f"{counted(len(audit.frames), 'frame')} of {counted(audit.episodes, 'episode')}"
-
-
 def rows(audit: AuditRecord) -> list[tuple[str, dict[str, float], str]]:
     """Return the name, the scores and the summary's interval of the labels and of each model."""
     of_labels = audit.labels_by_episode

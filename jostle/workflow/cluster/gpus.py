@@ -12,7 +12,10 @@ PROBE_S = 90
 def _probe() -> list[str | None]:
     """Return each visible GPU's fault, from a subprocess, which frees their memory as it ends."""
     command = [sys.executable, "-m", "jostle.models.gpus"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=PROBE_S, check=True)
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=PROBE_S, check=True)
+    except subprocess.SubprocessError as error:
+        return [str(error)]
     return list(json.loads(done.stdout.splitlines()[-1]))
 
 
@@ -22,10 +25,7 @@ def hide_faulty_gpus() -> None:
 
     if NvidiaGPUAcceleratorManager.get_current_node_num_accelerators() < 2:
         return
-    try:
-        faults = _probe()
-    except subprocess.SubprocessError:
-        return
+    faults = _probe()
     if any(faults) and not all(faults):
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         ids = visible.split(",") if visible else map(str, range(len(faults)))
@@ -36,8 +36,5 @@ def hide_faulty_gpus() -> None:
 
 def first_gpu_fault() -> str | None:
     """Return why some GPU of this node does not work, or None if all do."""
-    try:
-        faults = _probe()
-    except subprocess.SubprocessError as error:
-        return str(error)
+    faults = _probe()
     return next(filter(None, faults), None) if faults else "PyTorch finds no GPU"

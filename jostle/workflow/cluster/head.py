@@ -18,8 +18,9 @@ from unittest.mock import patch
 import psutil
 from filelock import FileLock, Timeout
 
+from jostle.workflow.background import repeating
 from jostle.workflow.cluster.gpus import hide_faulty_gpus
-from jostle.workflow.cluster.ray_logs import BOUNDS, trimming_logs
+from jostle.workflow.cluster.ray_logs import BOUNDS, trim_logs
 
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 """Without this, Ray swaps 127.0.0.1 for the machine's own address, and listens everywhere."""
@@ -94,7 +95,8 @@ def private_ray(token: Path, loopback: bool = True) -> Iterator[Path]:
         # Jobs go through an agent, whose usual port a second node on this machine would find taken.
         any_port = partial(parameter.RayParams, dashboard_agent_listen_port=0)
         try:
-            with patch.object(parameter, "RayParams", any_port), trimming_logs(Path(name)):
+            trimming = repeating(partial(trim_logs, Path(name)), seconds=60)
+            with patch.object(parameter, "RayParams", any_port), trimming:
                 yield Path(name)
         finally:
             with uninterrupted():

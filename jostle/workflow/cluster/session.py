@@ -29,7 +29,6 @@ class Cluster:
     raylet: psutil.Process | None
     """Without this node's raylet no work can start, and Ray takes half a minute to notice."""
     is_persistent: bool = False
-    """A persistent cluster is the one of `jostle cluster start`."""
 
     def check_alive(self) -> None:
         if self.raylet and (not self.raylet.is_running() or self.raylet.status() == "zombie"):

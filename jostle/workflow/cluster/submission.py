@@ -11,7 +11,7 @@ from pathlib import Path
 class JobServer:
     url: str
     python: str
-    """This is the interpreter on the head, where a job's command runs."""
+    """A job's command runs with this interpreter, on the head."""
     needs_token: bool
     token: str | None
     """This is the path of the token's file, if it has one. The token itself is never shown."""

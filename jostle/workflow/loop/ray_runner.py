@@ -38,7 +38,7 @@ def run(job: Job, store: Store, link: WatchdogLink) -> End:
             submit = cluster.jobs.submit_command(store.path, saved)
             link.note(f"To fine-tune from another shell:\n{submit}")
             after = "" if cluster.outlives_us else " `jostle cluster start`, then"
-            link.status.advice = f"To fine-tune now:{after}\n{submit}"
+            link.status.finetune_advice = f"To fine-tune now:{after}\n{submit}"
         return loop.run(cluster)
 
 

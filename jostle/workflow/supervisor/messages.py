@@ -27,7 +27,6 @@ class Job:
     deadline: float = math.inf
     """The deadline is by `time.monotonic`, which a host's processes share."""
     on_ray: bool = True
-    """A run without Ray only collects."""
     takes_jobs: bool = True
     confirmed: bool = False
     """A person has said that a real arm may move. No config file can."""
@@ -64,8 +63,7 @@ class RunStatus:
     given_up: dict[str, Halt] = field(default_factory=dict)
     halt: Halt | None = None
     """This halt is about to end the run."""
-    advice: str | None = None
-    """The advice says how to fine-tune once the run is over."""
+    finetune_advice: str | None = None
     notes: list[Note] = field(default_factory=list)
 
 

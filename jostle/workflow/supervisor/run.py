@@ -2,15 +2,14 @@
 
 import logging
 import socket
-import threading
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 
 from jostle.collector.cell.claim import claimed
 from jostle.storage.disk_space import naming_a_full_disk
 from jostle.storage.run.control import RunControl
 from jostle.storage.store import Store
+from jostle.workflow.background import repeating
 from jostle.workflow.supervisor.logs import log_to
 from jostle.workflow.supervisor.messages import Job
 from jostle.workflow.supervisor.watchdog import SupervisedRun, Watchdog
@@ -29,7 +28,9 @@ def supervise(
         log_to(store)
         first = store.next_number(), store.models.records()[-1].number + 1
         run = SupervisedRun(job, RunControl(store).begin(), *first)
-        with _showing(lambda lines: show(run, lines)) as lines:
+        lines = deque[str](maxlen=1000)
+        # On another thread, since a terminal may block, or be gone.
+        with repeating(lambda: show(run, [lines.popleft() for _ in range(len(lines))]), 0.1):
             Watchdog(store, run, lines).run()
     if url := job.config.run.webhook:
         text = f"Jostle on {socket.gethostname()} has ended: {run.record.reason}"
@@ -39,23 +40,3 @@ def supervise(
             logging.getLogger(__name__).info("The webhook failed: %s", problem)
             show(run, [f"The webhook failed: {problem}"])
     return run
-
-
-@contextmanager
-def _showing(show: Callable[[list[str]], None]) -> Iterator[deque[str]]:
-    """Yield a queue of lines that another thread shows, since a terminal may block, or be gone."""
-    lines, done = deque[str](maxlen=1000), threading.Event()
-
-    def keep_showing() -> None:
-        last = False
-        while not last:
-            last = done.wait(0.1)
-            with suppress(OSError):
-                show([lines.popleft() for _ in range(len(lines))])
-
-    (thread := threading.Thread(target=keep_showing, daemon=True)).start()
-    try:
-        yield lines
-    finally:
-        done.set()
-        thread.join(timeout=2)

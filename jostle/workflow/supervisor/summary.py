@@ -58,7 +58,7 @@ def run_lines(store: Store, run: SupervisedRun) -> list[str]:
         with skipping_damage(), suppress(OSError):
             lines.append(f"Picture of {newest}: {save_picture(store, newest)}")
     report = f"To see the night: {shlex.join(['jostle', 'report', str(store.path)])}"
-    return [*lines, f"Log: {log_file(store)}", report, *filter(None, [run.status.advice])]
+    return [*lines, f"Log: {log_file(store)}", report, *filter(None, [run.status.finetune_advice])]
 
 
 def save_picture(store: Store, name: str) -> Path:

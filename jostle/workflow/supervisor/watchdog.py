@@ -49,10 +49,6 @@ class SupervisedRun:
     notices: list[str] = field(default_factory=list)
     signal: int | None = None
 
-    @property
-    def was_told_to_stop(self) -> bool:
-        return self.record.reason == TOLD_TO_STOP.reason
-
 
 class Watchdog:
     def __init__(self, store: Store, run: SupervisedRun, lines: deque[str]) -> None:
@@ -203,7 +199,7 @@ class Watchdog:
 
     def _receive(self, status: RunStatus) -> None:
         run = self._run
-        status.advice = status.advice or run.status.advice
+        status.finetune_advice = status.finetune_advice or run.status.finetune_advice
         run.status, run.record.robot_nodes = status, status.robot_nodes
         if status.paused != (run.record.state == "paused"):
             self._journal.add("paused" if status.paused else "resumed")
