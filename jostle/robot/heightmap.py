@@ -93,7 +93,7 @@ class Heightmap:
             self.known[raised] |= robot.body.covers(points[raised], joints, opening)
         for box in robot.keep_out:  # Or all that is under a boom would be solid.
             self.known[raised & box.contains(points)] = True
-        standing, raised = raised, raised & ~self.known
+        standing, raised = raised, np.logical_and(raised, ~self.known)
         specks = _specks(frame.depth)
         solid = points[raised & ~specks]
         self.top = float(solid[workspace.contains(solid, 0.1), 2].max(initial=0.0))
