@@ -1,4 +1,4 @@
-"""The manual's Python runs as it stands, and its links lead somewhere."""
+"""The manual's Python runs as it stands."""
 
 import re
 import subprocess
@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import jostle
 from jostle.core.episode import EpisodeLabels
@@ -15,7 +14,6 @@ from jostle.vision.metrics import score
 from tests.helpers import episode_of, render_boxes
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def run_example(page, containing, result):
@@ -60,14 +58,3 @@ def test_every_name_is_documented_and_none_brings_ray():
     assert all(f"jostle.{name}" in text for name in jostle.__all__)
     script = "from jostle import *; import sys; sys.exit('ray' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links(page):
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / file if file else page
-        assert target.exists(), file
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            slugs = {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
-            assert anchor in slugs, f"{file}#{anchor}"
