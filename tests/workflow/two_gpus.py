@@ -13,7 +13,7 @@ from jostle.workflow.cluster.ray_train import RayTrain
 from jostle.workflow.cluster.session import ray_session
 
 
-class Looking(RayTrain):
+class Inspecting(RayTrain):
     def _work(self, task, *_):
         from jostle.workflow.cluster.train_backend import own_gpu
 
@@ -26,7 +26,7 @@ def main(folder):
     with ray_session():
         place = check_cluster(settings, folder)
         found["auto takes gpus"] = place.gpus
-        Looking(Placement(True, place.nodes))(
+        Inspecting(Placement(True, place.nodes))(
             SimpleNamespace(settings=settings, folder=folder), silent
         )
     found["workers"] = [json.loads(file.read_text()) for file in folder.glob("worker-*")]
