@@ -76,6 +76,12 @@ def test_what_ends_a_run_is_in_status_and_goes_to_the_webhook(runs, settings, ca
     assert (seen.cause, seen.failed, len(seen.faults)) == (cause, True, run["faults"])
 
 
+def test_a_run_keeps_its_cause_in_a_folder_whose_name_is_not_utf8(runs):
+    runs.store = runs.store.with_name(os.fsdecode(b"caf\xe9"))
+    collect(runs, settings=["run.keep_free_gb=1e9"]).wait(120)
+    assert status(Store(runs.store))["run"]["cause"] == "disk_full"
+
+
 @pytest.mark.parametrize(("answers", "problem"), [((503, 204), None), ((302,), "it answered 302")])
 def test_a_webhook_is_tried_again_but_never_follows_a_redirect(answers, problem):
     with listening(*answers) as (url, bodies):

@@ -52,7 +52,7 @@ class Journal:
         self, kind: EventKind, text: str = "", cause: Ending | None = None, retry: str = ""
     ) -> None:
         self._written = time.monotonic()
-        text = text[:_MAX_TEXT].encode(errors="backslashreplace").decode()
+        text = storable(text[:_MAX_TEXT])
         event = Event(
             run=self._run, time=time.time(), kind=kind, text=text, retry=retry, cause=cause
         )
@@ -73,6 +73,11 @@ class Journal:
                     with suppress(ValueError):
                         events.append(_upgraded(Event.model_validate_json(line)))
         return events
+
+
+def storable(text: str) -> str:
+    """Escape what JSON cannot hold: the bytes of a path that is not in UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _upgraded(event: Event) -> Event:

@@ -34,11 +34,8 @@ class NodePlan:
     """The options of `jostle cluster start`. With none, the node is a head on loopback."""
 
     listen: str | None = None
-    """The other nodes reach this machine by this address."""
     join: str | None = None
-    """The node joins the head at this HOST:PORT."""
     token: Path | None = None
-    """A node that joins a head needs this copy of the head's token."""
     cpus: int | None = None
 
 

@@ -5,6 +5,7 @@ from collections import Counter, deque
 from functools import partial
 
 from jostle.core.errors import Halt, JostleError, StoreError
+from jostle.storage.run.journal import storable
 from jostle.storage.run.quarantine import quarantine, quarantined_episodes
 from jostle.storage.screening import announce
 from jostle.storage.store import Store, skipping_damage
@@ -113,5 +114,5 @@ class Labelers:
             self._backlog.waiting.append(name)
             self._link.note(f"Labelling {name}: {error}", "fault", "it goes back in the queue")
         else:
-            quarantine(self._store, name, str(error))
+            quarantine(self._store, name, storable(str(error)))
             self._link.note(f"{name} is set aside, unlabelled: {error}", "problem")

@@ -22,7 +22,7 @@ from filelock import Timeout
 from jostle.core.errors import ArmHalted, Halt, JostleError, StoreError, UserStop
 from jostle.storage.disk_space import check_free_space, naming_a_full_disk
 from jostle.storage.run.control import RunControl, RunRecord
-from jostle.storage.run.journal import Journal
+from jostle.storage.run.journal import Journal, storable
 from jostle.storage.store import Store
 from jostle.workflow.cluster import persistent_node
 from jostle.workflow.cluster.head import remove_abandoned_folders
@@ -148,7 +148,7 @@ class Watchdog:
         assert end.cause != "recycle"
         record = self._run.record
         record.state, record.ended = "ended", time.time()
-        record.cause, record.reason = end.cause, end.reason
+        record.cause, record.reason = end.cause, storable(end.reason)
         if self._run.signal and end.cause == "user_stop":
             record.reason = f"it was sent {signal.Signals(self._run.signal).name}"
         with suppress(OSError, StoreError):  # A newer release's store is not ours to write.
@@ -215,7 +215,7 @@ class Watchdog:
 
     def _count(self, note: Note) -> None:
         record = self._run.record
-        self._lines.append(text := str(note))
+        self._lines.append(text := storable(str(note)))
         if note.kind == "episode":
             self._has_worked = True
             self._restarts.succeeded()
