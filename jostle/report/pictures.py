@@ -40,8 +40,8 @@ def masks(ids: LabelImage) -> str:
 
 def hatching(unsure: Mask) -> str:
     """Return an overlay that hatches the unsure pixels in white and black, to show on any table."""
-    rows, columns = np.indices(unsure.shape, np.uint16, sparse=True)
-    stripes = (rows + columns) & 7
+    rows, columns = (np.arange(side, dtype=np.uint16) for side in unsure.shape)
+    stripes = np.add.outer(rows, columns) & 7
     codes = unsure * np.array([1, 1, 2, 3, 3, 3, 3, 2], np.uint8)[stripes]
     return _overlay(codes, [(0, 0, 0, 0), (255, 255, 255, 230), (0, 0, 0, 140), (0, 0, 0, 30)])
 

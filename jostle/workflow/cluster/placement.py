@@ -38,7 +38,8 @@ def run_on(node_id: str, function: Callable[..., object], *arguments: object) ->
     import ray
 
     pinned = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(node_id, soft=False)
-    return ray.remote(num_cpus=0, scheduling_strategy=pinned)(function).remote(*arguments)
+    task: Any = ray.remote(num_cpus=0)(function)
+    return task.options(scheduling_strategy=pinned).remote(*arguments)
 
 
 def node_of(host: str | None) -> str:
