@@ -29,7 +29,7 @@ from jostle.report import pictures
 from jostle.report.episodes import Row
 from jostle.storage.commit import write_whole
 from jostle.storage.store import Store
-from jostle.storage.zarr import groups
+from jostle.storage.zarr.arrays import read_images
 from jostle.vision.drawing import COLORS
 from jostle.vision.points import resize_exact
 
@@ -105,7 +105,7 @@ def _episode(store: Store, row: Row, step: Callable[[], None]) -> dict[str, Any]
     record, frames = row.record, list[dict[str, Any]]()
     colors, shape = store.episode_folder(row.name) / "color", (1, 1)
     for index, name in enumerate(record.frame_names):
-        (color,) = groups.read_images(colors, record.checksums["color"], [index])
+        (color,) = read_images(colors, record.checksums["color"], [index])
         shape = pictures.display_shape(color.shape)
         camera = record.camera.calibration().scaled(*np.divide(shape, color.shape[:2])[::-1])
         actions = [_action(each, camera) for each in record.actions if each.before == index]

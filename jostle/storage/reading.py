@@ -9,7 +9,7 @@ from jostle.core.arrays import Array
 from jostle.core.frame import Frame, LabeledFrame
 from jostle.storage.records import EpisodeRecord, LabelsRecord, Split
 from jostle.storage.store import Store
-from jostle.storage.zarr import groups
+from jostle.storage.zarr.arrays import read_images
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,4 +48,4 @@ class LabeledEpisode:
             folder, checksums = self._labels_folder, self.labels.checksums
         else:
             folder, checksums = self._folder, self.record.checksums
-        return groups.read_images(folder / key, checksums[key], [index])[0]
+        return read_images(folder / key, checksums[key], [index])[0]

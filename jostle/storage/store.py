@@ -31,6 +31,7 @@ from jostle.storage.records import (
     Split,
 )
 from jostle.storage.zarr import groups
+from jostle.storage.zarr.arrays import read_images, write_images
 
 _EXCLUSIVE_WAIT_S = 5
 _CONFIGS_KEPT = 100
@@ -200,7 +201,7 @@ class Store:
             check_name(name)
         arrays = episode_arrays(episode, truth)
         with self.staged() as folder:
-            checksums = {key: groups.write_images(folder / key, arrays[key]) for key in arrays}
+            checksums = {key: write_images(folder / key, arrays[key]) for key in arrays}
             with self.lock("episodes"):
                 number = self.next_number()
                 if name and self._is_taken(name):
@@ -235,7 +236,7 @@ class Store:
         """Those with these indices, or all."""
         record = self.record(name)
         color, depth = (
-            groups.read_images(self.episode_folder(name) / key, record.checksums[key], frames)
+            read_images(self.episode_folder(name) / key, record.checksums[key], frames)
             for key in ("color", "depth")
         )
         camera = record.camera.calibration()
@@ -275,7 +276,7 @@ class Store:
         """Commit labels as the episode's next version, and return that version."""
         arrays = {"ids": labels.ids.astype(np.uint16), "unsure": labels.unsure.astype(bool)}
         with self.staged() as folder:
-            checksums = {key: groups.write_images(folder / key, arrays[key]) for key in arrays}
+            checksums = {key: write_images(folder / key, arrays[key]) for key in arrays}
             record = LabelsRecord(
                 created=time.time(),
                 model=model,
@@ -309,8 +310,7 @@ class Store:
         folder = self.labels_folder(name, version)
         record = groups.read_record(folder, LabelsRecord)
         ids, unsure = (
-            groups.read_images(folder / key, record.checksums[key], frames)
-            for key in ("ids", "unsure")
+            read_images(folder / key, record.checksums[key], frames) for key in ("ids", "unsure")
         )
         return EpisodeLabels(ids, unsure, record.instances, record.fault)
 

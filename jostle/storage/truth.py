@@ -2,7 +2,7 @@
 
 from jostle.core.arrays import Array
 from jostle.storage.store import Store
-from jostle.storage.zarr import groups
+from jostle.storage.zarr.arrays import read_images
 
 
 def read_truth(store: Store, name: str) -> Array | None:
@@ -10,4 +10,4 @@ def read_truth(store: Store, name: str) -> Array | None:
     checksums = store.record(name).checksums.get("truth")
     if checksums is None:
         return None
-    return groups.read_images(store.episode_folder(name) / "truth", checksums)
+    return read_images(store.episode_folder(name) / "truth", checksums)

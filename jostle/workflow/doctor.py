@@ -17,8 +17,8 @@ _REBUILD_PYBULLET = (
     "pip install setuptools && "
     "pip install --force-reinstall --no-deps --no-cache-dir --no-build-isolation pybullet"
 )
-_GB_AN_HOUR = {"simulated": 2.0, "real": 0.4}
-"""A cell writes this much. A 640x480 frame and its labels take 0.6 MB; the simulator makes one a
+_GB_AN_HOUR = {"simulated": 3.3, "real": 0.6}
+"""A cell writes this much. A 640x480 frame and its labels take 0.9 MB; the simulator makes one a
 second at most, and a real arm one in six."""
 _GB_OF_MODELS = 1.0
 

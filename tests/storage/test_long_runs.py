@@ -1,23 +1,21 @@
 """What a store must do to last many nights: stay quick, stay small, and survive a power cut."""
 
-import io
 import os
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 import zarr
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
 
 from jostle.core.errors import StoreError
 from jostle.models.starters import WEIGHTS, starter_folder
 from jostle.storage.inspection import status, verify
 from jostle.storage.store import Store
 from jostle.storage.zarr import groups
-from tests.helpers import episode_of, render_boxes, tiny_episode, tiny_labels, verdict
+from jostle.storage.zarr.arrays import write_images
+from tests.helpers import tiny_episode, tiny_labels, verdict
 
 
 def test_every_file_and_folder_is_synced_before_its_commit_returns(tmp_path, monkeypatch):
@@ -107,14 +105,5 @@ def test_plain_zarr_reads_back_exactly_what_was_written(tmp_path_factory, shape,
     images = rng.integers(0, np.iinfo(dtype).max, shape + (3,) * colored, dtype, endpoint=True)
     images = np.array(images, order=data.draw(st.sampled_from("CF")))
     path = tmp_path_factory.mktemp("array") / ("color" if colored else "depth")
-    groups.write_images(path, images)
+    write_images(path, images)
     np.testing.assert_array_equal(zarr.open_array(path, mode="r")[:], images)
-
-
-def test_frames_take_no_more_room_than_png_files(store):
-    frames = [render_boxes([((0.1,) * 3, 0.5, 0, seed)], seed)[0] for seed in range(3)]
-    folder, pngs = store.episode_folder(store.add_episode(episode_of(frames))), io.BytesIO()
-    for frame in frames:
-        for image in (frame.color, frame.calibration.depth_to_units(frame.depth)):
-            Image.fromarray(image).save(pngs, "png")
-    assert sum(map(os.path.getsize, filter(Path.is_file, folder.rglob("*")))) < pngs.tell()

@@ -46,12 +46,27 @@ def test_an_episode_comes_back_as_it_went_in(filled):
     assert verify(filled) == []
 
 
-def test_plain_zarr_opens_the_store(filled):
+@pytest.mark.filterwarnings("error")
+def test_plain_zarr_opens_the_store_with_no_warning(filled):
     root = zarr.open_group(filled.path, mode="r")
     assert root.attrs["jostle_format"] == FORMAT_VERSION
     np.testing.assert_array_equal(root["episodes/one/color"][1], tiny_episode().frames[1].color)
     np.testing.assert_array_equal(root["labels/one/v1/ids"][:], tiny_labels().ids)
     assert root["episodes/one"].attrs["actions"][0]["model"] == "starter"
+
+
+def test_arrays_use_only_the_codecs_of_the_zarr_specification(filled):
+    nodes = [json.loads(file.read_text()) for file in filled.path.rglob("zarr.json")]
+    shards = [codec for node in nodes for codec in node.get("codecs", ())]
+    assert [shard["name"] for shard in shards] == ["sharding_indexed"] * 5
+    names = {codec["name"] for shard in shards for codec in shard["configuration"]["codecs"]}
+    assert names <= {"blosc", "bytes", "crc32c", "gzip", "transpose", "zstd"}
+
+
+def test_reading_leaves_the_users_zarr_config_alone(store):
+    before = zarr.config.get("codec_pipeline.path")
+    store.read_episode(store.add_episode(tiny_episode(frames=7)))
+    assert zarr.config.get("codec_pipeline.path") == before
 
 
 def test_new_labels_keep_the_old(filled):
@@ -67,6 +82,7 @@ def test_instances_are_kept_with_their_version(filled):
     assert filled.read_labels("one", 1).instances == ()
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("release", ["0.1", "0.5", "0.7"])
 def test_a_store_that_a_release_wrote_opens_whole(tmp_path, release):
     store = Store(shutil.copytree(Path(__file__).parent / "released" / release, tmp_path / "store"))

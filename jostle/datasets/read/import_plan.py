@@ -11,7 +11,7 @@ from jostle.storage.duplicates import images_of, overlapping
 from jostle.storage.index import fingerprints_of
 from jostle.storage.records import CameraRecord, EpisodeRecord
 from jostle.storage.store import BY_EPISODE, Store, episode_arrays
-from jostle.storage.zarr import groups
+from jostle.storage.zarr.arrays import checksum
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class ImportPlan:
         """Whether this source is new. An error if it is, and its name is taken."""
         episode = opened.episode()
         arrays = episode_arrays(episode, opened.truth())
-        checksums = {key: [groups.checksum(image) for image in arrays[key]] for key in arrays}
+        checksums = {key: [checksum(image) for image in arrays[key]] for key in arrays}
         images = {
             (key, checksum)
             for key in ("color", "depth")

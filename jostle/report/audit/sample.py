@@ -20,6 +20,7 @@ from jostle.storage.commit import publish, staged_in
 from jostle.storage.reading import LabeledEpisode
 from jostle.storage.store import Store, skipping_damage
 from jostle.storage.zarr import groups
+from jostle.storage.zarr.arrays import checksum
 from jostle.vision.masks import renumbered
 
 MANIFEST = "sample.json"
@@ -83,7 +84,7 @@ def write(store: Store, folder: Path, frames: int, progress: Progress) -> dict[s
             sample[name] = Sampled(
                 episode=episode.name,
                 index=index,
-                color=groups.checksum(color),
+                color=checksum(color),
                 version=episode.version,
             )
             progress("writing frames", number / len(chosen))

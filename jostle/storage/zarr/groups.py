@@ -1,23 +1,16 @@
-"""Zarr groups whose attributes and arrays are checked whenever they are read.
-
-Zarr reads a missing chunk as zeros, so without this a lost label would mean "no objects".
-"""
+"""Zarr groups whose attributes are records, checked against a checksum whenever they are read."""
 
 import json
 import os
 import zlib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel
 
-from jostle.core.arrays import Array
 from jostle.core.errors import StoreError, StoreRefused
 from jostle.storage.commit import sync, write_whole
 from jostle.storage.records import FORMAT_VERSION
-from jostle.storage.zarr.compression import codecs_for
 
 METADATA = "zarr.json"
 NOT_MEMBERS = (".", "@", "__")
@@ -84,42 +77,6 @@ def read_record[Record: BaseModel](folder: Path, kind: type[Record]) -> Record:
         return kind.model_validate(attributes)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise StoreError(f"{path}: missing or damaged") from error
-
-
-def checksum(image: Array) -> int:
-    return zlib.crc32(np.ascontiguousarray(image).data)
-
-
-def write_images(path: Path, images: Array) -> list[int]:
-    """One chunk an image, all in one file. Returns each image's checksum."""
-    import zarr
-
-    array = zarr.create_array(
-        path,
-        shape=images.shape,
-        dtype=images.dtype,
-        chunks=(1, *images.shape[1:]),
-        shards=images.shape,
-        **codecs_for(images, photographic=path.name in ("color", "depth")),
-        dimension_names=("frame", "row", "column", "channel")[: images.ndim],
-    )
-    # The delta codec walks an array in its memory's order, and is undone in row order.
-    array[:] = np.ascontiguousarray(images)
-    return [checksum(image) for image in images]
-
-
-def read_images(path: Path, checksums: Sequence[int], frames: Sequence[int] | None = None) -> Array:
-    from jostle.storage.zarr.shards import read_chunks
-
-    chosen = list(range(len(checksums)) if frames is None else frames)
-    try:
-        images = read_chunks(path, (path / METADATA).read_bytes(), chosen)
-    except (OSError, ValueError, RuntimeError, LookupError, TypeError, MemoryError) as error:
-        raise StoreError(f"{path}: missing or damaged ({type(error).__name__})") from error
-    for index, image in zip(chosen, images, strict=True):
-        if checksum(image) != checksums[index]:
-            raise StoreError(f"{path}: frame {index} is missing or damaged (wrong checksum)")
-    return images
 
 
 def _attributes_checksum(attributes: dict[str, Any]) -> int:
