@@ -14,9 +14,6 @@ from jostle.storage.records import ExclusionRecord
 from jostle.storage.store import Store, skipping_damage
 from jostle.storage.zarr import groups
 
-_FORMAT = 3
-"""A release that knows only an earlier one would train on an excluded episode."""
-
 
 def exclude(store: Store, names: Collection[str], reason: str | None = None) -> list[str]:
     """Returns those that were not excluded before. If any name is wrong, nothing changes."""
@@ -26,8 +23,6 @@ def exclude(store: Store, names: Collection[str], reason: str | None = None) -> 
         for name in new:
             with store.staged() as folder:
                 groups.write_record(folder, ExclusionRecord(created=time.time(), reason=reason))
-                with store.models.lock:
-                    groups.raise_format(store.path, _FORMAT)
                 groups.ensure_group(store.path / "excluded")
                 publish(folder, store.path / "excluded" / name)
     return new

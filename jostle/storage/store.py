@@ -75,11 +75,11 @@ class Store:
         self.work = self.path / "work"
         """Locks, logs, saved configs and unfinished writes. Nothing in it is data."""
         self.ledger = Ledger(self.path, self.work, self._past_entries)
-        self.models = Registry(self.path, self.work, self.ledger)
+        self.models = Registry(self.path, self.lock("models"), self.ledger, self.staged)
         self._index = Index(self.path / "episodes", self.work)
 
     def check_format(self) -> None:
-        """Before each write too: a newer release may have taken the store over meanwhile."""
+        """Refuse a store that is gone, or that a newer release has taken over meanwhile."""
         groups.read_root(self.path)
 
     @classmethod
@@ -126,8 +126,19 @@ class Store:
         return path
 
     def staged(self) -> AbstractContextManager[Path]:
-        self.check_format()
+        """Give an empty folder in which to build a group. Every write of data begins here."""
+        if groups.read_root(self.path)["jostle_format"] < FORMAT_VERSION:
+            self._migrate()
         return staged(self.work / "staging")
+
+    def _migrate(self) -> None:
+        """Bring the store to this release's format, so that older releases refuse it.
+
+        They would overlook choices (format 2) and exclusions (3). No data has to be rewritten.
+        """
+        with self.models.lock:  # Every release holds this one while it changes the root.
+            root = groups.read_root(self.path)
+            groups.write_group(self.path, root | {"jostle_format": FORMAT_VERSION})
 
     def episodes(self) -> list[str]:
         return natsorted(groups.children(self.path / "episodes"))

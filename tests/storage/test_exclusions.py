@@ -1,4 +1,3 @@
-import json
 import shutil
 from pathlib import Path
 
@@ -53,13 +52,6 @@ def test_it_says_when_a_forebear_of_the_current_model_learnt_from_it(jostle, thr
         three.models.add(model, verdict(True), 3)
     assert "learnt" not in jostle("exclude", three.path, "b")[1]
     assert "model-0002, the current model, has already" in jostle("exclude", three.path, "a")[1]
-
-
-def test_a_release_that_would_overlook_it_must_refuse_the_store(jostle, tmp_path):
-    store = Store(shutil.copytree(RELEASED / "0.5", tmp_path / "store"))
-    assert jostle("exclude", store.path, "one")[0] == 0
-    assert json.loads((store.path / "zarr.json").read_text())["attributes"] == {"jostle_format": 3}
-    assert verify(store) == []
 
 
 def test_an_exclusion_and_an_audit_that_a_release_wrote_hold(tmp_path):

@@ -110,7 +110,6 @@ def test_a_model_that_release_0_2_promoted_is_current_and_computes_the_same(tmp_
     torch.testing.assert_close(logits, then["logits"], atol=1e-3, rtol=0)
     store.models.rollback()
     assert store.models.current().name == "starter"
-    assert json.loads((store.path / "zarr.json").read_text())["attributes"] == {"jostle_format": 2}
 
 
 def test_the_choices_in_a_store_of_release_0_3_still_hold(tmp_path):

@@ -13,6 +13,7 @@ import zarr
 from jostle.core.actions import Grasp, Push
 from jostle.core.episode import Instance
 from jostle.core.errors import InputError, StoreError
+from jostle.storage.exclusions import exclude
 from jostle.storage.inspection import status, verify
 from jostle.storage.records import FORMAT_VERSION
 from jostle.storage.store import Store
@@ -91,6 +92,26 @@ def test_a_store_that_a_release_wrote_opens_whole(tmp_path, release):
     np.testing.assert_array_equal(episode.frames[0].color, tiny_episode(frames=1).frames[0].color)
     np.testing.assert_array_equal(labels.ids, tiny_labels(frames=1).ids)
     np.testing.assert_array_equal(labels.unsure, tiny_labels(frames=1).unsure)
+    assert verify(store) == []
+
+
+@pytest.mark.parametrize(
+    ("release", "write"),
+    [
+        ("0.1", lambda store: store.add_episode(tiny_episode())),
+        ("0.1", lambda store: store.add_labels("one", tiny_labels(frames=1), "starter", {})),
+        ("0.2", lambda store: store.models.rollback()),
+        ("0.5", lambda store: exclude(store, ["one"])),
+    ],
+)
+def test_an_old_store_is_migrated_by_any_write_and_not_by_reading(tmp_path, release, write):
+    store = Store(shutil.copytree(Path(__file__).parent / "released" / release, tmp_path / "store"))
+    zarr.open_group(store.path).attrs["owner"] = "the lab"
+    assert verify(store) == []
+    assert zarr.open_group(store.path).attrs["jostle_format"] < FORMAT_VERSION
+    write(store)
+    attributes = dict(zarr.open_group(store.path).attrs)
+    assert attributes == {"jostle_format": FORMAT_VERSION, "owner": "the lab"}
     assert verify(store) == []
 
 

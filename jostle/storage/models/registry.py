@@ -4,8 +4,8 @@ import hashlib
 import logging
 import shutil
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +14,7 @@ from filelock import FileLock
 from jostle.core.errors import InputError, StoreError
 from jostle.models.configs import read_segmenter_config
 from jostle.models.starters import CARD, CONFIG, WEIGHTS, starter_folder
-from jostle.storage.commit import staged, write_whole
+from jostle.storage.commit import write_whole
 from jostle.storage.ledger import Ledger
 from jostle.storage.models.state import RegistryState
 from jostle.storage.records import ChoiceRecord, GateVerdict, ModelRecord
@@ -24,14 +24,16 @@ STARTER = "starter"
 _FILES = (WEIGHTS, CONFIG, CARD)
 _DISCARDED = "discarded"
 
+type _Staged = Callable[[], AbstractContextManager[Path]]
+
 
 class Registry:
     """Records are only ever added, each by one rename, so no promotion can be half done."""
 
-    def __init__(self, store: Path, work: Path, ledger: Ledger) -> None:
-        self._store, self._staging, self._ledger = store, work / "staging", ledger
+    def __init__(self, store: Path, lock: FileLock, ledger: Ledger, staged: _Staged) -> None:
+        self._store, self._ledger, self._staged = store, ledger, staged
         self._models, self._choices = store / "models", store / "choices"
-        self.lock = FileLock(work / "models.lock")
+        self.lock = lock
         """While it is held, nobody else changes the standing. It may be taken again."""
 
     def records(self) -> list[ModelRecord]:
@@ -150,7 +152,7 @@ class Registry:
         record = ChoiceRecord(
             number=number, created=time.time(), kind=kind, model=model, after=after
         )
-        with staged(self._staging) as folder:
+        with self._staged() as folder:
             groups.write_record(folder, record)
             self._publish(folder, self._choices / f"{number:06d}")
 
@@ -162,7 +164,7 @@ class Registry:
         verdict: GateVerdict | None,
         labeled_episodes: int,
     ) -> ModelRecord:
-        with staged(self._staging) as folder:
+        with self._staged() as folder:
             for file in _FILES:
                 shutil.copyfile(source / file, folder / file)
             record = ModelRecord(
@@ -180,7 +182,6 @@ class Registry:
         return record
 
     def _publish(self, folder: Path, target: Path) -> None:
-        groups.raise_format(self._store, 2)  # Format 1 knew of no rollback.
         groups.ensure_group(target.parent)
         self._ledger.publish(folder, target)
 

@@ -37,12 +37,6 @@ def read_root(store: Path) -> dict[str, Any]:
     return attributes
 
 
-def raise_format(store: Path, version: int) -> None:
-    """Before a write that a release of an earlier format would overlook. Hold the models' lock."""
-    if (root := read_root(store))["jostle_format"] < version:
-        write_group(store, root | {"jostle_format": version})
-
-
 def is_group(folder: Path) -> bool:
     return (folder / METADATA).is_file()
 
