@@ -1,6 +1,7 @@
 """A store's labelled frames for PyTorch, in the form that torchvision's detectors take."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from jostle.core.arrays import Array, LabelImage
 from jostle.core.errors import InputError
 from jostle.storage.reading import LabeledEpisode
 from jostle.storage.records import Split
+from jostle.storage.screening import announce, check_old, is_unchecked
 from jostle.storage.store import Store
 from jostle.vision.blanking import Blanking, paint_over
 from jostle.vision.masks import present
@@ -25,7 +27,8 @@ class Dataset(torch.utils.data.Dataset[Sample]):
     """Every frame of a split, with the episodes and label versions that the store has now.
 
     What is unsure is blanked out of the image and the depth, as in a COCO export. Without `blank`
-    they are left alone, and the loss must leave out the target's `ignore`.
+    they are left alone, and the loss must leave out the target's `ignore`. An episode with old
+    labels that fails the input checks is all unsure.
     """
 
     def __init__(
@@ -42,6 +45,12 @@ class Dataset(torch.utils.data.Dataset[Sample]):
         self._episodes = [LabeledEpisode.open(opened, name) for name in names]
         self._starts = np.cumsum([0, *map(len, self._episodes)])
         self.transforms, self.blank = transforms, blank
+        self._refused: set[str] = set()
+        for each in self._episodes:
+            unchecked = is_unchecked(opened, each.name, each.labels)
+            if unchecked and (refused := check_old(opened, each.name, each.labels)):
+                self._refused.add(each.name)
+                announce(each.name, refused.fault, lambda text: warnings.warn(text, stacklevel=4))
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -49,6 +58,8 @@ class Dataset(torch.utils.data.Dataset[Sample]):
     def __getitem__(self, item: int) -> Sample:
         episode, index = self._find(item)
         labeled = episode.frame(index)
+        if episode.name in self._refused:
+            labeled.ids[:], labeled.unsure[:] = 0, True
         blanking = Blanking.of(labeled.ids, labeled.unsure)
         if self.blank:
             paint_over(labeled.frame, blanking.blank)

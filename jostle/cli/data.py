@@ -39,6 +39,8 @@ def import_(
             print(f"{name} is a repeat of {original}.")
     for name, other in result.shares.items():
         print(f"{name} shares frames with {other}, and so its split.")
+    for file in result.passed_over:
+        print(f"{file} was not imported: give a recording as a SOURCE of its own.")
     if own := result.self_labeled:
         how_many = counted(len(own), "source")
         print(f"Jostle made the labels of {how_many}: they are not kept as truth.")

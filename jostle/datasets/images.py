@@ -116,11 +116,11 @@ def write_label(path: Path, labels: LabelImage, **options: object) -> None:
     Image.fromarray(labels.astype(kind)).save(path, "PNG", **options)
 
 
-def write_palette_label(path: Path, labels: LabelImage) -> None:
+def write_palette_label(path: Path, labels: LabelImage, **options: object) -> None:
     """Ids up to 255, each in its own colour of PASCAL VOC's palette, which DAVIS shares."""
     image = Image.fromarray(labels.astype(np.uint8))
     image.putpalette(PALETTE.tobytes())
-    image.save(path, "PNG", compress_level=3)
+    image.save(path, "PNG", compress_level=3, **options)
 
 
 def write_image(path: Path, image: Array) -> None:

@@ -11,7 +11,7 @@ from jostle.core.segmenter import Segmenter
 from jostle.datasets import images
 from jostle.datasets.own_images import OwnImages
 from jostle.datasets.read.frames_folder import FramesFolder
-from jostle.datasets.read.layouts.detection import joined, label_layout, sequences_in
+from jostle.datasets.read.layouts.detection import joined, label_layout, sequences_in, walk
 from jostle.datasets.read.layouts.frames import FolderLayout
 from jostle.vision.masks import present
 from jostle.vision.metrics import Scores, mean_scores, score
@@ -49,10 +49,16 @@ def evaluate_folders(predicted: Path, true: Path, progress: Progress = silent) -
     pairs = []
     # Images at the top are the labels if they have predictions. If not, they may be strays.
     plain = images.list_images(true).keys() & images.list_images(predicted).keys()
-    for below in [Path()] if plain else sequences_in(true, or_itself=True):
+    sequences = [] if plain else [below for below, is_sequence in walk(true) if is_sequence]
+    for below in sequences or [Path()]:
         theirs = label_layout(true / below)
         if not (truths := theirs.labels()):
             raise InputError(f"{true / below}: holds no PNG images of labels")
+        if theirs.self_labeled:
+            raise InputError(
+                f"{true / below}: Jostle made these labels, so they are no truth; give the true "
+                "ones second, or correct these and delete their unsure/ folder"
+            )
         folder = predicted / below
         if not folder.exists() and (predicted / joined(below)).is_dir():
             folder = predicted / joined(below)  # As an import of the tree is exported.

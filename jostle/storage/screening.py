@@ -4,11 +4,13 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from jostle.core.episode import EpisodeLabels
 from jostle.core.errors import InputError
 from jostle.core.frame import Check, Frame
 from jostle.core.progress import Progress, silent
+from jostle.storage.records import LabelsRecord
 from jostle.storage.store import Store, skipping_damage
 from jostle.vision.checks.frames import check_frames, sampled
 
@@ -40,21 +42,34 @@ def screen_old_labels(
 
     One that fails gets a new label version that vouches for nothing. Its old ones stay.
     """
-    names, passed = store.labeled(), store.work / "checked"
+    names = store.labeled()
     for done, name in enumerate(names):
         with skipping_damage():
-            old = store.labels_record(name)
-            mark = passed / f"{name}@{old.created!r}"
-            if old.checked or mark.exists():
-                continue
-            progress("checking old episodes", done / len(names))
-            if labels := refusal(store, name, skip_checks):
-                store.add_labels(name, labels, old.model, old.settings)
-                announce(name, labels.fault)
-                continue
-            with suppress(OSError):  # A store that cannot be written is checked each time.
-                passed.mkdir(parents=True, exist_ok=True)
-                mark.touch()
+            if is_unchecked(store, name, old := store.labels_record(name)):
+                progress("checking old episodes", done / len(names))
+                if labels := check_old(store, name, old, skip_checks):
+                    store.add_labels(name, labels, old.model, old.settings)
+                    announce(name, labels.fault)
+
+
+def is_unchecked(store: Store, name: str, labels: LabelsRecord) -> bool:
+    """Tell whether the frames behind these labels have yet to pass the input checks."""
+    return not labels.checked and not _pass_mark(store, name, labels).exists()
+
+
+def check_old(
+    store: Store, name: str, labels: LabelsRecord, skip_checks: Sequence[Check] = ()
+) -> EpisodeLabels | None:
+    """Give the `refusal` of an episode with old labels, or remember that it passed."""
+    if not (refused := refusal(store, name, skip_checks)):
+        with suppress(OSError):  # A store that cannot be written is checked each time.
+            (mark := _pass_mark(store, name, labels)).parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+    return refused
+
+
+def _pass_mark(store: Store, name: str, labels: LabelsRecord) -> Path:
+    return store.work / "checked" / f"{name}@{labels.created!r}"
 
 
 def announce(name: str, fault: str | None, say: Callable[[str], None] = _log.warning) -> None:

@@ -123,6 +123,24 @@ def test_an_exports_labels_are_no_truth(jostle, drawn, tmp_path, format, marked)
     assert truth_after_import(jostle, out, tmp_path / "again") is None
 
 
+@pytest.mark.parametrize(
+    ("format", "below", "marked"),
+    [
+        ("frames", ".", True),
+        ("frames", "one", False),
+        ("frames", "one/label", False),
+        ("msmformer", ".", True),
+        ("davis", "Annotations/480p/one", True),
+    ],
+)
+def test_evaluate_takes_no_export_for_truth(jostle, drawn, tmp_path, format, below, marked):
+    export(drawn, out := tmp_path / "out", format)
+    for file in () if marked else out.rglob("*.png"):
+        Image.fromarray(np.array(Image.open(file))).save(file)
+    status, _, error = jostle("evaluate", out / below, out / below)
+    assert status == 1 and "Jostle made these labels" in error
+
+
 def test_an_export_adds_nothing_to_the_store_that_it_came_from(jostle, store, tmp_path):
     shapes.add_drawings(store, "one", 0, truth=np.ones((3, 240, 320)))
     export(store, tmp_path / "out", "frames")

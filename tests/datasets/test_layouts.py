@@ -81,6 +81,16 @@ def test_import_segment_and_evaluate(jostle, store, scene, tmp_path, layout):
     assert f"{out / files[1]}: missing" in jostle("evaluate", out, root)[2]
 
 
+def test_a_recording_in_a_tree_is_named(jostle, store, scene, tmp_path):
+    (bag := tmp_path / "data/monday/pushes.BAG").parent.mkdir(parents=True)
+    bag.touch()
+    status, _, error = jostle("import", store.path, tmp_path / "data")
+    assert status == 1 and f"such as {bag}" in error
+    pushing(tmp_path / "data", scene)
+    status, output, _ = jostle("import", store.path, tmp_path / "data")
+    assert status == 0 and store.episodes() and f"{bag} was not imported" in output
+
+
 def test_the_test_set_is_never_trained_on(jostle, store, scene, tmp_path):
     pushing(tmp_path / "data", scene)
     jostle("import", store.path, tmp_path / "data/test_set")

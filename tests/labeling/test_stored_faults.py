@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from jostle import Dataset
 from jostle.core.episode import EpisodeLabels
 from jostle.storage import screening
 from jostle.storage.zarr import groups
@@ -52,6 +53,17 @@ def test_old_labels_of_a_spoiled_episode_lose_their_trust(jostle, mixed, boxes, 
     assert [mixed.label_versions(name) for name in ("good", "spoiled")] == [[1], [1, 2]]
     assert mixed.read_labels("spoiled").unsure.all()
     assert not mixed.read_labels("spoiled", 1).unsure.any()
+
+
+def test_the_dataset_trusts_no_old_labels_of_a_spoiled_episode(store, boxes):
+    for name, frame in (("good", boxes[0]), ("spoiled", from_aside(boxes[0], 0.025))):
+        store.add_episode(episode_of([frame] * 2), name, held_out=False)
+    label_as_of_old(store, boxes[1])
+    with pytest.warns(UserWarning, match="Nothing in spoiled is trusted: .*not aligned"):
+        data = Dataset(store.path)
+    assert [len(target["boxes"]) for _, target in data] == [3, 3, 0, 0]
+    assert data[-1][1]["ignore"].all()
+    assert store.label_versions("spoiled") == [1]
 
 
 def test_an_old_episode_is_checked_only_once(mixed, boxes):

@@ -6,7 +6,7 @@ import numpy as np
 
 from jostle.core.arrays import Array
 from jostle.datasets import images
-from jostle.datasets.export.format import SPLITS, ExportFormat
+from jostle.datasets.export.format import MARK, SPLITS, ExportFormat
 from jostle.storage.reading import LabeledEpisode
 from jostle.storage.records import Split
 from jostle.vision.blanking import Blanking, paint_over
@@ -37,7 +37,8 @@ class Davis(ExportFormat):
             paint_over(frame, blank)
             images.write_image(self.file("JPEGImages", *sequence, f"{stem}.jpg"), frame.color)
             images.write_image(self.file("Depth", name, f"{stem}.png"), frame.depth_units())
-            images.write_palette_label(self.file("Annotations", *sequence, f"{stem}.png"), ids)
+            annotation = self.file("Annotations", *sequence, f"{stem}.png")
+            images.write_palette_label(annotation, ids, pnginfo=MARK)
             yield len(set(present(ids)) - {VOID})
 
     def finish(self, names: dict[Split, list[str]]) -> None:

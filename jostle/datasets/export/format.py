@@ -22,7 +22,7 @@ BLANKED = (
     "guess. A frame whose objects are all unsure is left out."
 )
 MARK = mark_of("jostle export")
-"""In the label images of the layouts that `import` reads, so that it never takes them for truth."""
+"""Label images carry this mark, so that `import` and `evaluate` never take them for truth."""
 _LONGEST_NAME = 80
 
 

@@ -13,7 +13,7 @@ from jostle.core.progress import Progress, silent
 from jostle.datasets.export.card import FILES as CARD_FILES
 from jostle.datasets.read.frames_folder import FramesFolder
 from jostle.datasets.read.import_plan import ImportPlan
-from jostle.datasets.read.layouts.detection import joined, sequences_in
+from jostle.datasets.read.layouts.detection import joined, sequences_in, walk
 from jostle.datasets.read.recordings import Recording
 from jostle.drivers.realsense.files import SUFFIXES
 from jostle.storage.store import Store, check_name
@@ -32,6 +32,8 @@ class Imported:
     """Each new episode that has the split of another, because they share frames."""
     self_labeled: list[str]
     """The new episodes whose source has labels that Jostle made. Those are not kept as truth."""
+    passed_over: list[Path]
+    """These recordings lie in a folder that was given, and were not given themselves."""
 
 
 def import_sources(path: Path, sources: list[Path], progress: Progress = silent) -> Imported:
@@ -67,7 +69,10 @@ def import_sources(path: Path, sources: list[Path], progress: Progress = silent)
             store.add_episode(opened.episode(), name, truth=opened.truth(), held_out=forced)
             progress("importing", done / len(new))
     own = [name for name, each in new.items() if each.self_labeled]
-    return Imported(list(new), plan.repeats, shares, own)
+    given = {source.resolve() for source in sources}
+    recordings = (file for source in sources if source.is_dir() for file in _recordings_in(source))
+    passed_over = [file for file in dict.fromkeys(recordings) if file.resolve() not in given]
+    return Imported(list(new), plan.repeats, shares, own, passed_over)
 
 
 def _episodes_in(source: Path) -> list[tuple[str, Path]]:
@@ -79,7 +84,16 @@ def _episodes_in(source: Path) -> list[tuple[str, Path]]:
         if source.name.casefold() in _STRAYS:
             return []
         raise InputError(f"{source}: not a frames folder, nor a {' or '.join(SUFFIXES)} recording")
+    has_frames = any(is_sequence for _, is_sequence in walk(source))
+    if not has_frames and (recordings := _recordings_in(source)):
+        raise InputError(f"{source}: holds only recordings; give each, such as {recordings[0]}")
     return [(joined(below) or given.name, source / below) for below in sequences_in(source)]
+
+
+def _recordings_in(tree: Path) -> list[Path]:
+    """These are only named, since a bag beside frames is often their source, or no camera's."""
+    files = (file for below, _ in walk(tree) for file in sorted((tree / below).glob("[!.]*")))
+    return list(filter(_is_recording, files))
 
 
 def _is_recording(source: Path) -> bool:

@@ -24,25 +24,33 @@ def layout_of(path: Path) -> FolderLayout:
     raise InputError(f"{path}: holds sequences; give one of them, such as {path / first}")
 
 
-def sequences_in(root: Path, or_itself: bool = False) -> list[Path]:
-    """Relative to `root`, in natural order: just `.` if that is one itself."""
+def sequences_in(root: Path) -> list[Path]:
+    """List a tree's sequences relative to `root`, in natural order: `.` if that is one itself."""
+    if found := [below for below, is_sequence in walk(root) if is_sequence]:
+        return found
+    raise InputError(
+        f"{root}: no frames here or below; a frames folder has camera.json, color/ and depth/"
+    )
+
+
+def walk(root: Path) -> list[tuple[Path, bool]]:
+    """List a tree's folders relative to `root`, in natural order, and whether each is a sequence.
+
+    Links are followed once. Neither a sequence nor a store is entered.
+    """
     found, waiting, seen = [], deque([Path()]), set()
     while waiting:
         if (real := (root / (below := waiting.popleft())).resolve()) in seen:
             continue
         seen.add(real)
-        if _recognised(root / below):
-            found.append(below)
-        elif not groups.is_group(root / below):
+        is_sequence = _recognised(root / below) is not None
+        found.append((below, is_sequence))
+        if not is_sequence and not groups.is_group(root / below):
             names = set(groups.children(root / below)) - {"lost+found"}
             waiting.extend(below / name for name in sorted(names))
         if len(seen) + len(waiting) > MAX_FOLDERS:
             raise InputError(f"{root}: over {MAX_FOLDERS} folders; give those that hold frames")
-    if not found and not or_itself:
-        raise InputError(
-            f"{root}: no frames here or below; a frames folder has camera.json, color/ and depth/"
-        )
-    return natsorted(found, key=lambda path: path.parts) or [Path()]
+    return natsorted(found, key=lambda each: each[0].parts)
 
 
 def joined(below: Path) -> str:

@@ -108,6 +108,10 @@ class LabelImages(FolderLayout):
     def place(self, part: Part, name: str | None = None) -> Path:
         return self.path if name is None else self.path / f"{name}.png"
 
+    def _is_export(self) -> bool:
+        path = self.path.resolve()
+        return path.name == "label" and (path.parent / "unsure").is_dir()
+
 
 def _spelled(given: dict[str, Any], keys: dict[str, str], file: Path) -> dict[str, Any]:
     """With each key in lower case, or as `keys` spells it."""
