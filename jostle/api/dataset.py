@@ -20,11 +20,11 @@ from jostle.vision.blanking import Blanking, paint_over
 from jostle.vision.masks import present
 from jostle.vision.points import window_around
 
-Sample = tuple[torch.Tensor, dict[str, torch.Tensor]]
+type Sample = tuple[torch.Tensor, dict[str, torch.Tensor]]
 
 
 class Dataset(torch.utils.data.Dataset[Sample]):
-    """Every frame of a split, with the episodes and label versions that the store has now.
+    """A data set has every frame of a split, with the labels that the store has now.
 
     What is unsure is blanked out of the image and the depth, as in a COCO export. Without `blank`
     they are left alone, and the loss must leave out the target's `ignore`. An episode with old
@@ -78,13 +78,13 @@ class Dataset(torch.utils.data.Dataset[Sample]):
         return self.transforms(image, target) if self.transforms else (image, target)
 
     def source(self, item: int) -> tuple[str, int]:
-        """The item's episode, and its frame's index there."""
+        """Return the name of an item's episode, and its frame's index there."""
         episode, index = self._find(item)
         return episode.name, index
 
     @staticmethod
     def collate(batch: Sequence[Sample]) -> tuple[list[Any], list[Any]]:
-        """For `DataLoader`: a list of images and one of targets, whose sizes may differ."""
+        """Batch items for `DataLoader` as lists of images and targets, whose sizes may differ."""
         return [image for image, _ in batch], [target for _, target in batch]
 
     def _find(self, item: int) -> tuple[LabeledEpisode, int]:
@@ -94,7 +94,7 @@ class Dataset(torch.utils.data.Dataset[Sample]):
 
 
 def _objects(ids: LabelImage) -> tuple[Array, Array]:
-    """(N, H, W) uint8 masks, and (N, 4) boxes whose right and bottom lie just outside."""
+    """Make (N, H, W) uint8 masks, and (N, 4) boxes whose right and bottom lie just outside."""
     labels = present(ids)
     masks = (ids == np.array(labels, ids.dtype)[:, None, None]).view(np.uint8)
     windows = (window_around(mask, 0) for mask in masks)

@@ -22,21 +22,21 @@ from jostle.workflow.config import load_config
 @dataclass(frozen=True, eq=False)
 class PlannedGrasp:
     T_camera_grasp: Array
-    """Midway between the fingertips. It approaches along its z, and closes along its y."""
+    """The pose lies midway between the fingertips, approaches along z, and closes along y."""
     width: float
-    """The opening on approach."""
+    """The fingers open this far on approach, in metres."""
     quality: float
-    """From 0 to 1."""
+    """The planner rates the grasp from 0 to 1."""
     shape: str | None
-    """The class of the primitive that it holds, if one fitted."""
+    """The grasp holds a primitive of this class, if one fitted."""
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     grasps: list[PlannedGrasp]
-    """Best first."""
+    """The best grasp comes first."""
     reason: str | None
-    """Why there are none."""
+    """This says why there is no grasp, if there is none."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class FramePlanner:
     _robot: RobotSettings
 
     def plan(self, frame: Frame, part: str | None = None) -> Plan:
-        """The hand is checked against what the frame shows. An arm's reach and path are not."""
+        """Plan grasps whose hand clears what the frame shows. Reach and path are not checked."""
         kind = None if part is None else shape_class(part)
         check_frames([frame := with_table(frame.checked())])
         found = find_grasps(frame, self._segmenter, self._planner, self._robot, kind).as_json()
@@ -66,7 +66,7 @@ class FramePlanner:
 def load_grasp_planner(
     model: str | os.PathLike[str] = "msmformer", config: str | os.PathLike[str] | None = None
 ) -> FramePlanner:
-    """`model` is as for `load_segmenter`, and `config` a YAML file with `collector` settings."""
+    """Load a planner. `model` is as for `load_segmenter`; `config` has `collector` settings."""
     settings = load_config(None if config is None else Path(config)).collector
     segmenter = load_segmenter(model, settings.zoom)
     return FramePlanner(segmenter, GraspPlanner.load(settings.grasping), settings.robot)

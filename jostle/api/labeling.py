@@ -22,7 +22,7 @@ class FrameLabeler:
     _labeler: Labeler
 
     def label(self, frames: Episode | Sequence[Frame]) -> EpisodeLabels:
-        """Still frames of one scene from a fixed camera, in order, with things moved between."""
+        """Label still frames of one scene from a fixed camera, between which things were moved."""
         if not isinstance(frames, Episode):
             if not isinstance(frames, Sequence) or not all(isinstance(f, Frame) for f in frames):
                 raise InputError("give a list of frames, or an episode from `jostle.read_frames`")
@@ -38,7 +38,7 @@ class FrameLabeler:
 def load_labeler(
     model: str | os.PathLike[str] = "msmformer", config: str | os.PathLike[str] | None = None
 ) -> FrameLabeler:
-    """`model` is as for `load_segmenter`, and `config` a YAML file with `labeling` settings."""
+    """Load a labeller. `model` is as for `load_segmenter`; `config` has `labeling` settings."""
     settings = load_config(None if config is None else Path(config)).labeling
     depth_only = settings.detector == "depth"
     segmenter = load_segmenter("depth") if depth_only else load_segmenter(model, settings.zoom)

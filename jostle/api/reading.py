@@ -12,13 +12,13 @@ from jostle.storage.store import Store
 
 
 class StoreReader:
-    """It changes no data, and may be used while a run adds to the store."""
+    """A reader changes no data, and may be used while a run adds to the store."""
 
     def __init__(self, store: Store) -> None:
         self._store, self.path = store, store.path
 
     def episodes(self, split: Split | None = None) -> list[str]:
-        """All names; or those that a split trains or judges on: labelled, and not excluded."""
+        """List all episodes, or those of a split that are labelled and not excluded."""
         if split is None:
             return self._store.episodes()
         if split not in get_args(Split):
@@ -29,7 +29,7 @@ class StoreReader:
         return self._store.read_episode(self._checked(name))
 
     def read_labels(self, name: str, version: int | None = None) -> EpisodeLabels:
-        """The newest, or that version."""
+        """Read an episode's newest labels, or that version."""
         versions = self._store.label_versions(self._checked(name))
         if version is not None and version not in versions:
             raise InputError(f"{name}: its label versions are {versions}, and not {version!r}")
@@ -50,5 +50,5 @@ def open_store(path: str | os.PathLike[str]) -> StoreReader:
 
 
 def read_frames(folder: str | os.PathLike[str]) -> Episode:
-    """A frames folder, or one sequence of OSD, OCID or MSMFormer's pushing set."""
+    """Read a frames folder, or one sequence of OSD, OCID or MSMFormer's pushing set."""
     return FramesFolder(Path(folder)).episode()

@@ -16,7 +16,7 @@ class FrameSegmenter:
     _segmenter: Segmenter
 
     def segment(self, frame: Frame) -> Segmentation:
-        """A frame that is plausible but wrong, as with unaligned depth, raises its cause."""
+        """Find a frame's objects. Wrong input, such as unaligned depth, raises its cause."""
         check_frames([frame := with_table(frame.checked())])
         found = self._segmenter.segment(frame)
         if found.doubt:
@@ -27,7 +27,7 @@ class FrameSegmenter:
 def load_segmenter(
     model: str | os.PathLike[str] = "msmformer", zoom: bool = False
 ) -> FrameSegmenter:
-    """A model folder, a store (its current model), `msmformer`, `maskrcnn` or `depth`.
+    """Load a model folder, a store (its current model), `msmformer`, `maskrcnn` or `depth`.
 
     `zoom` adds MSMFormer's zoom-in stage. Neither Ray nor PyBullet is imported.
     """

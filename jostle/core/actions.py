@@ -11,11 +11,11 @@ class _Action(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     before: int = Field(ge=0)
-    """Index of the frame taken just before the action."""
+    """The frame with this index was taken just before the action."""
     model: str | None = None
-    """Name of the model whose masks chose the action."""
+    """The masks of the model with this name chose the action."""
     time: float | None = None
-    """When it began, in seconds since the Unix epoch."""
+    """The action began at this time, in seconds since the Unix epoch."""
 
 
 class Push(_Action):
@@ -25,11 +25,11 @@ class Push(_Action):
     start: Point
     end: Point
     completed: bool = True
-    """False if the arm met too much resistance and stopped short of `end`."""
+    """This is false if the arm met too much resistance and stopped short of `end`."""
 
 
-Outcome = Literal["taken", "blocked", "empty", "stuck", "dropped", "unconfirmed", "fault"]
-"""How a grasp ended: see docs/formats.md."""
+type Outcome = Literal["taken", "blocked", "empty", "stuck", "dropped", "unconfirmed", "fault"]
+"""An outcome says how a grasp ended: see docs/formats.md."""
 
 
 class Grasp(_Action):
@@ -40,20 +40,20 @@ class Grasp(_Action):
     success: bool
     outcome: Outcome | None = None
     approach: Point | None = None
-    """The grasp frame's z. With none, it came from above."""
+    """The hand approached along this axis, the grasp frame's z. With none, it came from above."""
     closing: Point | None = None
-    """Its y."""
+    """The fingers closed along this axis, the grasp frame's y."""
     yaw: float | None = None
-    """Angle of the closing direction about the world's z, from its x."""
+    """The fingers closed at this angle about the world's z, from its x, in radians."""
     opening: float | None = None
-    """Between the fingers, on approach."""
+    """The fingers were this far apart on approach."""
     width: float | None = None
-    """Between the fingers, after the lift."""
+    """The fingers were this far apart after the lift."""
     shape: str | None = None
-    """The class of the primitive that was grasped, if one fitted."""
+    """The grasped primitive was of this class, if one fitted."""
     family: str | None = None
     quality: float | None = None
-    """As the planner judged it, from 0 to 1."""
+    """The planner rated the grasp so, from 0 to 1."""
 
 
-Action = Annotated[Push | Grasp, Field(discriminator="kind")]
+type Action = Annotated[Push | Grasp, Field(discriminator="kind")]

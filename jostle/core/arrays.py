@@ -4,11 +4,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
-"""Any array; the docstring of whatever takes it gives the shape and the unit."""
+type Array = NDArray[Any]
+"""This is any array; the docstring of whatever takes it gives the shape and the unit."""
 
-Mask = NDArray[Any]
-"""(H, W) bool."""
+type Mask = NDArray[Any]
+"""A mask is (H, W) bool."""
 
-LabelImage = NDArray[Any]
-"""(H, W) uint16: 0 is background, any other value is an object's id."""
+type LabelImage = NDArray[Any]
+"""A label image is (H, W) uint16: 0 is background, any other value is an object's id."""

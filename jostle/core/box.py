@@ -15,7 +15,7 @@ def raised(point: Point, height: float) -> Point:
 
 
 class Box(Settings):
-    """Opposite corners, in metres in the world frame."""
+    """A box is given by opposite corners, in metres in the world frame."""
 
     low: Point
     """This corner of the box has the least x, y and z, in metres."""
@@ -32,21 +32,19 @@ class Box(Settings):
         return Box(low=raised(self.low, height), high=raised(self.high, height))
 
     def distance(self, points: Array) -> Array:
-        """Of points of shape (..., 3) from the box's surface; negative inside."""
+        """Measure how far points of shape (..., 3) are from the box's surface; negative inside."""
         beyond = np.maximum(self.low - points, points - self.high)
         return np.asarray(np.linalg.norm(beyond.clip(0), axis=-1) + beyond.max(axis=-1).clip(max=0))
 
     def spans(self, points: Array) -> Array:
-        """Which points of shape (..., 3) lie in it, or straight above or below it."""
+        """Tell which points of shape (..., 3) lie in the box, or straight above or below it."""
         return self.contains(points * (1, 1, 0) + (0, 0, self.low[2]))
 
     def contains(self, points: Array | Point, margin: float = 0.0) -> Array:
-        """Which points of shape (..., 3) lie in the box grown by `margin`."""
+        """Tell which points of shape (..., 3) lie in the box enlarged by `margin`."""
         points = np.asarray(points)
         inside = np.ones(points.shape[:-1], bool)
         for axis, (low, high) in enumerate(zip(self.low, self.high, strict=True)):
             along = points[..., axis]  # Numpy is slow to reduce over a last axis of three.
-            inside = (
-                inside & (along >= np.float64(low - margin)) & (along <= np.float64(high + margin))
-            )
-        return np.asarray(inside)
+            inside &= (along >= np.float64(low - margin)) & (along <= np.float64(high + margin))
+        return inside

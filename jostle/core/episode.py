@@ -21,10 +21,10 @@ class Episode:
     frame_names: tuple[str, ...]
     actions: tuple[Action, ...] = ()
     workspace: Box | None = None
-    """Where the robot could reach objects. Unknown for recorded data."""
+    """The robot could reach objects in this box. It is unknown for recorded data."""
 
     def raised(self, height: float) -> Episode:
-        """In a world whose origin is so much lower."""
+        """Express the episode in a world whose origin is `height` metres lower."""
         if not height:
             return self
         camera = self.frames[0].calibration.raised(height)
@@ -39,7 +39,7 @@ class Episode:
 
 
 OUTSIDE_WORKSPACE = "it is outside the workspace"
-"""The reason of a spare object. It is unsure, but is no doubt of the labeller's."""
+"""A spare object is unsure for this reason, which is no doubt of the labeller's."""
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,10 @@ class Instance:
 
     id: int
     confidence: float
-    """From 0 to 1, at its weakest point. Below a half, it is unsure in some or all frames."""
+    """The id's weakest point is rated from 0 to 1. Below a half, it is unsure in some frames."""
     reason: str
     confirmed: bool | None = None
-    """Whether it was seen to move as one, or a grasp took it. None if that was not recorded."""
+    """This is true if the object moved as one, or a grasp took it; None if not recorded."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +59,14 @@ class EpisodeLabels:
     """The labeller's result. An object keeps its id through the episode."""
 
     ids: Array
-    """(T, H, W) uint16: the best guess for every pixel; 0 is background."""
+    """The ids are (T, H, W) uint16: the best guess for every pixel. 0 is background."""
     unsure: Array
-    """(T, H, W) bool: pixels that must not be trained on or judged by."""
+    """These pixels, (T, H, W) bool, must not be trained on or judged by."""
     instances: tuple[Instance, ...] = ()
     fault: str | None = None
-    """Why nothing in the whole episode can be trusted, if so."""
+    """This says why nothing in the whole episode can be trusted, if so."""
 
     @classmethod
     def untrusted(cls, shape: tuple[int, ...], fault: str) -> EpisodeLabels:
-        """Labels of this (T, H, W) shape that vouch for nothing."""
+        """Make labels of this (T, H, W) shape in which every pixel is unsure."""
         return cls(np.zeros(shape, np.uint16), np.ones(shape, bool), fault=fault)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import ClassVar, Literal
 
-Cause = Literal[
+type Cause = Literal[
     "user_stop",
     "arm_lost",
     "arm_halted",
@@ -13,7 +13,7 @@ Cause = Literal[
     "store_refused",
     "retries_spent",
 ]
-"""All that may end a run before it is done."""
+"""Only these causes may end a run before it is done."""
 
 
 class JostleError(Exception):
@@ -46,7 +46,7 @@ class OutOfMemory(JostleError):
 
 
 class CellFault(JostleError):
-    """It ends an episode with the arm at rest. The robot may look again, and start another."""
+    """A fault of the cell ends an episode with the arm at rest. The robot may start another."""
 
 
 class MotionError(CellFault):
@@ -72,7 +72,7 @@ class Halt(JostleError):
 
 
 class UserStop(Halt):
-    """A signal, or the arm's own stop button."""
+    """The user sent a signal, or pressed the arm's own stop button."""
 
     cause = "user_stop"
 
@@ -82,7 +82,7 @@ class ArmLost(Halt):
 
 
 class ArmHalted(Halt):
-    """A fault of a real arm that a person should look at before it moves again."""
+    """A real arm had a fault that a person should look at before it moves again."""
 
     cause = "arm_halted"
 

@@ -12,10 +12,10 @@ from jostle.core.errors import InputError
 MAX_TEXT_BYTES = 4_000_000
 
 
-def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
+def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
     try:
-        if path.stat().st_size > most_bytes:
-            raise InputError(f"{path}: larger than the limit of {most_bytes // 10**6} MB")
+        if path.stat().st_size > max_bytes:
+            raise InputError(f"{path}: larger than the limit of {max_bytes // 10**6} MB")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
@@ -23,9 +23,9 @@ def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
-def read_json[T](path: Path, kind: type[T], most_bytes: int = MAX_TEXT_BYTES) -> T:
+def read_json[T](path: Path, kind: type[T], max_bytes: int = MAX_TEXT_BYTES) -> T:
     try:
-        data = json.loads(read_text(path, most_bytes), object_pairs_hook=_without_repeats)
+        data = json.loads(read_text(path, max_bytes), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON: {error}") from error
     return validate(data, kind, str(path))

@@ -22,13 +22,13 @@ class Calibration:
     cx: float
     cy: float
     depth_scale: float = 0.001
-    """Metres in one unit of the sensor's 16-bit depth."""
+    """One unit of the sensor's 16-bit depth is this many metres."""
     T_world_camera: Array | None = None
     skip_checks: tuple[Check, ...] = ()
-    """The checks of input that this camera's frames fail although they are right."""
+    """This camera's frames fail these input checks although they are right."""
 
     def scaled(self, x: float, y: float) -> Calibration:
-        """The same camera after its image is resized by these factors."""
+        """Give the same camera after its image is resized by these factors."""
         return replace(
             self,
             fx=self.fx * x,
@@ -38,42 +38,40 @@ class Calibration:
         )
 
     def raised(self, height: float) -> Calibration:
-        """In a world whose origin is so much lower."""
+        """Express the camera's pose in a world whose origin is `height` metres lower."""
         pose = np.array(self.T_world_camera)
         pose[2, 3] += height
         return replace(self, T_world_camera=pose)
 
     def project(self, points_camera: Array) -> Array:
-        """The (column, row) of each camera-frame point of shape (..., 3)."""
-        return points_camera[..., :2] / points_camera[..., 2:] * (self.fx, self.fy) + (
-            self.cx,
-            self.cy,
-        )
+        """Find the (column, row) of each camera-frame point of shape (..., 3)."""
+        rays = points_camera[..., :2] / points_camera[..., 2:]
+        return rays * (self.fx, self.fy) + (self.cx, self.cy)
 
     def depth_to_units(self, depth: Array) -> Array:
-        """Metres to the sensor's uint16. What 16 bits cannot hold becomes "no reading"."""
+        """Convert metres to the sensor's uint16. What 16 bits cannot hold is "no reading"."""
         units = np.rint(depth.astype(np.float64) / self.depth_scale)
         return np.where((units > 0) & (units <= 65535), units, 0).astype(np.uint16)
 
     def depth_from_units(self, units: Array) -> Array:
-        """The sensor's uint16 to float32 metres."""
+        """Convert the sensor's uint16 to float32 metres."""
         return (units * self.depth_scale).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Colour and depth, aligned pixel for pixel."""
+    """A frame has colour and depth, aligned pixel for pixel."""
 
     color: Array
-    """(H, W, 3) uint8, RGB."""
+    """The colour is (H, W, 3) uint8, RGB."""
     depth: Array
-    """(H, W) float32 metres along the optical axis; 0 is "no reading"."""
+    """The depth is (H, W) float32 metres along the optical axis; 0 is "no reading"."""
     calibration: Calibration
     time: float | None = None
-    """Seconds since the Unix epoch, where known."""
+    """The frame was taken at this time, in seconds since the Unix epoch, if that is known."""
 
     def checked(self) -> Frame:
-        """For frames that a user's program made: `cleaned`, and in metres."""
+        """Clean a frame that a user's program made, and refuse depth that is not in metres."""
         frame = self.cleaned()
         some = frame.depth[::16, ::16]
         if (some > _FARTHER_THAN_ANY_SENSOR_M).sum() > (some > 0).sum() / 2:
@@ -81,7 +79,7 @@ class Frame:
         return frame
 
     def cleaned(self) -> Frame:
-        """NaN and infinite depths become "no reading". It lets a driver's wild frame pass."""
+        """Turn NaN and infinite depths into "no reading". A driver's wild depths may pass."""
         if self.color.dtype != np.uint8 or self.color.shape != (*self.depth.shape, 3):
             raise InputError("a frame's color must be (H, W, 3) uint8, and its depth (H, W)")
         if self.depth.dtype.kind != "f":

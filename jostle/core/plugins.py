@@ -7,7 +7,7 @@ from typing import Any
 
 @cache
 def plugin(group: str, name: str, key: str) -> Any:
-    """For a validator of the setting `key`, so a wrong name is a `ValueError`."""
+    """Load an entry point for the validator of the setting `key`, or raise a `ValueError`."""
     offered = {point.name.casefold(): point for point in entry_points(group=group)}
     if (point := offered.get(name.casefold())) is None:
         raise ValueError(f"{key} must be one of those installed: {', '.join(sorted(offered))}")

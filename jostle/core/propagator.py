@@ -15,4 +15,3 @@ class Propagator(Protocol):
 
         Yields (N, H, W) probabilities for every frame, the first included.
         """
-        ...

@@ -12,14 +12,13 @@ class Segmentation:
     """The objects in one frame."""
 
     labels: LabelImage
-    """The frame's size, with ids 1 to N, none missing."""
+    """The labels have the frame's size, and the ids 1 to N with none missing."""
     scores: Array
-    """(N,) confidence from 0 to 1; `scores[i]` belongs to id `i + 1`."""
+    """The scores are (N,) confidences from 0 to 1; `scores[i]` belongs to id `i + 1`."""
     doubt: str | None = None
-    """Why the labels cannot be relied on, if so: no objects then does not mean a bare table."""
+    """This says why the labels are unreliable, if so. Then the table may only seem bare."""
 
 
 class Segmenter(Protocol):
     def segment(self, frame: Frame) -> Segmentation:
         """Find the objects that stand on the table. Needs no camera pose."""
-        ...

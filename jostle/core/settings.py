@@ -18,11 +18,11 @@ def _existing(path: Path) -> Path:
 
 
 AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
-"""Made absolute, because Ray's workers have another working folder."""
+"""The path is made absolute, because Ray's workers have another working folder."""
 ExistingPath = Annotated[AbsolutePath, AfterValidator(_existing)]
 
 
 class Settings(BaseModel):
-    """Immutable settings that refuse unknown keys, NaN and infinity."""
+    """Settings are immutable, and refuse unknown keys, NaN and infinity."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)

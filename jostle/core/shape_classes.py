@@ -7,11 +7,11 @@ from jostle.core.errors import InputError
 
 ShapeClass = Literal["cuboid", "cylinder", "ring", "stick", "semi-sphere", "sphere"]
 SHAPE_CLASSES: tuple[ShapeClass, ...] = get_args(ShapeClass)
-"""In the order of the shape network's outputs."""
+"""The classes are in the order of the shape network's outputs."""
 
 
 def shape_class(name: str) -> ShapeClass:
-    """The class that a user's word names, whatever its case and hyphens."""
+    """Find the class that a user's word names, whatever its case and hyphens."""
     for known in SHAPE_CLASSES:
         if re.sub(r"[-_\s]", "", name.lower()) == known.replace("-", ""):
             return known

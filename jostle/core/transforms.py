@@ -7,19 +7,19 @@ from jostle.core.arrays import Array
 
 
 def transform(rotation: ArrayLike, translation: ArrayLike) -> Array:
-    """The (..., 4, 4) matrix of a (..., 3, 3) rotation followed by a translation."""
+    """Build the (..., 4, 4) matrix of a (..., 3, 3) rotation followed by a translation."""
     T = np.zeros((*np.shape(rotation)[:-2], 4, 4))
     T[..., :3, :3], T[..., :3, 3], T[..., 3, 3] = rotation, translation, 1
     return T
 
 
 def apply(T_a_b: Array, points_b: Array) -> Array:
-    """Points of shape (..., 3), moved from frame b to frame a."""
+    """Move points of shape (..., 3) from frame b to frame a."""
     return points_b @ T_a_b[:3, :3].T + T_a_b[:3, 3]
 
 
 def look_at(eye: ArrayLike, target: ArrayLike, roll: float = 0.0) -> Array:
-    """`T_world_camera` of an upright OpenCV camera at `eye` that faces `target`."""
+    """Give `T_world_camera` of an upright OpenCV camera at `eye` that faces `target`."""
     forward = np.asarray(target, float) - np.asarray(eye, float)
     forward /= np.linalg.norm(forward)
     right = np.cross(forward, (0.0, 0.0, 1.0))
@@ -30,7 +30,7 @@ def look_at(eye: ArrayLike, target: ArrayLike, roll: float = 0.0) -> Array:
 
 
 def axes_about(axis: Array) -> Array:
-    """A rotation whose z is this unit vector, and whose x is level."""
+    """Build a rotation whose z is this unit vector, and whose x is level."""
     level = np.array([-axis[1], axis[0], 0.0])
     length = np.linalg.norm(level)
     level = level / length if length > 1e-9 else np.array([1.0, 0.0, 0.0])

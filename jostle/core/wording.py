@@ -4,7 +4,7 @@ import time
 
 
 def clock(seconds: float) -> str:
-    """In this machine's time zone."""
+    """Word a Unix time as its day and minute, in this machine's time zone."""
     return time.strftime("%a %d %b %H:%M", time.localtime(seconds))
 
 

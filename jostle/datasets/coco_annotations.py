@@ -12,7 +12,7 @@ CATEGORIES = [{"id": 1, "name": "object", "supercategory": "object"}]
 
 
 def annotations_of(ids: LabelImage) -> list[dict[str, Any]]:
-    """One for each object, without `id` and `image_id`."""
+    """Make a COCO annotation for each object, without `id` and `image_id`."""
     by_columns, annotations = np.asfortranarray(ids), []
     for label in present(ids):
         runs = rle.encode((by_columns == label).view(np.uint8))

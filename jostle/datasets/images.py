@@ -2,12 +2,13 @@
 
 import struct
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
 import numpy as np
 from natsort import natsorted
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from jostle.core.arrays import Array, LabelImage
 from jostle.core.errors import InputError
@@ -18,15 +19,6 @@ _FINE_JPEG = (
     *(cv2.IMWRITE_JPEG_QUALITY, 95),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
 )
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 PALETTE = np.array(
     [
         [sum((i >> 3 * bit + channel & 1) << 7 - bit for bit in range(3)) for channel in range(3)]
@@ -37,7 +29,7 @@ PALETTE = np.array(
 
 
 def find(folder: Path, name: str) -> Path:
-    """The folder's child of this name in any letter case, or where it would be."""
+    """Find a folder's child of this name in any letter case, or where it would be."""
     matches = [path for path in folder.iterdir() if path.name.casefold() == name]
     if len(matches) > 1:
         raise InputError(f"{matches[0]} and {matches[1]}: only one may be there")
@@ -45,7 +37,7 @@ def find(folder: Path, name: str) -> Path:
 
 
 def image_files(folder: Path) -> list[Path]:
-    """Hidden files and other kinds are passed over."""
+    """List a folder's PNG and JPEG files, without hidden ones."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     files = (path for path in folder.iterdir() if not path.name.startswith("."))
@@ -53,28 +45,28 @@ def image_files(folder: Path) -> list[Path]:
 
 
 def name_of(path: Path) -> str:
-    """Without its suffix. macOS spells accents in another form."""
+    """Give a file's name without its suffix, in NFC: macOS spells accents in another form."""
     if not (name := unicodedata.normalize("NFC", path.stem)).isprintable():
         raise InputError(f"{str(path)!r}: the name is not printable text")
     return name
 
 
 def list_images(folder: Path) -> dict[str, Path]:
-    """By name, in natural order."""
-    images: dict[str, Path] = {}
-    for path in image_files(folder):
-        if images.setdefault(name := name_of(path), path) != path:
-            raise InputError(f"{images[name]} and {path}: two images of one frame")
-    return {name: images[name] for name in natsorted(images)}
+    """Map the names of a folder's frames to their images, in natural order."""
+    return by_frame((name_of(path), path) for path in image_files(folder))
 
 
-def read_color(path: Path) -> Array:
-    """The pixels as they are stored."""
-    return read_oriented(path)[0]
+def by_frame(files: Iterable[tuple[str, Path]]) -> dict[str, Path]:
+    """Put (name, file) pairs in natural order, and refuse two files of one name."""
+    named: dict[str, Path] = {}
+    for name, path in files:
+        if named.setdefault(name, path) != path:
+            raise InputError(f"{named[name]} and {path}: two files of one frame")
+    return {name: named[name] for name in natsorted(named)}
 
 
 def read_oriented(path: Path) -> tuple[Array, int]:
-    """The stored colour, and its EXIF orientation: 1 if a viewer shows it as it is."""
+    """Read the stored colour, and its EXIF orientation: 1 if a viewer shows it as it is."""
     image = open_image(path)
     if image.mode.startswith("I"):
         raise InputError(f"{path}: 16-bit grey, not a colour image")
@@ -82,12 +74,14 @@ def read_oriented(path: Path) -> tuple[Array, int]:
         orientation = image.getexif().get(ExifTags.Base.Orientation)
     except OSError, SyntaxError, ValueError, struct.error:  # Viewers ignore a damaged tag too.
         orientation = 1
-    return np.array(image.convert("RGB")), orientation if orientation in _TURNS else 1
+    return np.array(image.convert("RGB")), orientation if orientation in range(2, 9) else 1
 
 
 def turned(color: Array, orientation: int) -> Array:
-    """As a viewer shows it, by an EXIF orientation from 2 to 8."""
-    return np.array(Image.fromarray(color).transpose(_TURNS[orientation]))
+    """Turn an image as a viewer would, by an EXIF orientation from 2 to 8."""
+    image = Image.fromarray(color)
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    return np.array(ImageOps.exif_transpose(image))
 
 
 def read_depth(path: Path) -> Array:
@@ -98,7 +92,7 @@ def read_depth(path: Path) -> Array:
 
 
 def read_label(path: Path) -> LabelImage:
-    """Grey that was saved as colour is read as grey."""
+    """Read a label image. Grey that was saved as colour is read as grey."""
     image = open_image(path)
     if image.format == "PNG" and image.mode in ("1", "L", "P", "I;16"):
         return np.array(image).astype(np.uint16)
@@ -111,20 +105,20 @@ def read_label(path: Path) -> LabelImage:
 
 
 def write_label(path: Path, labels: LabelImage, **options: object) -> None:
-    """8-bit where the ids fit, else 16-bit."""
+    """Write a label image as a PNG of 8 bits where the ids fit, and else of 16."""
     kind = np.uint8 if labels.max() < 256 else np.uint16
     Image.fromarray(labels.astype(kind)).save(path, "PNG", **options)
 
 
 def write_palette_label(path: Path, labels: LabelImage, **options: object) -> None:
-    """Ids up to 255, each in its own colour of PASCAL VOC's palette, which DAVIS shares."""
+    """Write ids up to 255 in the colours of PASCAL VOC's palette, which DAVIS shares."""
     image = Image.fromarray(labels.astype(np.uint8))
     image.putpalette(PALETTE.tobytes())
     image.save(path, "PNG", compress_level=3, **options)
 
 
 def write_image(path: Path, image: Array) -> None:
-    """RGB or grey, as PNG or JPEG by its suffix. OpenCV's PNG takes a third of Pillow's time."""
+    """Write RGB or grey as PNG or JPEG, by suffix. OpenCV takes a third of Pillow's time."""
     pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
     options = _FINE_JPEG if path.suffix == ".jpg" else ()
     path.write_bytes(cv2.imencode(path.suffix, pixels, options)[1].data)

@@ -45,7 +45,7 @@ def segment_folder(
 
 
 def evaluate_folders(predicted: Path, true: Path, progress: Progress = silent) -> Scores:
-    """The mean over the true images. Each must have a prediction of the same name."""
+    """Average the scores over the true images. Each must have a prediction of the same name."""
     pairs = []
     # Images at the top are the labels if they have predictions. If not, they may be strays.
     plain = images.list_images(true).keys() & images.list_images(predicted).keys()

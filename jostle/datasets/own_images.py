@@ -11,14 +11,14 @@ from jostle.storage.commit import staged_in
 
 
 def mark_of(command: str) -> PngInfo:
-    """For Pillow's `pnginfo`: says in the file that this command wrote it."""
+    """Make a `pnginfo` for Pillow that says in the file that this command wrote it."""
     mark = PngInfo()
     mark.add_text("Software", command)
     return mark
 
 
 def writer_of(path: Path) -> str:
-    """The program that a PNG file names as its writer, if it can be read and names one."""
+    """Give the program that a PNG file names as its writer, if it can be read and names one."""
     try:
         with Image.open(path, formats=("PNG",)) as image:
             return str(image.info.get("Software", ""))
@@ -28,14 +28,14 @@ def writer_of(path: Path) -> str:
 
 class OwnImages:
     def __init__(self, folder: Path, command: str, names: Sequence[str]) -> None:
-        """Refuses at once if any of the names is taken by another's file."""
+        """Refuse at once if any of the names is taken by another's file."""
         self._folder, self._command = folder, command
         for name in names:
             if (target := folder / f"{name}.png").exists() and writer_of(target) != command:
                 raise InputError(f"{target}: already there, and not from `{command}`")
 
     def write(self, name: str, save: Callable[..., object]) -> None:
-        """`save` takes a path, and Pillow's `pnginfo`."""
+        """Write `NAME.png` whole with `save`, which takes a path and Pillow's `pnginfo`."""
         with staged_in(self._folder) as staging:
             save(partial := staging / f"{name}.png", pnginfo=mark_of(self._command))
             partial.replace(self._folder / partial.name)

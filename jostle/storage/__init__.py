@@ -1,1 +1,1 @@
-"""Episodes, labels and models on disk; import and export."""
+"""A store keeps episodes, labels and models on disk."""

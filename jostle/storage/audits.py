@@ -12,12 +12,12 @@ def audits_folder(store: Store) -> Path:
 
 
 def audits(store: Store) -> list[AuditRecord]:
-    """Oldest first."""
+    """Read every audit, oldest first."""
     return [groups.read_record(audits_folder(store) / n, AuditRecord) for n in _numbered(store)]
 
 
 def newest_audit(store: Store) -> AuditRecord | None:
-    """That is intact."""
+    """Find the newest audit that is intact."""
     for name in reversed(_numbered(store)):
         with skipping_damage():
             return groups.read_record(audits_folder(store) / name, AuditRecord)
@@ -27,7 +27,6 @@ def newest_audit(store: Store) -> AuditRecord | None:
 def add_audit(store: Store, record: AuditRecord) -> None:
     with store.staged() as folder, store.lock("audits"):
         groups.write_record(folder, record)
-        groups.ensure_group(audits_folder(store))
         number = max(map(int, _numbered(store)), default=0) + 1
         store.ledger.publish(folder, audits_folder(store) / f"{number:06d}")
 

@@ -15,7 +15,7 @@ _CLAIM_TRIES = 20
 
 @contextmanager
 def staged(area: Path) -> Iterator[Path]:
-    """An empty folder in `area`, removed at the end unless it was published."""
+    """Give an empty folder in `area`, which is removed at the end unless it was published."""
     folder = area / uuid.uuid4().hex
     try:
         with _claimed(folder):
@@ -28,7 +28,7 @@ def staged(area: Path) -> Iterator[Path]:
 
 @contextmanager
 def staged_in(folder: Path) -> Iterator[Path]:
-    """As `staged`, hidden in a folder of the user's. The next one clears what a kill left."""
+    """Stage in a hidden part of a user's folder. The next call clears what a kill left."""
     area = folder / ".jostle-unfinished"
     try:
         with staged(area) as staging:
@@ -47,22 +47,19 @@ def publish(folder: Path, target: Path) -> None:
         if error.errno != errno.EXDEV:
             raise
         with staged_in(target.parent) as near:
-            shutil.copytree(folder, near, dirs_exist_ok=True)
-            sync_tree(near)
-            near.rename(target)
+            sync_tree(copied := folder.copy_into(near))
+            copied.rename(target)
     sync(target.parent)
 
 
 def sync_tree(folder: Path) -> None:
-    for parent, _, files in os.walk(folder, topdown=False):
-        for name in files:
-            sync(Path(parent, name))
-        sync(Path(parent))
+    for path in (*folder.rglob("*"), folder):
+        sync(path)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A file name that no other writer has. What is written there replaces `path` at the end."""
+    """Give a file name that no other writer has. That file replaces `path` at the end."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield partial
@@ -88,7 +85,7 @@ def _claimed(folder: Path) -> AbstractContextManager[object]:
 
 
 def _remove_abandoned(area: Path) -> None:
-    """The system frees a dead writer's lock, so a folder whose lock is free has no owner."""
+    """Remove the folders whose lock is free: the system frees a dead writer's lock."""
     for folder in [path for path in area.iterdir() if path.is_dir()]:
         with suppress(Timeout), FileLock(folder.with_suffix(".lock"), timeout=0):
             _remove(folder)

@@ -9,14 +9,14 @@ from pathlib import Path
 from jostle.core.errors import DiskFull
 
 PARTS = "episodes", "labels", "models", "work"
-"""The folders that every store has. Any of them may be a link to another disk."""
+"""Every store has these folders. Any of them may be a link to another disk."""
 
 
 def fullest_disk(store: Path) -> tuple[float, Path]:
-    """The gigabytes free on the fullest disk that a store writes to, and its folder there."""
+    """Return the gigabytes free on a store's fullest disk, and the store's folder there."""
     parts = (store / part for part in PARTS if (store / part).is_dir())
-    rooms = {folder.stat().st_dev: folder for folder in (*parts, store)}.values()
-    return min((shutil.disk_usage(folder).free / 1e9, folder) for folder in rooms)
+    disks = {folder.stat().st_dev: folder for folder in (*parts, store)}.values()
+    return min((shutil.disk_usage(folder).free / 1e9, folder) for folder in disks)
 
 
 def check_free_space(store: Path, gigabytes: float) -> None:
@@ -30,7 +30,7 @@ def check_free_space(store: Path, gigabytes: float) -> None:
 
 @contextmanager
 def naming_a_full_disk(folder: Path) -> Iterator[None]:
-    """A quota, or another program, can fill it with no warning."""
+    """Turn a write that finds no room into `DiskFull`: a quota can run out with no warning."""
     try:
         yield
     except OSError as error:
@@ -40,7 +40,7 @@ def naming_a_full_disk(folder: Path) -> Iterator[None]:
 
 
 def keep_newest(folder: Path, count: int) -> None:
-    """Of a folder whose members' names begin with the time."""
+    """Delete all but the newest members of a folder, whose names must begin with the time."""
     for path in sorted(folder.glob("[0-9]*"))[:-count]:
         if path.is_dir():
             shutil.rmtree(path, ignore_errors=True)

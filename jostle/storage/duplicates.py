@@ -2,16 +2,17 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
-from jostle.storage.index import Summary, fingerprint_parts
+from jostle.storage.index import Summary
 
 
 def images_of(fingerprints: Sequence[int]) -> set[tuple[str, int]]:
-    """Colour and depth apart: a copy whose colour was saved as JPEG still has its depth."""
-    return {image for each in fingerprints for image in fingerprint_parts(each).items()}
+    """Split fingerprints into colour and depth: a copy with JPEG colour still has its depth."""
+    colors = {("color", each >> 32) for each in fingerprints}
+    return colors | {("depth", each & 0xFFFFFFFF) for each in fingerprints}
 
 
 def overlapping[Name: Hashable](contents: Mapping[Name, Iterable[Hashable]]) -> list[set[Name]]:
-    """The groups of two or more names that have contents in common, directly or through others."""
+    """Find the groups of two or more names that share contents, directly or through others."""
     first: dict[Hashable, Name] = {}
     pairs = {
         (first[item], name)

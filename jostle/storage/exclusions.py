@@ -16,8 +16,8 @@ from jostle.storage.zarr import groups
 
 
 def exclude(store: Store, names: Collection[str], reason: str | None = None) -> list[str]:
-    """Returns those that were not excluded before. If any name is wrong, nothing changes."""
-    names = _meant(store, names, set(store.episodes()))
+    """Exclude episodes, and return the newly excluded. If any name is wrong, nothing changes."""
+    names = _resolve_names(store, names, set(store.episodes()))
     with store.lock("exclusions"):
         new = sorted(names - store.excluded())
         for name in new:
@@ -30,7 +30,7 @@ def exclude(store: Store, names: Collection[str], reason: str | None = None) -> 
 
 def include(store: Store, names: Collection[str]) -> list[str]:
     """Undo `exclude`. Returns those that were excluded."""
-    names = _meant(store, names, set(store.episodes()) | store.excluded())
+    names = _resolve_names(store, names, set(store.episodes()) | store.excluded())
     with store.lock("exclusions"):
         undone = sorted(names & store.excluded())
         for name in undone:
@@ -46,7 +46,7 @@ def exclusion(store: Store, name: str) -> ExclusionRecord:
 
 
 def trained_on(store: Store, model: str) -> set[str]:
-    """The episodes that this model, and those that it was tuned from here, have seen."""
+    """List the episodes that a model, or its ancestors in this store, were trained on."""
     episodes: set[str] = set()
     records = {record.name: record for record in store.models.records()}
     with skipping_damage():
@@ -57,8 +57,8 @@ def trained_on(store: Store, model: str) -> set[str]:
     return episodes
 
 
-def _meant(store: Store, typed: Collection[str], known: set[str]) -> set[str]:
-    """An episode may also be given by its folder's path, as a shell completes it."""
+def _resolve_names(store: Store, typed: Collection[str], known: set[str]) -> set[str]:
+    """Find the episodes that a user typed, by name or by a path that the shell completed."""
     names = set()
     for text in typed:
         name = unicodedata.normalize("NFC", text)

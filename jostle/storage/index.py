@@ -11,12 +11,8 @@ from jostle.storage.records import EpisodeRecord, Split
 
 
 def fingerprints_of(checksums: dict[str, list[int]]) -> list[int]:
-    """For each frame, the checksums of its colour and its depth as one 64-bit number."""
+    """Join each frame's checksums of colour and depth into one 64-bit number."""
     return [a << 32 | b for a, b in zip(checksums["color"], checksums["depth"], strict=True)]
-
-
-def fingerprint_parts(fingerprint: int) -> dict[str, int]:
-    return {"color": fingerprint >> 32, "depth": fingerprint & 0xFFFFFFFF}
 
 
 class Summary(NamedTuple):
@@ -44,7 +40,7 @@ class Index:
     def summaries(
         self, names: Sequence[str], read: Callable[[str], EpisodeRecord]
     ) -> dict[str, Summary]:
-        """Oldest first, without those whose record is needed and is damaged."""
+        """Summarise episodes, oldest first. One that is damaged and not yet indexed is left out."""
         known, missing = self._known(), {}
         for name in names:
             if name not in known:
@@ -57,16 +53,16 @@ class Index:
         return dict(sorted(found, key=lambda item: item[1].number))
 
     def numbers(self) -> dict[str, int]:
-        """By name, and of deleted episodes too."""
+        """Map each indexed episode's name to its number, those of deleted episodes too."""
         return {name: row[0] for name, row in self._read().items()}
 
     def add(self, summaries: dict[str, Summary]) -> None:
-        """A line replaces earlier ones of its name. One cut short by a kill spoils no other."""
+        """Append lines that replace earlier ones of their name. A torn line spoils no other."""
         with self._lines.open("a", encoding="utf-8") as file:
             file.write("".join(f"\n{json.dumps([name, *row])}" for name, row in summaries.items()))
 
     def count(self) -> int | None:
-        """What `keep_count` was last given, unless the folder of episodes has changed since."""
+        """Return what `keep_count` was last given, unless the episodes have changed since."""
         with suppress(OSError, ValueError):
             count, stamp = map(int, self._count.read_text().split())
             if stamp == self._episodes.stat().st_mtime_ns:

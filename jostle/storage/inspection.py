@@ -27,7 +27,7 @@ def totals(summaries: Collection[Summary]) -> dict[str, int]:
 
 
 def status(store: Store) -> dict[str, Any]:
-    """What `jostle status --json` prints."""
+    """Gather what `jostle status --json` prints."""
     names, summaries = groups.children(store.path / "episodes"), store.summaries().values()
     standing, run = store.models.standing(), RunControl(store).record()
     return {
@@ -76,7 +76,7 @@ def verify(store: Store, progress: Progress = silent) -> list[str]:
 
 
 def _deleted(store: Store) -> Iterator[str]:
-    """An episode's labels go without saying, and one whose labels remain fails to be read."""
+    """Name the deleted groups, but for those that follow from an episode's being gone."""
     missing, taken = store.ledger.missing(), store.names_taken()
     gone = {entry[-1] for entry in missing if entry[0] == "episodes"}
     for part, *rest in missing:
@@ -90,7 +90,7 @@ def _deleted(store: Store) -> Iterator[str]:
 
 
 def was_simulated(store: Store) -> bool | None:
-    """Of the newest episode that a robot collected."""
+    """Tell whether the newest episode that a robot collected was simulated. None if none was."""
     for name, summary in reversed(store.summaries().items()):
         with skipping_damage():
             if summary.by_robot:

@@ -12,9 +12,9 @@ from jostle.storage.commit import publish, write_whole
 from jostle.storage.zarr import groups
 
 type Entry = tuple[str, ...]
-"""A group's path in the store, such as ("labels", NAME, "v1")."""
+"""An entry is a group's path in the store, such as ("labels", NAME, "v1")."""
 NAMELESS = "nameless"
-"""The first part of an entry for an episode that was deleted before the store had a ledger."""
+"""This begins the entry of an episode that was deleted before the store had a ledger."""
 
 
 class Ledger:
@@ -28,6 +28,7 @@ class Ledger:
         with self._lock:
             if not self._file.exists():
                 self._write(self.entries())
+            groups.ensure_group(target.parent)
             publish(folder, target)
             with self._file.open("a", encoding="utf-8") as file:
                 file.write(_lines([target.relative_to(self._store).parts]))
@@ -49,7 +50,7 @@ class Ledger:
         return sorted(each for each in self.entries() if not self._store.joinpath(*each).exists())
 
     def forget_missing(self) -> list[Entry]:
-        """Accept that they were deleted on purpose. Returns them."""
+        """Accept that the missing groups were deleted on purpose, and return them."""
         with self._lock:
             if missing := self.missing():
                 self._write(self._present())
@@ -71,5 +72,5 @@ class Ledger:
 
 
 def _lines(entries: Iterable[Entry]) -> str:
-    """The line break comes first, so that a line cut short spoils no other."""
+    """Write entries as JSON, each after a line break, so that a line cut short spoils no other."""
     return "".join(f"\n{json.dumps(entry)}" for entry in entries)

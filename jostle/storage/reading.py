@@ -23,7 +23,7 @@ class LabeledEpisode:
 
     @classmethod
     def open(cls, store: Store, name: str, split: Split | None = None) -> Self:
-        """With the labels that are newest now, whatever is added later.
+        """Open an episode with the labels that are newest now, whatever is added later.
 
         `split`, from `Store.splits`, takes the place of the recorded one.
         """

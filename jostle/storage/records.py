@@ -13,8 +13,8 @@ from jostle.core.frame import Calibration, Check
 FORMAT_VERSION = 3
 
 Split = Literal["train", "validation"]
-_Row = tuple[float, float, float, float]
-_Positive = Annotated[float, Field(gt=0)]
+type _Row = tuple[float, float, float, float]
+type _Positive = Annotated[float, Field(gt=0)]
 
 
 class _Record(BaseModel):
@@ -22,7 +22,7 @@ class _Record(BaseModel):
 
 
 class CameraRecord(_Record):
-    """Also the contents of a frames folder's `camera.json`."""
+    """A camera's calibration, as an episode or a frames folder's `camera.json` holds it."""
 
     fx: _Positive
     fy: _Positive
@@ -53,8 +53,7 @@ class CameraRecord(_Record):
 
     def calibration(self) -> Calibration:
         pose = None if self.T_world_camera is None else np.array(self.T_world_camera)
-        fields = dict(self)
-        fields["T_world_camera"] = pose
+        fields: dict[str, Any] = dict(self) | {"T_world_camera": pose}
         return Calibration(**fields)
 
 
@@ -62,14 +61,14 @@ class Seconds(_Record):
     """How the robot's time went, from the end of its last episode to the end of this one."""
 
     moving: float
-    """As a real arm and its fingers would take. The simulator is quicker."""
+    """A real arm and its fingers would move for this long. The simulator is quicker."""
     waiting: float
-    """For Jostle's own work, outside any call of a device."""
+    """The robot waited this long for Jostle's own work, outside any call of a device."""
 
 
 class EpisodeRecord(_Record):
     number: int
-    """How many episodes the store was given before this one."""
+    """The store was given this many episodes before this one."""
     split: Split
     created: float
     frame_names: tuple[str, ...]
@@ -78,20 +77,20 @@ class EpisodeRecord(_Record):
     actions: tuple[Action, ...]
     workspace: Box | None
     model: str | None
-    """The model that the robot saw with; None for an imported episode."""
+    """The robot saw with this model. It is None for an imported episode."""
     fault: str | None
-    """Why the episode ended early, if it did."""
+    """This says why the episode ended early, if it did."""
     seconds: Seconds | None = None
     checksums: dict[str, list[int]]
-    """For each array, the CRC-32 of each frame."""
+    """Each array has the CRC-32 of each of its frames here."""
 
     def in_split(self, split: Split | None) -> Self:
-        """With the split that counts, from `Store.splits`, if that knows the episode."""
+        """Copy the record with the split from `Store.splits`, if that knows the episode."""
         return self.model_copy(update={"split": split or self.split})
 
     @property
     def source(self) -> Literal["imported", "simulated", "real"]:
-        """Of the episodes that a robot collects, only the simulator's have a truth."""
+        """Tell where the episode came from: of a robot's own, only simulated ones have a truth."""
         if self.model is None:
             return "imported"
         return "simulated" if "truth" in self.checksums else "real"
@@ -104,7 +103,7 @@ class LabelsRecord(_Record):
     instances: tuple[Instance, ...] = ()
     fault: str | None = None
     checked: bool = False
-    """Whether the frames went through the input checks. Releases before 0.8 had none."""
+    """This is true if the frames went through the input checks. Releases before 0.8 had none."""
     checksums: dict[str, list[int]]
 
 
@@ -113,20 +112,20 @@ class GateVerdict(_Record):
 
     promoted: bool
     best: bool | None = None
-    """Whether it beat the best so far of its network. Format 1 had one network, and no need."""
+    """This is true if the candidate beat the best of its network. Format 1 did not record it."""
     reason: str
     against: str
-    """The model that was current."""
+    """This model was current, and the candidate was compared with it."""
     episodes: tuple[str, ...]
     gain: float
     noise: float
     current: dict[str, float]
     candidate: dict[str, float]
     synthetic_starter: dict[str, float]
-    """Of the model that the candidate's line began with, or the current one's if that is better."""
+    """These score the candidate's first ancestor, or the current model if that is better."""
     synthetic_candidate: dict[str, float]
     frames_current: dict[str, float] = Field(default_factory=dict)
-    """On the user's own labelled frames, if any were given."""
+    """The current model scored this on the user's own labelled frames, if any were given."""
     frames_candidate: dict[str, float] = Field(default_factory=dict)
 
 
@@ -136,13 +135,13 @@ class ModelRecord(_Record):
     network: str = "msmformer"
     created: float
     labeled_episodes: int
-    """How many the store held when training began."""
+    """The store held this many labelled episodes when training began."""
     verdict: GateVerdict | None
-    """None for the starter and for models from elsewhere, which pass no gate."""
+    """There is no verdict on the starter or on models from elsewhere, which pass no gate."""
     expendable: bool = False
-    """Whether its weights may be deleted, if it was refused and never used."""
+    """If this is true and nobody has chosen the model by hand, its weights may be deleted."""
     checksums: dict[str, str]
-    """The SHA-256 of each file."""
+    """Each of the model's files has its SHA-256 here."""
 
     @property
     def promoted(self) -> bool:
@@ -166,13 +165,13 @@ class ChoiceRecord(_Record):
     """A change of the current model by hand."""
 
     number: int
-    """From 1."""
+    """Choices are numbered from 1."""
     created: float
     kind: Literal["use", "rollback"]
     model: str
-    """The one that was picked, or given up."""
+    """This model was picked by `use`, or given up by `rollback`."""
     after: int
-    """The number of the newest model at the time."""
+    """The newest model at the time of the choice had this number."""
 
 
 class ExclusionRecord(_Record):
@@ -185,20 +184,20 @@ class AuditRecord(_Record):
 
     created: float
     folder: str | None
-    """Where the corrections are, if not in their usual place."""
+    """The corrections are in this folder, if not in their usual place."""
     frames: tuple[tuple[str, int], ...]
-    """Each as its episode, and its index there."""
+    """Each audited frame is given by its episode and its index there."""
     unchanged: int
-    """How many of them the person left as the robot had drawn them."""
+    """The person left this many frames as the robot had drawn them."""
     labels: dict[str, float]
-    """The labeller's best guess."""
+    """These score the labeller's best guess."""
     sure_labels: dict[str, float]
-    """The same without the unsure pixels: what is trained on. Empty if there is nothing else."""
+    """These score the labels without their unsure pixels. They are empty if all is unsure."""
     models: dict[str, dict[str, float]]
     by_episode: dict[str, tuple[float, ...]]
-    """Each model's mean of Overlap F, Boundary F and %75, for the noise of a difference."""
+    """Each model has its mean of Overlap F, Boundary F and %75 by episode, for a standard error."""
     labels_by_episode: dict[str, tuple[float, ...]] = Field(default_factory=dict)
-    """The same for `labels` and `sure_labels`."""
+    """This holds for `labels` and `sure_labels` what `by_episode` holds for the models."""
 
     @property
     def episodes(self) -> int:

@@ -18,14 +18,14 @@ _log = logging.getLogger(__name__)
 
 
 def excused(frames: Sequence[Frame], checks: Sequence[Check]) -> tuple[Frame, ...]:
-    """One camera's frames, with these checks added to its `skip_checks`."""
+    """Copy one camera's frames, with these checks added to its `skip_checks`."""
     camera = frames[0].calibration
     camera = replace(camera, skip_checks=(*camera.skip_checks, *checks))
     return tuple(replace(frame, calibration=camera) for frame in frames)
 
 
 def refusal(store: Store, name: str, skip_checks: Sequence[Check] = ()) -> EpisodeLabels | None:
-    """Labels that vouch for nothing and say why, if the episode's frames fail a check."""
+    """Make labels that trust nothing and say why, if the episode's frames fail a check."""
     names = store.record(name).frame_names
     frames = excused(store.read_frames(name, sampled(range(len(names)))), skip_checks)
     try:

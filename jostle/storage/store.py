@@ -36,7 +36,7 @@ from jostle.storage.zarr.arrays import read_images, write_images
 _EXCLUSIVE_WAIT_S = 5
 _CONFIGS_KEPT = 100
 BY_EPISODE = "episodes", "labels", "excluded"
-"""The groups whose members are named after episodes."""
+"""The members of these groups are named after episodes."""
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def skipping_damage() -> Iterator[None]:
 
 
 def split_of(number: int) -> Split:
-    """Every fourth episode is held out, from the second, so that two are enough to fine-tune."""
+    """Hold out every fourth episode, from the second, so that two are enough to fine-tune."""
     return "validation" if number % 4 == 1 else "train"
 
 
@@ -63,7 +63,7 @@ def check_name(name: str) -> None:
 
 
 class Store:
-    """Any number of processes may use one at once, and any of them may be killed."""
+    """Any number of processes may use a store at once, and any of them may be killed."""
 
     def __init__(self, path: Path) -> None:
         """Open a store that exists."""
@@ -73,7 +73,7 @@ class Store:
             if link.is_symlink() and not link.exists():
                 raise StoreRefused(f"{link}: its target {link.readlink()} is gone; is it mounted?")
         self.work = self.path / "work"
-        """Locks, logs, saved configs and unfinished writes. Nothing in it is data."""
+        """This folder holds locks, logs, saved configs and unfinished writes, but no data."""
         self.ledger = Ledger(self.path, self.work, self._past_entries)
         self.models = Registry(self.path, self.lock("models"), self.ledger, self.staged)
         self._index = Index(self.path / "episodes", self.work)
@@ -102,7 +102,7 @@ class Store:
         return store
 
     def lock(self, name: str) -> FileLock:
-        """A lock shared by all users of the store. The system frees it if its holder dies."""
+        """Give a lock that all users of the store share. The system frees it if its holder dies."""
         return FileLock(self.work / f"{name}.lock")
 
     def exclusive(self, role: str) -> AbstractContextManager[object]:
@@ -144,14 +144,14 @@ class Store:
         return natsorted(groups.children(self.path / "episodes"))
 
     def names_taken(self) -> set[str]:
-        """Those of deleted episodes too, while anything remains that a new one would inherit."""
+        """List the episodes, and deleted ones that left anything for a new one to inherit."""
         return {name for part in BY_EPISODE for name in groups.children(self.path / part)}
 
     def excluded(self) -> set[str]:
         return set(groups.children(self.path / "excluded"))
 
     def next_number(self) -> int:
-        """Deleted episodes keep theirs, so that no new one passes for one of them."""
+        """Number the next episode. Deleted ones keep their numbers, so that none is used twice."""
         if known := self._index.count():
             return known
         listed = {entry[1] for entry in self.ledger.entries() if entry[0] == "episodes"}
@@ -159,7 +159,7 @@ class Store:
         return max([len(self.names_taken() | listed), *after])
 
     def _past_entries(self) -> Iterator[Entry]:
-        """What the index and the numbering show to have been here, in a store with no ledger."""
+        """Yield what the index and the numbering show to have been in a store with no ledger."""
         numbers = self._index.numbers() | {name: s.number for name, s in self.summaries().items()}
         names, given = self.names_taken() | numbers.keys(), max(numbers.values(), default=-1) + 1
         yield from (("episodes", name) for name in names)
@@ -169,7 +169,7 @@ class Store:
             yield from (("labels", name, f"v{version}") for version in range(1, newest))
 
     def summaries(self) -> dict[str, Summary]:
-        """Of the episodes, oldest first. It is quick, and does not prove them intact.
+        """Summarise the episodes, oldest first. This is quick, and does not prove them intact.
 
         Their `split` is the one that counts. A record's may put a copy of a frame in the other.
         """
@@ -186,7 +186,7 @@ class Store:
         return groups.read_record(self.episode_folder(name), EpisodeRecord)
 
     def intact_records(self, names: Sequence[str]) -> dict[str, EpisodeRecord]:
-        """Oldest first. A damaged one is logged and left out, so that it holds up no other."""
+        """Read episodes' records, oldest first. A damaged one is logged and left out."""
         records = {}
         for name in names:
             with skipping_damage():
@@ -244,7 +244,7 @@ class Store:
         return any((self.path / part / name).exists() for part in BY_EPISODE)
 
     def read_frames(self, name: str, frames: Sequence[int] | None = None) -> tuple[Frame, ...]:
-        """Those with these indices, or all."""
+        """Read an episode's frames with these indices, or all."""
         record = self.record(name)
         color, depth = (
             read_images(self.episode_folder(name) / key, record.checksums[key], frames)
@@ -262,7 +262,7 @@ class Store:
         return Episode(self.read_frames(name), record.frame_names, record.actions, record.workspace)
 
     def label_versions(self, name: str) -> list[int]:
-        """Oldest first; empty for an episode that is not labelled."""
+        """List an episode's label versions, oldest first. An unlabelled one has none."""
         members = groups.children(f"{self.path}/labels/{name}")
         return sorted(int(member[1:]) for member in members if member[1:].isdecimal())
 
@@ -270,7 +270,7 @@ class Store:
         return [name for name in self.episodes() if self.label_versions(name)]
 
     def usable(self, split: Split) -> list[str]:
-        """The labelled episodes of a split that are not excluded, oldest first."""
+        """List the labelled episodes of a split that are not excluded, oldest first."""
         excluded = self.excluded()
         return [
             name
@@ -300,12 +300,11 @@ class Store:
             groups.write_record(folder, record)
             with self.lock("labels"):
                 version = max(self.label_versions(name), default=0) + 1
-                groups.ensure_group(self.path / "labels" / name)
                 self.ledger.publish(folder, self.path / "labels" / name / f"v{version}")
         return version
 
     def labels_folder(self, name: str, version: int | None = None) -> Path:
-        """Of that version, or the newest."""
+        """Locate an episode's labels of that version, or the newest."""
         version = version or max(self.label_versions(name), default=None)
         if version is None:
             raise StoreError(f"{name}: not labelled yet; run `jostle label`")
@@ -317,7 +316,7 @@ class Store:
     def read_labels(
         self, name: str, version: int | None = None, frames: Sequence[int] | None = None
     ) -> EpisodeLabels:
-        """That version, or the newest."""
+        """Read an episode's labels of that version, or the newest."""
         folder = self.labels_folder(name, version)
         record = groups.read_record(folder, LabelsRecord)
         ids, unsure = (
@@ -331,7 +330,7 @@ def _is_empty_folder(path: Path) -> bool:
 
 
 def episode_arrays(episode: Episode, truth: Array | None) -> dict[str, Array]:
-    """The arrays of an episode's group."""
+    """Stack an episode's images into the arrays of its group."""
     return {
         "color": np.stack([frame.color for frame in episode.frames]),
         "depth": np.stack([f.calibration.depth_to_units(f.depth) for f in episode.frames]),

@@ -6,7 +6,7 @@ from jostle.storage.zarr.arrays import read_images
 
 
 def read_truth(store: Store, name: str) -> Array | None:
-    """(T, H, W) true ids, if the episode was simulated or was imported with a `label/` folder."""
+    """Read the (T, H, W) true ids, if the episode was simulated or imported with `label/`."""
     checksums = store.record(name).checksums.get("truth")
     if checksums is None:
         return None

@@ -22,7 +22,7 @@ class Card:
         self._settings: list[dict[str, Any]] = []
 
     def add(self, episode: LabeledEpisode, exported_as: str, objects: list[int | None]) -> None:
-        """`objects` has a count for each frame, or None for one that was left out."""
+        """Add an episode. `objects` has a count for each frame, or None if that was left out."""
         record, labels = episode.record, episode.labels
         kept = [count for count in objects if count is not None]
         numbers = 1, len(kept), len(objects) - len(kept), sum(kept)
@@ -65,7 +65,7 @@ class Card:
             json.dump(facts, file, indent=1)
 
     def _prose(self, facts: dict[str, Any]) -> str:
-        """It has no episode's name, which a Markdown viewer might take for markup."""
+        """Word the card as Markdown, without episodes' names, which might be taken for markup."""
 
         def tally(key: str) -> str:
             counts = Counter(each[key] for each in self._episodes)

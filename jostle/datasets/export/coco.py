@@ -3,10 +3,11 @@
 import json
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any, TextIO
 
+from jostle.core.arrays import LabelImage
 from jostle.datasets.coco_annotations import CATEGORIES, annotations_of
 from jostle.datasets.export.detection import DetectionFormat
 from jostle.datasets.export.format import SPLITS
@@ -14,34 +15,25 @@ from jostle.storage.reading import LabeledEpisode
 from jostle.storage.records import Split
 
 _PIECES = ".pieces"
-"""Holds a line for each image until the end, so that memory does not grow with the data set."""
+"""This folder holds a line an image until the end, so memory does not grow with the data set."""
 
 
 class Coco(DetectionFormat):
-    def members(self, names: Sequence[str]) -> list[str]:
-        return ["images", "depth", "cameras", "annotations"]
+    members = "images", "depth", "cameras", "annotations"
 
-    def write(self, episode: LabeledEpisode) -> Iterator[int | None]:
-        record, name = episode.record, self.name(episode.name)
-        about = {
+    def annotate(self, episode: LabeledEpisode, index: int, stem: str, ids: LabelImage) -> int:
+        image = {
             "episode": episode.name,
-            "camera": record.camera.model_dump(exclude={"T_world_camera"}),
+            "camera": episode.record.camera.model_dump(exclude={"T_world_camera"}),
+            "file_name": f"{stem}.png",
+            "height": ids.shape[0],
+            "width": ids.shape[1],
+            "frame": episode.record.frame_names[index],
         }
-        with self.file(_PIECES, name).open("w") as pieces:
-            for written in self.write_images(episode):
-                if written is None:
-                    yield None
-                    continue
-                index, stem, ids = written
-                image = about | {
-                    "file_name": f"{stem}.png",
-                    "height": ids.shape[0],
-                    "width": ids.shape[1],
-                    "frame": record.frame_names[index],
-                }
-                annotations = annotations_of(ids)
-                print(json.dumps([image, annotations]), file=pieces)
-                yield len(annotations)
+        annotations = annotations_of(ids)
+        with self.file(_PIECES, self.name(episode.name)).open("a") as pieces:
+            print(json.dumps([image, annotations]), file=pieces)
+        return len(annotations)
 
     def finish(self, names: dict[Split, list[str]]) -> None:
         super().finish(names)
@@ -68,12 +60,12 @@ class Coco(DetectionFormat):
 
     def _pieces(self, names: list[str]) -> Iterator[Any]:
         for name in names:
-            with (self.folder / _PIECES / self.name(name)).open() as lines:
-                yield from map(json.loads, lines)
+            if (file := self.folder / _PIECES / self.name(name)).exists():  # A frame was kept.
+                yield from map(json.loads, file.read_text().splitlines())
 
 
 def _write_list(file: TextIO, key: str, items: Iterable[object]) -> int:
-    """As one more key of a JSON object. Returns its length."""
+    """Write a list as one more key of a JSON object, and return its length."""
     file.write(f',\n"{key}": [')
     length = 0
     for length, item in enumerate(items, start=1):

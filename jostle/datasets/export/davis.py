@@ -1,6 +1,6 @@
 """DAVIS video object segmentation: a sequence an episode, whose objects keep their ids."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from jostle.vision.masks import present
 
 VOID = 255
 _RESOLUTION = "480p"
-"""The folder that loaders look in. It is only a name: frames keep their size."""
+"""Loaders look in this folder. It is only a name: frames keep their size."""
 
 
 class Davis(ExportFormat):
@@ -22,9 +22,7 @@ class Davis(ExportFormat):
         "Unsure pixels have the id 255, which is void in DAVIS. Some trainers take that for "
         "background, so but for thin edges they are also painted grey, with no depth."
     )
-
-    def members(self, names: Sequence[str]) -> list[str]:
-        return ["JPEGImages", "Annotations", "Depth", "Cameras", "ImageSets"]
+    members = "JPEGImages", "Annotations", "Depth", "Cameras", "ImageSets"
 
     def write(self, episode: LabeledEpisode) -> Iterator[int]:
         name, short = self.name(episode.name), _short_ids(episode)
@@ -48,7 +46,7 @@ class Davis(ExportFormat):
 
 
 def _short_ids(episode: LabeledEpisode) -> Array:
-    """The 8-bit id of each id: itself if all fit, else counting up. Any after 254 are void."""
+    """Map each id to 8 bits: itself if all fit, else counting up. Any after 254 are void."""
     used = sorted({i for t in range(len(episode)) for i in present(episode.image("ids", t))})
     short = np.arange(max(used, default=0) + 1)
     if len(short) > VOID:

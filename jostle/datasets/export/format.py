@@ -4,7 +4,7 @@ import hashlib
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
 
@@ -15,7 +15,7 @@ from jostle.storage.records import Split
 from jostle.vision.blanking import Blanking, paint_over
 
 SPLITS: dict[Split, str] = {"train": "train", "validation": "val"}
-"""As other people's tools name them."""
+"""Other people's tools name the splits like this."""
 BLANKED = (
     "This format has no ignore marker that trainers honour. So what is unsure is painted grey, "
     "with no depth and no label. Thin unsure edges of sure objects keep the labeller's best "
@@ -23,32 +23,30 @@ BLANKED = (
 )
 MARK = mark_of("jostle export")
 """Label images carry this mark, so that `import` and `evaluate` never take them for truth."""
-_LONGEST_NAME = 80
+_MAX_NAME_LENGTH = 80
 
 
 class ExportFormat(ABC):
-    """Writes one data set into a folder. `write` is called from several threads."""
+    """A format writes one data set into a folder. `write` is called from several threads."""
 
     unsure: ClassVar[str]
-    """What becomes of unsure pixels, for the card."""
+    """This tells the card what becomes of unsure pixels."""
+    members: ClassVar[tuple[str, ...]] = ()
+    """The format makes these at the top of the folder. With none, it makes one for each episode."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     @abstractmethod
-    def members(self, names: Sequence[str]) -> list[str]:
-        """The files and folders that it makes at the top, for episodes of these names."""
-
-    @abstractmethod
     def write(self, episode: LabeledEpisode) -> Iterator[int | None]:
-        """Yields, for each frame, how many objects were written, or None if it was left out."""
+        """Write an episode, and yield each frame's count of objects, or None if it is left out."""
 
     def finish(self, names: dict[Split, list[str]]) -> None:  # noqa: B027 (not all need it)
-        """Once every episode is written."""
+        """Complete the data set, once every episode is written."""
 
     def name(self, episode: str) -> str:
-        """One that any trainer, list of names and file system takes. Others get a hash."""
-        if len(episode) <= _LONGEST_NAME and re.fullmatch(r"\w[\w-]*", episode, re.ASCII):
+        """Name an episode so that any trainer and file system takes it, with a hash if need be."""
+        if len(episode) <= _MAX_NAME_LENGTH and re.fullmatch(r"\w[\w-]*", episode, re.ASCII):
             return episode
         return hashed(episode, unicodedata.normalize("NFKD", episode))
 
@@ -64,11 +62,11 @@ class ExportFormat(ABC):
 def hashed(episode: str, like: str) -> str:
     words = "-".join(re.findall(r"\w+", like.encode("ascii", "ignore").decode(), re.ASCII))
     digest = hashlib.sha256(episode.encode()).hexdigest()[:12]
-    return f"{words[:_LONGEST_NAME] or 'episode'}-{digest}"
+    return f"{words[:_MAX_NAME_LENGTH] or 'episode'}-{digest}"
 
 
 def blanked(labeled: LabeledFrame) -> LabeledFrame | None:
-    """As `BLANKED` says. The frame's own images are painted on."""
+    """Paint over a frame's unsure pixels in place. Returns None if no object is sure."""
     blanking = Blanking.of(labeled.ids, labeled.unsure)
     if blanking.leaves_nothing:
         return None

@@ -1,7 +1,7 @@
 """A frames folder for each episode, with its names kept."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
@@ -19,9 +19,6 @@ class Frames(ExportFormat):
         "label/ is the labeller's best guess for every pixel. Where unsure/ is not zero, it must "
         "be left out of the loss: it is not background."
     )
-
-    def members(self, names: Sequence[str]) -> list[str]:
-        return list(names)
 
     def name(self, episode: str) -> str:
         return episode

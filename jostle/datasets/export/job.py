@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
@@ -33,7 +34,7 @@ LAYOUTS: dict[str, type[ExportFormat]] = {
 
 
 def export(store: Store, out: Path, format: str, progress: Progress = silent) -> card.Card:
-    """Of the episodes that are labelled now, and not excluded. It takes no lock of the store's.
+    """Export the episodes that are labelled now and not excluded. A run may go on meanwhile.
 
     A new `out` appears by one rename. Into one that exists, its members are moved at the end, the
     card last. Nothing that is there is replaced.
@@ -49,7 +50,7 @@ def export(store: Store, out: Path, format: str, progress: Progress = silent) ->
     if os.path.lexists(out) and not out.is_dir():
         raise InputError(f"{out}: already there, and not a folder")
     plan = LAYOUTS[format](out)
-    members = [*plan.members(names), *card.FILES]
+    members = [*(plan.members or names), *card.FILES]
     _check_distinct([*map(plan.name, names), *card.FILES])
     _check_free(out / member for member in members)
 
@@ -58,11 +59,11 @@ def export(store: Store, out: Path, format: str, progress: Progress = silent) ->
     made = card.Card(format, plan.unsure, {why: natsorted(left_out[why]) for why in left_out})
     out.parent.mkdir(parents=True, exist_ok=True)
     with staged_in(out if out.exists() else out.parent) as staging:
-        layout = LAYOUTS[format](staging)
-        _write_episodes(store, names, layout, made, progress)
+        writer = LAYOUTS[format](staging)
+        _write_episodes(store, names, writer, made, progress)
         if not made.total("frames"):
             raise InputError(f"{store.path}: no frame has a sure object; collect more pushes")
-        layout.finish(made.names())
+        writer.finish(made.names())
         made.write(staging)
         progress("saving", 1)
         sync_tree(staging)
@@ -78,7 +79,7 @@ def export(store: Store, out: Path, format: str, progress: Progress = silent) ->
 
 
 def _write_episodes(
-    store: Store, names: list[str], layout: ExportFormat, made: card.Card, progress: Progress
+    store: Store, names: list[str], writer: ExportFormat, made: card.Card, progress: Progress
 ) -> None:
     summaries, done = store.summaries(), 0
     frames = sum(summaries[name].frames for name in names if name in summaries)
@@ -92,7 +93,7 @@ def _write_episodes(
         try:
             split = summaries[name].split if name in summaries else None
             episode, objects = LabeledEpisode.open(store, name, split), []
-            for count in layout.write(episode):
+            for count in writer.write(episode):
                 objects.append(count)
                 step()
         except StoreError as error:
@@ -102,15 +103,13 @@ def _write_episodes(
 
     with closing(in_threads(write, names, stepped)) as results:
         for episode, objects in results:
-            made.add(episode, layout.name(episode.name), objects)
+            made.add(episode, writer.name(episode.name), objects)
 
 
 def _check_distinct(names: list[str]) -> None:
-    seen = set()
-    for name in names:
-        if name in seen:
+    for name, count in Counter(names).items():
+        if count > 1:
             raise InputError(f"{name}: two things would get this name; exclude that episode")
-        seen.add(name)
 
 
 def _check_free(paths: Iterable[Path]) -> None:

@@ -1,6 +1,6 @@
 """The layout of MSMFormer's robot pushing set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.io import savemat
@@ -17,12 +17,10 @@ _SETS: dict[Split, str] = {"train": "training_set", "validation": "test_set"}
 
 class MsmFormer(ExportFormat):
     unsure = BLANKED
-
-    def members(self, names: Sequence[str]) -> list[str]:
-        return list(_SETS.values())
+    members = tuple(_SETS.values())
 
     def name(self, episode: str) -> str:
-        """The authors' loader wants a T, and replaces "color" and "jpg" anywhere in a path."""
+        """Name an episode for the authors' loader, which wants a T and no "color" or "jpg"."""
         name = super().name(episode)
         harmless = name.replace("color", "colour").replace("jpg", "jpeg")
         return f"T-{name if harmless == name else hashed(episode, harmless)}"

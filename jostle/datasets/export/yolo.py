@@ -1,6 +1,6 @@
 """YOLO-seg: a text file an image, with one polygon an object."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from scipy import ndimage
 
@@ -20,29 +20,20 @@ _DATA = "train: images/train\nval: images/val\nnames:\n  0: object\n"
 
 
 class Yolo(DetectionFormat):
-    def members(self, names: Sequence[str]) -> list[str]:
-        return ["images", "depth", "cameras", "labels", "data.yaml"]
+    members = "images", "depth", "cameras", "labels", "data.yaml"
 
-    def write(self, episode: LabeledEpisode) -> Iterator[int | None]:
-        for written in self.write_images(episode):
-            if written is None:
-                yield None
-                continue
-            _, stem, ids = written
-            lines = list(label_lines(ids))
-            file = self.file("labels", SPLITS[episode.record.split], f"{stem}.txt")
-            file.write_text("".join(lines))
-            yield len(lines)
+    def annotate(self, episode: LabeledEpisode, index: int, stem: str, ids: LabelImage) -> int:
+        lines = list(label_lines(ids))
+        self.file("labels", SPLITS[episode.record.split], f"{stem}.txt").write_text("".join(lines))
+        return len(lines)
 
     def finish(self, names: dict[Split, list[str]]) -> None:
         super().finish(names)
-        for split in SPLITS.values():
-            (self.folder / "labels" / split).mkdir(parents=True, exist_ok=True)
         self.file("data.yaml").write_text(_DATA)
 
 
 def label_lines(ids: LabelImage) -> Iterator[str]:
-    """In the order of the ids."""
+    """Yield a YOLO line for each object, in the order of the ids."""
     for label, box in enumerate(ndimage.find_objects(ids), start=1):
         if box is not None:
             corners = polygon_of(ids[box] == label) + (box[1].start, box[0].start)  # noqa: RUF005

@@ -11,19 +11,19 @@ from jostle.core.errors import InputError, blaming
 from jostle.core.frame import Frame
 from jostle.datasets import images
 from jostle.datasets.read.layouts.detection import layout_of
-from jostle.datasets.read.layouts.frames import Part
+from jostle.datasets.read.layouts.frames import ImageKind
 from jostle.datasets.read.lens import Lens
 from jostle.vision.checks.frames import best_aligned, check_frames, sampled
 
 MAX_EPISODE_FRAMES = 1000
 MAX_EPISODE_PIXELS = 400_000_000
 _PLAUSIBLE_DEPTH_M = (0.1, 10.0)
-_SMALLEST_SIDE = 32
+_MIN_SIDE = 32
 
 
 def check_extent(frames: int, shape: tuple[int, ...]) -> None:
-    if min(shape) < _SMALLEST_SIDE:
-        raise InputError(f"under {_SMALLEST_SIDE} pixels on a side")
+    if min(shape) < _MIN_SIDE:
+        raise InputError(f"under {_MIN_SIDE} pixels on a side")
     if frames > MAX_EPISODE_FRAMES or frames * np.prod(shape) > MAX_EPISODE_PIXELS:
         raise InputError(
             f"an episode holds at most {MAX_EPISODE_FRAMES} frames and "
@@ -32,7 +32,7 @@ def check_extent(frames: int, shape: tuple[int, ...]) -> None:
 
 
 class FramesFolder:
-    """Checks the folder's layout at once, and each image when it is read.
+    """A folder's layout is checked at once, and each image when it is read.
 
     `check` and `episode` also question what the images show.
     """
@@ -92,7 +92,7 @@ class FramesFolder:
         return Episode(frames, self.names, actions)
 
     def truth(self) -> Array | None:
-        """The (T, H, W) true ids, if it has any. Labels that Jostle made are not."""
+        """Read the (T, H, W) true ids, if there are any. Labels that Jostle made do not count."""
         if self.self_labeled or not self._layout.labels():
             return None
         files = self._partners("label")
@@ -102,7 +102,7 @@ class FramesFolder:
         return np.stack([self.lens.undistorted(label) for label in labels])
 
     def _read_color(self, name: str) -> Array:
-        """An EXIF orientation is followed, unless depth shows that it lies on the stored pixels."""
+        """Read colour, turned by its EXIF orientation unless depth fits the stored pixels."""
         color, orientation = images.read_oriented(self._color[name])
         if orientation == 1:
             return color
@@ -113,7 +113,7 @@ class FramesFolder:
             self._follows[orientation] = best_aligned((turned, color), depth) is turned
         return images.turned(color, orientation) if self._follows[orientation] else color
 
-    def _partners(self, part: Part) -> dict[str, Path]:
+    def _partners(self, part: ImageKind) -> dict[str, Path]:
         files = self._layout.files(part)
         for name, color in self._color.items():
             if name not in files:

@@ -21,11 +21,11 @@ class _Source:
     actions: tuple[Action, ...]
     checksums: dict[str, list[int]]
     images: set[tuple[str, int]]
-    """Without blank ones, which unrelated sequences have in common."""
+    """These checksums leave out blank images, which unrelated sequences have in common."""
     held_out: bool
 
     def repeats(self, other: _Source | EpisodeRecord, may_lack_truth: bool) -> bool:
-        """Whether it has the other's contents, whatever its frames are called."""
+        """Tell whether the source has the other's contents, whatever its frames are called."""
         keys = self.checksums if may_lack_truth else self.checksums | other.checksums
         same_frames = all(self.checksums.get(key) == other.checksums.get(key) for key in keys)
         return same_frames and (self.camera, self.actions) == (other.camera, other.actions)
@@ -38,10 +38,10 @@ class ImportPlan:
         self._sources: dict[Path, _Source] = {}
         self._new: dict[str, _Source] = {}
         self.repeats: dict[str, str] = {}
-        """Each source that adds nothing, and the episode that it repeats."""
+        """This maps each source that adds nothing to the episode that it repeats."""
 
     def consider(self, name: str, path: Path, opened: FramesFolder | Recording) -> bool:
-        """Whether this source is new. An error if it is, and its name is taken."""
+        """Tell whether a source is new, and refuse a new one whose name is taken."""
         episode = opened.episode()
         arrays = episode_arrays(episode, opened.truth())
         checksums = {key: [checksum(image) for image in arrays[key]] for key in arrays}
@@ -62,7 +62,7 @@ class ImportPlan:
         return True
 
     def splits(self) -> tuple[dict[str, bool], dict[str, str]]:
-        """Of the new episodes: whether each is held out, where its number does not decide that;
+        """Tell whether each new episode is held out, where its number does not decide that;
         and for each that shares frames with an earlier one, the first of those.
         """
         given = {path: source.images for path, source in self._sources.items()}
@@ -83,7 +83,7 @@ class ImportPlan:
         return held_out, shares
 
     def _decided(self, group: set[str | Path], stored: list[str], new: list[str]) -> bool | None:
-        """Whether a group that shares frames is held out. None if nothing says so yet."""
+        """Tell whether a group that shares frames is held out. None if nothing says so yet."""
         training = [name for name in stored if self._stored[name].split == "train"]
         validation = [name for name in stored if name not in training]
         tests = [path for path, each in self._sources.items() if each.held_out and path in group]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
 
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
@@ -27,11 +26,11 @@ _STRAYS = {*CARD_FILES, "thumbs.db", "desktop.ini", ".ds_store"}
 class Imported:
     added: list[str]
     repeats: dict[str, str]
-    """Each source that added nothing, and the episode that it repeats."""
+    """This maps each source that added nothing to the episode that it repeats."""
     shares: dict[str, str]
-    """Each new episode that has the split of another, because they share frames."""
+    """This maps a new episode to another whose split it has, because they share frames."""
     self_labeled: list[str]
-    """The new episodes whose source has labels that Jostle made. Those are not kept as truth."""
+    """The sources of these new episodes have labels that Jostle made, which are no truth."""
     passed_over: list[Path]
     """These recordings lie in a folder that was given, and were not given themselves."""
 
@@ -55,7 +54,8 @@ def import_sources(path: Path, sources: list[Path], progress: Progress = silent)
     with TemporaryFile() as spool:
         new = {}
         for done, (name, source) in enumerate(named.items(), start=1):
-            opened = _open(source, spool, progress)
+            recorded = _is_recording(source)
+            opened = Recording(source, spool, progress) if recorded else FramesFolder(source)
             if plan.consider(name, source, opened):
                 new[name] = opened
             progress("checking", done / len(named))
@@ -76,7 +76,7 @@ def import_sources(path: Path, sources: list[Path], progress: Progress = silent)
 
 
 def _episodes_in(source: Path) -> list[tuple[str, Path]]:
-    """Each with its name. A folder that is no sequence itself stands for those below it."""
+    """List a source's episodes with their names. A tree stands for the sequences in it."""
     given = Path(os.path.normpath(source.absolute()))  # Not resolved: a link keeps its own name.
     if _is_recording(source):
         return [(given.stem, source)]
@@ -91,14 +91,10 @@ def _episodes_in(source: Path) -> list[tuple[str, Path]]:
 
 
 def _recordings_in(tree: Path) -> list[Path]:
-    """These are only named, since a bag beside frames is often their source, or no camera's."""
+    """List a tree's recordings. None is imported: a bag is often the source of the frames."""
     files = (file for below, _ in walk(tree) for file in sorted((tree / below).glob("[!.]*")))
     return list(filter(_is_recording, files))
 
 
 def _is_recording(source: Path) -> bool:
     return source.suffix.lower() in SUFFIXES and not source.is_dir()
-
-
-def _open(source: Path, spool: IO[bytes], progress: Progress) -> FramesFolder | Recording:
-    return Recording(source, spool, progress) if _is_recording(source) else FramesFolder(source)

@@ -19,7 +19,7 @@ _FORM = '"distortion" is a list of OpenCV\'s coefficients: k1, k2, p1, p2, k3 an
 
 
 def stated_distortion(camera: dict[str, Any]) -> tuple[float, ...]:
-    """The coefficients in a `camera.json` with keys in lower case. None is ever passed over."""
+    """Read the coefficients of a `camera.json` with lower-case keys, or refuse their form."""
     bent = [key for key in camera if _OTHER_SPELLINGS.search(key) and any(_numbers(camera[key]))]
     if not bent:
         return ()
@@ -27,9 +27,8 @@ def stated_distortion(camera: dict[str, Any]) -> tuple[float, ...]:
         raise InputError(f"{others[0]}: the key for a lens's {_FORM}")
     given = camera["distortion"]
     coefficients = tuple(_numbers(given))
-    if not isinstance(given, list) or len(coefficients) not in _COUNTS:
-        raise InputError(_FORM)
-    if not np.isfinite(coefficients).all():
+    well_formed = isinstance(given, list) and len(coefficients) in _COUNTS
+    if not well_formed or not np.isfinite(coefficients).all():
         raise InputError(_FORM)
     model = camera.get("distortion_model", camera.get("model", "opencv"))
     if re.sub(r"[ -]", "_", str(model).lower()).removeprefix("distortion.") not in _OPENCV_MODELS:
@@ -41,16 +40,17 @@ def stated_distortion(camera: dict[str, Any]) -> tuple[float, ...]:
 
 
 class Lens:
-    """Between the files' pixels and a pinhole camera with the same intrinsics and size."""
+    """A lens maps between the files' pixels and a pinhole with the same intrinsics and size."""
 
     def __init__(
         self, camera: Calibration, distortion: tuple[float, ...], shape: tuple[int, ...]
     ) -> None:
-        self._matrix = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
-        self._distortion, self._size = np.array(distortion), (shape[1], shape[0])
+        matrix = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
+        self._distortion = np.array(distortion)
+        self._arguments = matrix, self._distortion, np.eye(3), matrix, (shape[1], shape[0])
 
     def undistorted(self, image: Array) -> Array:
-        """Colour is interpolated. Depth and ids never are, and are 0 where the lens saw nothing."""
+        """Undistort an image. Depth and ids are not interpolated, and are 0 outside the view."""
         if not len(self._distortion):
             return image
         if image.ndim == 3:
@@ -58,26 +58,22 @@ class Lens:
         return cv2.remap(image, *self._to_pinhole, cv2.INTER_NEAREST)
 
     def distorted(self, labels: Array) -> Array:
-        """The pinhole's labels, laid on the files' pixels."""
+        """Lay the pinhole's labels on the files' pixels."""
         if not len(self._distortion):
             return labels
         return cv2.remap(labels, *self._to_files, cv2.INTER_NEAREST)
 
     @cached_property
     def _to_pinhole(self) -> tuple[Array, Array]:
-        return cv2.initUndistortRectifyMap(
-            self._matrix, self._distortion, np.eye(3), self._matrix, self._size, cv2.CV_32FC1
-        )
+        return cv2.initUndistortRectifyMap(*self._arguments, cv2.CV_32FC1)
 
     @cached_property
     def _to_files(self) -> tuple[Array, Array]:
-        return cv2.initInverseRectificationMap(
-            self._matrix, self._distortion, np.eye(3), self._matrix, self._size, cv2.CV_32FC1
-        )
+        return cv2.initInverseRectificationMap(*self._arguments, cv2.CV_32FC1)
 
 
 def _numbers(value: object) -> Iterator[float]:
-    """All that are in a JSON value, however it is nested."""
+    """Yield all numbers in a JSON value, however it is nested."""
     if isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
             yield from _numbers(each)

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -15,17 +14,18 @@ from jostle.core.progress import Progress
 from jostle.datasets.read.frames_folder import check_extent
 from jostle.drivers.realsense.files import blamed, checked_link
 from jostle.drivers.realsense.worker import Worker
+from jostle.storage.screening import excused
 from jostle.vision.checks.frames import check_frames, sampled
 from jostle.vision.hands import choose_stills
 from jostle.vision.stills import STILL_S
 
-_PATIENCE_S, _SLOW_DISK = 30, 50e6
+_TIMEOUT_S, _SLOW_DISK = 30, 50e6
 """Opening a file may read all of it, at so many bytes a second."""
 _PLAUSIBLE_DEPTH_M = (0.05, 10.0)
 
 
 class Recording:
-    """Reads it once. Its stills wait in `spool`, a temporary file, and not in memory."""
+    """A recording is read once. Its stills wait in `spool`, a temporary file, and not in memory."""
 
     held_out = self_labeled = False
 
@@ -34,8 +34,8 @@ class Recording:
         places: list[int] = []
         thumbnails, lengths = [], []
         with checked_link(path) as link, Worker("playback.stills", link) as worker, blamed(path):
-            patience = _PATIENCE_S + path.stat().st_size / _SLOW_DISK
-            while (still := worker.ask(patience)) is not None:
+            timeout = _TIMEOUT_S + path.stat().st_size / _SLOW_DISK
+            while (still := worker.ask(timeout)) is not None:
                 if isinstance(still, float):
                     progress(f"reading {path.name}", still)
                     continue
@@ -50,10 +50,8 @@ class Recording:
         if not self._places:
             raise InputError(f"{path}: whenever it is still, it has no depth or a hand is in view")
         some = sampled(range(len(self._places)))
-        frames = [self._frame(index) for index in some]
         # The camera wrote its own depth unit into the file.
-        camera = replace(frames[0].calibration, skip_checks=("depth_scale",))
-        frames = [replace(frame, calibration=camera) for frame in frames]
+        frames = excused([self._frame(index) for index in some], ["depth_scale"])
         with blaming(path):
             check_frames(frames, [f"{index:03d}" for index in some], skippable=False)
 
@@ -62,7 +60,7 @@ class Recording:
         return Episode(tuple(frames), tuple(f"{index:03d}" for index in range(len(frames))))
 
     def truth(self) -> None:
-        """A recording has none."""
+        """A recording has no true labels."""
 
     def _frame(self, index: int) -> Frame:
         self._spool.seek(self._places[index])

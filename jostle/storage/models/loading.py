@@ -12,7 +12,7 @@ from jostle.storage.zarr import groups
 
 
 def model_folder(choice: str | os.PathLike[str], others: list[str] | None = None) -> Path:
-    """A network's name is its shipped starter, and a store stands for its current model.
+    """Find a model's folder: a network's name means its starter, and a store its current model.
 
     `others` are further names that the caller takes, for the error.
     """
@@ -31,7 +31,7 @@ def model_folder(choice: str | os.PathLike[str], others: list[str] | None = None
 
 
 def stored_model(choice: str, store: Store) -> ModelRecord:
-    """A model of the store by its name; or what `model_folder` takes, copied in if it loads."""
+    """Find a store's model by name, or copy in what `model_folder` takes, if it loads."""
     records = {record.name: record for record in store.models.records()}
     if choice in records:
         return records[choice]
@@ -43,10 +43,7 @@ def stored_model(choice: str, store: Store) -> ModelRecord:
 
 
 def load_segmenter(model: str | os.PathLike[str] = "msmformer", zoom: bool = False) -> Segmenter:
-    """A model folder, a store (its current model), `msmformer`, `maskrcnn` or `depth`.
-
-    `zoom` adds MSMFormer's zoom-in stage. Neither Ray nor PyBullet is imported.
-    """
+    """Load `depth`, or what `model_folder` takes. `zoom` adds MSMFormer's zoom-in stage."""
     if isinstance(model, str) and model.lower() == "depth":
         from jostle.models.depth_segmenter import DepthSegmenter
 

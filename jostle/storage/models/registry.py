@@ -34,10 +34,10 @@ class Registry:
         self._store, self._ledger, self._staged = store, ledger, staged
         self._models, self._choices = store / "models", store / "choices"
         self.lock = lock
-        """While it is held, nobody else changes the standing. It may be taken again."""
+        """While this re-entrant lock is held, nobody else changes the registry's state."""
 
     def records(self) -> list[ModelRecord]:
-        """Oldest first. The store gets its own copy of the starter, which outlives upgrades."""
+        """List the models, oldest first. The store gets a starter that outlives upgrades."""
         if not (self._models / STARTER).exists():
             with self.lock:
                 if not (self._models / STARTER).exists():
@@ -63,7 +63,7 @@ class Registry:
         return self.standing().current
 
     def folder(self, name: str) -> Path:
-        """The model's folder, once its files have been checked."""
+        """Return a model's folder, once its files have been checked."""
         if self.is_discarded(name):
             raise StoreError(f"{name} was refused, and its weights have been discarded")
         return self.checked(name, _FILES)
@@ -76,7 +76,7 @@ class Registry:
         return folder
 
     def usable(self) -> tuple[str, Path]:
-        """The current model and its folder or, if that is damaged, the last one before it."""
+        """Return the name and folder of the current model or, if damaged, the last intact one."""
         errors = []
         for name in self.standing().line:
             try:
@@ -110,13 +110,12 @@ class Registry:
             return self._commit(source, f"model-{number:04d}", number, verdict, labeled_episodes)
 
     def adopt(self, source: Path) -> ModelRecord:
-        """The store's copy of a model folder from elsewhere, made if it has none."""
+        """Return the store's copy of a model folder from elsewhere, after making it if need be."""
         with self.lock:
             records, digests = self.records(), {f: _digest(source / f) for f in (WEIGHTS, CONFIG)}
             for record in records:
-                if digests.items() <= record.checksums.items() and not self.is_discarded(
-                    record.name
-                ):
+                same = digests.items() <= record.checksums.items()
+                if same and not self.is_discarded(record.name):
                     return record
             number = self._newest_number() + 1
             name = f"{read_segmenter_config(source).network}-{number:04d}"
@@ -140,7 +139,7 @@ class Registry:
             return standing.current
 
     def _newest_number(self) -> int:
-        """That of a deleted model too, or a new one would inherit the choices made of it."""
+        """Find the highest model number. Deleted ones count, lest a new one inherit choices."""
         listed = (entry[-1] for entry in self._ledger.entries() if entry[0] == "models")
         ends = (name.rpartition("-")[2] for name in (*groups.children(self._models), *listed))
         numbers = [int(end) for end in ends if end.isdecimal()]
@@ -154,7 +153,7 @@ class Registry:
         )
         with self._staged() as folder:
             groups.write_record(folder, record)
-            self._publish(folder, self._choices / f"{number:06d}")
+            self._ledger.publish(folder, self._choices / f"{number:06d}")
 
     def _commit(
         self,
@@ -178,12 +177,8 @@ class Registry:
                 checksums={file: _digest(folder / file) for file in _FILES},
             )
             groups.write_record(folder, record)
-            self._publish(folder, self._models / name)
+            self._ledger.publish(folder, self._models / name)
         return record
-
-    def _publish(self, folder: Path, target: Path) -> None:
-        groups.ensure_group(target.parent)
-        self._ledger.publish(folder, target)
 
 
 def _digest(path: Path) -> str:

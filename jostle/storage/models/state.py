@@ -7,11 +7,11 @@ from jostle.storage.records import ChoiceRecord, ModelRecord
 
 class RegistryState:
     def __init__(self, models: Sequence[ModelRecord], choices: Sequence[ChoiceRecord]) -> None:
-        """Both oldest first."""
+        """Replay the models and the choices, both given oldest first."""
         self.rolled_back: set[str] = set()
         self._models = {model.name: model for model in models}
         self._promotion_history: list[tuple[str, bool]] = [(models[0].name, False)]
-        """Each model that became current, and whether the gate made it so."""
+        """This lists each model that became current, and whether the gate made it so."""
         events: list[ModelRecord | ChoiceRecord] = [*models, *choices]
         # Stable, so a choice follows the model that was newest then, and any earlier choice.
         for event in sorted(events, key=lambda each: getattr(each, "after", each.number)):
@@ -26,7 +26,7 @@ class RegistryState:
 
     @property
     def line(self) -> list[str]:
-        """The current model, and those that rollbacks would lead to."""
+        """List the current model, and then those that rollbacks would lead to."""
         return [name for name, _ in reversed(self._promotion_history)]
 
     @property
@@ -35,7 +35,7 @@ class RegistryState:
 
     @property
     def best(self) -> dict[str, ModelRecord]:
-        """Of each network: the newest to beat the best before it, or else the first."""
+        """Find each network's best model: the newest to beat the best before it, or the first."""
         best: dict[str, ModelRecord] = {}
         for model in self._models.values():
             first = model.verdict is None and model.network not in best

@@ -15,9 +15,9 @@ from jostle.storage.commit import write_whole
 from jostle.storage.store import Store
 
 Order = Literal["pause", "stop", "halt"]
-"""The first two let the action under way finish. `halt` stops the arm where it is."""
+"""`pause` and `stop` let the action under way finish. `halt` stops the arm where it is."""
 
-Ending = Cause | Literal["finished", "time_up", "bad_input", "killed"]
+type Ending = Cause | Literal["finished", "time_up", "bad_input", "killed"]
 
 KILLED = "it was killed, or its machine went down"
 _BALLAST_BYTES = 2**18
@@ -32,7 +32,7 @@ class RunRecord(BaseModel):
     faults: int = 0
     last_fault: str | None = None
     robot_nodes: tuple[str, ...] = ()
-    """Ray's ids, so that a submitted job can keep off them."""
+    """These are Ray's ids of the robots' nodes, so that a submitted job can keep off them."""
 
     @property
     def summary(self) -> str:
@@ -60,7 +60,7 @@ class RunControl:
         (self._orders / order).unlink(missing_ok=True)
 
     def begin(self) -> RunRecord:
-        """For the holder of the run's lock. Room is kept in which to report a full disk."""
+        """Begin a run, with its lock held. Room is kept in which to report a full disk."""
         self._orders.mkdir(exist_ok=True)
         for order in self.orders():
             self.withdraw(order)
@@ -75,7 +75,7 @@ class RunControl:
         write_whole(self._file, record.model_dump_json())
 
     def record(self) -> RunRecord | None:
-        """Of the run that is going, or else the last."""
+        """Read the record of the run that is going, or else of the last."""
         record = self._read()
         if record and record.state != "ended" and not self._is_locked():
             started, record = record.started, self._read()  # It may have ended just now.
@@ -84,7 +84,7 @@ class RunControl:
         return record
 
     def _is_locked(self) -> bool:
-        """As `filelock` would find, but with no need to write to the store."""
+        """Tell whether the run's lock is held. Unlike `filelock`, this writes nothing."""
         try:
             with Path(self._store.lock("run").lock_file).open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

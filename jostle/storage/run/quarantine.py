@@ -10,7 +10,7 @@ def quarantine(store: Store, name: str, reason: str) -> None:
 
 
 def quarantined_episodes(store: Store) -> dict[str, str]:
-    """Those that are still there and unlabelled, each with its reason."""
+    """Map the quarantined episodes that are still there and unlabelled to their reasons."""
     return {
         file.name: file.read_text(encoding="utf-8")
         for file in sorted(store.work.glob("set-aside/[!.]*"))

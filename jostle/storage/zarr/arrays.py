@@ -66,7 +66,7 @@ def read_images(path: Path, checksums: Sequence[int], frames: Sequence[int] | No
 
 
 def _open_array(path: Path) -> zarr.Array[Any]:
-    """Opening costs as much as reading an image, so arrays with equal metadata share it."""
+    """Open an array by copying one with equal metadata: parsing costs as much as a read."""
     import zarr
 
     array = copy.copy(_prototype((path / METADATA).read_bytes()))

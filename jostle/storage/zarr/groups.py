@@ -14,7 +14,7 @@ from jostle.storage.records import FORMAT_VERSION
 
 METADATA = "zarr.json"
 NOT_MEMBERS = (".", "@", "__")
-"""How the names of the folders that file managers and servers leave behind begin."""
+"""File managers and servers leave folders behind whose names begin like this."""
 
 
 def write_group(folder: Path, attributes: dict[str, Any]) -> None:
@@ -24,7 +24,7 @@ def write_group(folder: Path, attributes: dict[str, Any]) -> None:
 
 
 def read_root(store: Path) -> dict[str, Any]:
-    """The store's own attributes, if this release may read and write it."""
+    """Read a store's own attributes, or refuse it if this release may not use it."""
     try:
         attributes = dict(json.loads((store / METADATA).read_bytes())["attributes"])
         version = int(attributes["jostle_format"])
@@ -42,13 +42,13 @@ def is_group(folder: Path) -> bool:
 
 
 def ensure_group(folder: Path) -> None:
-    if not (folder / METADATA).exists():
+    if not is_group(folder):
         write_group(folder, {})
     sync(folder.parent)  # Even if it is there: whoever made it may have been killed before this.
 
 
 def children(folder: Path | str) -> list[str]:
-    """The names of a group's members, in no order."""
+    """List the names of a group's members, in no order."""
     try:
         with os.scandir(folder) as members:
             return [m.name for m in members if m.is_dir() and not m.name.startswith(NOT_MEMBERS)]

@@ -54,12 +54,12 @@ def walk(root: Path) -> list[tuple[Path, bool]]:
 
 
 def joined(below: Path) -> str:
-    """The name of a tree's sequence as an episode."""
+    """Name a tree's sequence as an episode."""
     return "-".join(below.parts)
 
 
 def label_layout(folder: Path, wanted: Collection[str] = ()) -> FolderLayout:
-    """Of a folder that is to be scored. Its own images come first if any has a `wanted` name."""
+    """Find a folder's labels. Its own images come first if any has a `wanted` name."""
     layout = _recognised(folder)
     if layout and layout.labels() and not images.list_images(folder).keys() & set(wanted):
         return layout
@@ -86,6 +86,5 @@ def _recognised(path: Path) -> FolderLayout | None:
         if name.startswith("label-final") or (name.startswith("meta") and name.endswith(".mat")):
             return Pushing(path)
     # A frames folder that lacks something. Reading it will say what.
-    return (
-        FolderLayout(path) if "camera.json" in is_folder or folders & {"depth", "label"} else None
-    )
+    incomplete = "camera.json" in is_folder or folders & {"depth", "label"}
+    return FolderLayout(path) if incomplete else None

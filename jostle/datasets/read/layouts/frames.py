@@ -12,13 +12,13 @@ from jostle.datasets.own_images import writer_of
 from jostle.datasets.read.lens import stated_distortion
 from jostle.storage.records import CameraRecord
 
-Part = Literal["color", "depth", "label"]
+type ImageKind = Literal["color", "depth", "label"]
 
 
 class FolderLayout:
-    """One sequence from one camera. Nothing is read until it is asked for."""
+    """A layout finds one sequence's files. Nothing is read until it is asked for."""
 
-    folders: ClassVar[dict[Part, str]] = {"color": "color", "depth": "depth", "label": "label"}
+    folders: ClassVar[dict[ImageKind, str]] = {"color": "color", "depth": "depth", "label": "label"}
     depth_unit = "depth_scale is metres a unit, such as 0.001"
 
     def __init__(self, path: Path) -> None:
@@ -26,12 +26,12 @@ class FolderLayout:
 
     @property
     def held_out(self) -> bool:
-        """Whether its makers meant it for testing only."""
+        """Tell whether the sequence's makers meant it for testing only."""
         return False
 
     @property
     def self_labeled(self) -> bool:
-        """Whether its labels are an export's or `jostle segment`'s, and so no truth."""
+        """Tell whether the labels are an export's or `jostle segment`'s, and so no truth."""
         files = self.labels().values()
         marked = all(writer_of(file).startswith("jostle ") for file in files)
         return bool(files) and (marked or self._is_export())
@@ -39,13 +39,13 @@ class FolderLayout:
     def _is_export(self) -> bool:
         return images.find(self.path, "unsure").is_dir()
 
-    def place(self, part: Part, name: str | None = None) -> Path:
-        """Where such files are, or where the one of this frame would be."""
+    def place(self, part: ImageKind, name: str | None = None) -> Path:
+        """Give the folder of such files, or the path that this frame's file would have."""
         folder = images.find(self.path, self.folders[part])
         return folder if name is None else folder / f"{name}.png"
 
-    def files(self, part: Part) -> dict[str, Path]:
-        """By the frame's name, in natural order."""
+    def files(self, part: ImageKind) -> dict[str, Path]:
+        """Map the frames' names to their files of one kind, in natural order."""
         return images.list_images(self.place(part))
 
     def labels(self) -> dict[str, Path]:
@@ -55,13 +55,10 @@ class FolderLayout:
         return images.read_label(file)
 
     def camera(self, width: int, height: int) -> tuple[CameraRecord, Path]:
-        """For images of this size, with the file or folder that it was taken from."""
+        """Give the camera for images of this size, and the file or folder that it came from."""
         given, file = self._camera_json()
         stated = given.get("width", width), given.get("height", height)
-        if tuple(map(str, stated)) not in (
-            (f"{width}", f"{height}"),
-            (f"{width}.0", f"{height}.0"),
-        ):
+        if [str(side).removesuffix(".0") for side in stated] != [str(width), str(height)]:
             raise InputError(
                 f"{file}: it is for images of {stated[0]}x{stated[1]}, but these are "
                 f"{width}x{height}; give fx, fy, cx, cy, width and height for this size"
@@ -71,7 +68,7 @@ class FolderLayout:
         return validate(given, CameraRecord, str(file)), file
 
     def distortion(self) -> tuple[float, ...]:
-        """OpenCV's coefficients of the lens. There are none for a pinhole."""
+        """Read OpenCV's coefficients of the lens. There are none for a pinhole."""
         if not images.find(self.path, "camera.json").exists():
             return ()
         given, file = self._camera_json()
@@ -82,7 +79,9 @@ class FolderLayout:
         file = images.find(self.path, "actions.json")
         if not file.exists():
             return ()
-        entries = [_spelled(entry, {}, file) for entry in read_json(file, list[dict[str, Any]])]
+        entries = [
+            _normalize_keys(entry, {}, file) for entry in read_json(file, list[dict[str, Any]])
+        ]
         for entry in entries:
             if "kind" not in entry:
                 raise InputError(f'{file}: an action has no "kind"; it is "push" or "grasp"')
@@ -99,13 +98,13 @@ class FolderLayout:
     def _camera_json(self) -> tuple[dict[str, Any], Path]:
         file = images.find(self.path, "camera.json")
         keys = {key.casefold(): key for key in CameraRecord.model_fields}
-        return _spelled(read_json(file, dict[str, Any]), keys, file), file
+        return _normalize_keys(read_json(file, dict[str, Any]), keys, file), file
 
 
 class LabelImages(FolderLayout):
     """A folder of nothing but label images, such as `jostle segment` writes."""
 
-    def place(self, part: Part, name: str | None = None) -> Path:
+    def place(self, part: ImageKind, name: str | None = None) -> Path:
         return self.path if name is None else self.path / f"{name}.png"
 
     def _is_export(self) -> bool:
@@ -113,8 +112,8 @@ class LabelImages(FolderLayout):
         return path.name == "label" and (path.parent / "unsure").is_dir()
 
 
-def _spelled(given: dict[str, Any], keys: dict[str, str], file: Path) -> dict[str, Any]:
-    """With each key in lower case, or as `keys` spells it."""
+def _normalize_keys(given: dict[str, Any], keys: dict[str, str], file: Path) -> dict[str, Any]:
+    """Put each key in lower case, or as `keys` spells it."""
     result = {keys.get(key.casefold(), key.casefold()): value for key, value in given.items()}
     if len(result) < len(given):
         raise InputError(f"{file}: a key is given twice, in different letter case")

@@ -10,24 +10,24 @@ from jostle.core.arrays import LabelImage
 from jostle.core.errors import InputError
 from jostle.core.files import validate
 from jostle.datasets import images
-from jostle.datasets.read.layouts.frames import FolderLayout, Part
+from jostle.datasets.read.layouts.frames import FolderLayout, ImageKind
 from jostle.storage.records import CameraRecord
 
-_LARGEST_CLOUD_BYTES = 200_000_000
+_MAX_CLOUD_BYTES = 200_000_000
 
 
 class _Benchmark(FolderLayout):
     nominal_focal: ClassVar[float]
-    """Of its kind of camera, at 640x480."""
+    """The benchmark's kind of camera has this focal length, in pixels at 640x480."""
     depth_unit = "this layout's depth is in millimetres, unless a camera.json has a depth_scale"
 
     def camera(self, width: int, height: int) -> tuple[CameraRecord, Path]:
-        """From a `camera.json` that the user added, or the point clouds, or the camera's kind."""
+        """Take the camera from an added `camera.json`, the point clouds, or the camera's kind."""
         if images.find(self.path, "camera.json").exists():
             return super().camera(width, height)
         cloud = images.find(self.path, "pcd") / f"{next(iter(self.files('color')))}.pcd"
         if cloud.is_file():
-            return _fitted(cloud, width, height), cloud
+            return _fit_pinhole(cloud, width, height), cloud
         self._check_nominal(width, height)
         focal, cx, cy = self.nominal_focal * width / 640, (width - 1) / 2, (height - 1) / 2
         return CameraRecord(fx=focal, fy=focal, cx=cx, cy=cy, depth_scale=0.001), self.path
@@ -40,7 +40,7 @@ class _Benchmark(FolderLayout):
 
 
 class Osd(_Benchmark):
-    folders: ClassVar[dict[Part, str]] = {
+    folders: ClassVar[dict[ImageKind, str]] = {
         "color": "image_color",
         "depth": "disparity",
         "label": "annotation",
@@ -49,12 +49,12 @@ class Osd(_Benchmark):
 
 
 class Ocid(_Benchmark):
-    folders: ClassVar[dict[Part, str]] = {"color": "rgb", "depth": "depth", "label": "label"}
+    folders: ClassVar[dict[ImageKind, str]] = {"color": "rgb", "depth": "depth", "label": "label"}
     nominal_focal = 570.3
 
     @property
     def ground(self) -> str | None:
-        """As in ARID10/table/top/box/seq05. The nearest such folder decides."""
+        """Find `table` or `floor` in a path like ARID10/table/top/seq05. The nearest decides."""
         for path in (self.path.absolute(), self.path.resolve()):
             names = [name.casefold() for name in path.parts]
             # A lab's own folder may well be called table.
@@ -66,7 +66,7 @@ class Ocid(_Benchmark):
         return None
 
     def read_label(self, file: Path) -> LabelImage:
-        """Id 1 is the floor, and 2 the table if there is one."""
+        """Read labels without the floor (id 1) and the table (2, if there is one)."""
         self._check_ground("which of its ids are the floor and the table")
         labels = images.read_label(file)
         return labels * (labels > (2 if self.ground == "table" else 1))
@@ -84,12 +84,12 @@ class Ocid(_Benchmark):
             )
 
 
-def _fitted(cloud: Path, width: int, height: int) -> CameraRecord:
-    """The pinhole that a cloud with a point for each pixel was made with."""
+def _fit_pinhole(cloud: Path, width: int, height: int) -> CameraRecord:
+    """Fit the pinhole that a cloud with a point for each pixel was made with."""
     from jostle.vision.shapes.matching import open3d
 
     unusable = InputError(f"{cloud}: not a {width}x{height} point cloud; add a camera.json")
-    if cloud.stat().st_size > _LARGEST_CLOUD_BYTES:
+    if cloud.stat().st_size > _MAX_CLOUD_BYTES:
         raise unusable
     library = open3d()
     with library.utility.VerbosityContextManager(library.utility.VerbosityLevel.Error):

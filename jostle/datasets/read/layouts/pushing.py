@@ -3,17 +3,16 @@
 from pathlib import Path
 
 import numpy as np
-from natsort import natsorted
 
 from jostle.core.errors import InputError
 from jostle.core.files import MAX_TEXT_BYTES, validate
 from jostle.datasets import images
-from jostle.datasets.read.layouts.frames import FolderLayout, Part
+from jostle.datasets.read.layouts.frames import FolderLayout, ImageKind
 from jostle.storage.records import CameraRecord
 
 EXPORT_GROUP = "jostle"
-"""The folder in each set that holds the sequences of an export."""
-_PREFIXES: dict[Part, str] = {"color": "color", "depth": "depth", "label": "label-final"}
+"""In each set, this folder holds the sequences of an export."""
+_PREFIXES: dict[ImageKind, str] = {"color": "color", "depth": "depth", "label": "label-final"}
 
 
 class Pushing(FolderLayout):
@@ -29,11 +28,11 @@ class Pushing(FolderLayout):
         path = self.path.resolve()
         return path.parent.name == EXPORT_GROUP and path.name.startswith("T-")
 
-    def place(self, part: Part, name: str | None = None) -> Path:
+    def place(self, part: ImageKind, name: str | None = None) -> Path:
         suffix = "jpg" if part == "color" else "png"
         return self.path if name is None else self.path / f"{_PREFIXES[part]}-{name}.{suffix}"
 
-    def files(self, part: Part) -> dict[str, Path]:
+    def files(self, part: ImageKind) -> dict[str, Path]:
         return _by_name(images.image_files(self.path), _PREFIXES[part])
 
     def camera(self, width: int, height: int) -> tuple[CameraRecord, Path]:
@@ -50,13 +49,9 @@ class Pushing(FolderLayout):
 
 
 def _by_name(files: list[Path], prefix: str) -> dict[str, Path]:
-    named: dict[str, Path] = {}
-    for path in sorted(files):
-        if path.stem.lower().startswith(prefix):
-            name = images.name_of(path)[len(prefix) :].lstrip("-_. ") or "0"
-            if named.setdefault(name, path) != path:
-                raise InputError(f"{named[name]} and {path}: two files of one frame")
-    return {name: named[name] for name in natsorted(named)}
+    paths = sorted(path for path in files if path.stem.lower().startswith(prefix))
+    names = (images.name_of(path)[len(prefix) :].lstrip("-_. ") or "0" for path in paths)
+    return images.by_frame(zip(names, paths, strict=True))
 
 
 def _read_meta(file: Path) -> CameraRecord:
