@@ -18,7 +18,7 @@ from pycocotools import mask as rle
 from benchmarks.common import one_thread
 from benchmarks.scale import seconds
 from jostle import Dataset
-from jostle.datasets.export.job import LAYOUTS, export
+from jostle.datasets.export.job import FORMATS, export
 from jostle.storage.store import Store, split_of
 from jostle.storage.zarr import groups
 
@@ -72,7 +72,7 @@ def scale(source: Store, folder: Path, formats: list[str]) -> None:
 
 
 def fidelity(source: Store, folder: Path, _: list[str]) -> None:
-    for format in LAYOUTS:
+    for format in FORMATS:
         card = export(source, folder / format, format)
         kept, lost = card.total("frames"), card.total("frames_left_out")
         print(f"{format}: {kept} of {kept + lost} frames survive, {card.total('objects')} masks")
@@ -147,7 +147,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("store", type=Path, help="with labelled episodes")
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--formats", nargs="+", choices=LAYOUTS, default=list(LAYOUTS))
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
     options = parser.parse_args()
     for part in options.parts:
         with tempfile.TemporaryDirectory() as folder:

@@ -114,7 +114,7 @@ def use(
     from jostle.storage.models.loading import stored_model
 
     opened = open_store(store)
-    record = opened.models.standing().best.get(model.lower()) or stored_model(model, opened)
+    record = opened.models.state().best.get(model.lower()) or stored_model(model, opened)
     opened.models.use(record.name)
     print(f"Current model: {opened.models.folder(record.name)}")
 

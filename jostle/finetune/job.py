@@ -41,7 +41,7 @@ def finetune(
     screen_old_labels(store, progress)
     own_frames = OwnFrames(settings.gate.frames) if settings.gate.frames else None
     chosen = stored_model(parent, store).name if parent else None
-    if chosen in store.models.standing().rolled_back:
+    if chosen in store.models.state().rolled_back:
         raise InputError(f"{chosen} was rolled back; `jostle use` it first to train from it")
     with _turn(store, progress):
         training, validation = choose_episodes(store)
@@ -97,12 +97,12 @@ def _judged(store: Store, task: TrainingTask, gate: Gate) -> ModelRecord:
         "settings": task.settings.model_dump(mode="json"),
     }
     while True:
-        standing, running = store.models.standing(), store.models.usable()[0]
+        standing, running = store.models.state(), store.models.usable()[0]
         verdict = gate.judge(task.trained, task.name, running, standing, task.label_versions)
         write_card(task.trained, card | {"scores": verdict.model_dump(mode="json")})
         with store.models.lock:
             # Meanwhile somebody may have chosen another model, or one that failed may read again.
-            unchanged = _rivals(store.models.standing()) == _rivals(standing)
+            unchanged = _rivals(store.models.state()) == _rivals(standing)
             if unchanged and store.models.usable()[0] == running:
                 return store.models.add(task.trained, verdict, task.labeled_episodes)
 

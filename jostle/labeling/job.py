@@ -10,7 +10,7 @@ from jostle.core.segmenter import Segmenter
 from jostle.labeling.loading import load_labeler
 from jostle.labeling.settings import LabelingSettings
 from jostle.models.depth_segmenter import DepthSegmenter
-from jostle.storage.screening import announce, excused, refusal
+from jostle.storage.screening import announce, labels_if_faulty, with_skipped_checks
 from jostle.storage.store import Store
 
 _log = logging.getLogger(__name__)
@@ -33,9 +33,9 @@ def label_stored(
     for done, name in enumerate(names):
         progress(f"labelling {name}", done / len(names))
         try:
-            if not (labels := refusal(store, name, settings.skip_checks)):
+            if not (labels := labels_if_faulty(store, name, settings.skip_checks)):
                 episode = store.read_episode(name)
-                frames = excused(episode.frames, settings.skip_checks)
+                frames = with_skipped_checks(episode.frames, settings.skip_checks)
                 labels = labeler.label(replace(episode, frames=frames))
         except JostleError as error:
             failures.append(error)

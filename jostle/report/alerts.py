@@ -156,7 +156,7 @@ def _of_the_audit(store: Store, models: Models) -> Iterator[Alert]:
     """Say if an earlier model is truly better, or else what it would take to know."""
     current = models.current.name
     earlier = [
-        n for n in dict.fromkeys(models.registry.line) if n != current and models.true_gain(n)
+        n for n in dict.fromkeys(models.registry.history) if n != current and models.true_gain(n)
     ]
     for name in earlier:
         # The old model of the page's answer is judged as it is there, and the others together.

@@ -48,7 +48,7 @@ class Models:
         refused = [m.name for m in self.candidates if not store.models.is_discarded(m.name)]
         if refused:
             return current, refused[-1]
-        return next(((name, current) for name in self.registry.line if name != current), None)
+        return next(((name, current) for name in self.registry.history if name != current), None)
 
     def state(self, model: ModelRecord) -> str:
         if model.name == self.current.name:

@@ -29,7 +29,7 @@ def totals(summaries: Collection[Summary]) -> dict[str, int]:
 def status(store: Store) -> dict[str, Any]:
     """Gather what `jostle status --json` prints."""
     names, summaries = groups.children(store.path / "episodes"), store.summaries().values()
-    standing, run = store.models.standing(), RunControl(store).record()
+    state, run = store.models.state(), RunControl(store).record()
     return {
         "run": run and run.model_dump(mode="json", exclude={"robot_nodes"}),
         "episodes": len(names),
@@ -38,14 +38,14 @@ def status(store: Store) -> dict[str, Any]:
         **totals(summaries),
         "excluded": natsorted(store.excluded()),
         "set_aside": quarantined_episodes(store),
-        "current_model": standing.current.name,
-        "best_models": {network: model.name for network, model in standing.best.items()},
+        "current_model": state.current.name,
+        "best_models": {network: model.name for network, model in state.best.items()},
         "models": [
             {
                 "name": model.name,
                 "network": model.network,
                 "promoted": model.promoted,
-                "rolled_back": model.name in standing.rolled_back,
+                "rolled_back": model.name in state.rolled_back,
                 "discarded": store.models.is_discarded(model.name),
                 "verdict": model.verdict and model.verdict.model_dump(mode="json"),
             }

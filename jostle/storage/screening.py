@@ -17,17 +17,19 @@ from jostle.vision.checks.frames import check_frames, sampled
 _log = logging.getLogger(__name__)
 
 
-def excused(frames: Sequence[Frame], checks: Sequence[Check]) -> tuple[Frame, ...]:
+def with_skipped_checks(frames: Sequence[Frame], checks: Sequence[Check]) -> tuple[Frame, ...]:
     """Copy one camera's frames, with these checks added to its `skip_checks`."""
     camera = frames[0].calibration
     camera = replace(camera, skip_checks=(*camera.skip_checks, *checks))
     return tuple(replace(frame, calibration=camera) for frame in frames)
 
 
-def refusal(store: Store, name: str, skip_checks: Sequence[Check] = ()) -> EpisodeLabels | None:
+def labels_if_faulty(
+    store: Store, name: str, skip_checks: Sequence[Check] = ()
+) -> EpisodeLabels | None:
     """Make labels that trust nothing and say why, if the episode's frames fail a check."""
     names = store.record(name).frame_names
-    frames = excused(store.read_frames(name, sampled(range(len(names)))), skip_checks)
+    frames = with_skipped_checks(store.read_frames(name, sampled(range(len(names)))), skip_checks)
     try:
         check_frames(frames, sampled(names), skippable=False)
     except InputError as error:
@@ -60,8 +62,8 @@ def is_unchecked(store: Store, name: str, labels: LabelsRecord) -> bool:
 def check_old(
     store: Store, name: str, labels: LabelsRecord, skip_checks: Sequence[Check] = ()
 ) -> EpisodeLabels | None:
-    """Give the `refusal` of an episode with old labels, or remember that it passed."""
-    if not (refused := refusal(store, name, skip_checks)):
+    """Call `labels_if_faulty` on an episode with old labels, and remember it if it passes."""
+    if not (refused := labels_if_faulty(store, name, skip_checks)):
         with suppress(OSError):  # A store that cannot be written is checked each time.
             (mark := _pass_mark(store, name, labels)).parent.mkdir(parents=True, exist_ok=True)
             mark.touch()

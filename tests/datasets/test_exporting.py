@@ -11,7 +11,7 @@ import pytest
 
 from jostle.core.episode import EpisodeLabels
 from jostle.core.errors import InputError, StoreError
-from jostle.datasets.export.job import LAYOUTS, export
+from jostle.datasets.export.job import FORMATS, export
 from jostle.finetune.selection import choose_episodes
 from jostle.storage.store import Store
 from tests import shapes
@@ -28,7 +28,7 @@ def own(drawn, tmp_path):
     return Store(shutil.copytree(drawn.path, tmp_path / "own"))
 
 
-@pytest.mark.parametrize("format", LAYOUTS)
+@pytest.mark.parametrize("format", FORMATS)
 def test_the_card_has_the_gates_split_and_counts_what_is_left_out(jostle, own, tmp_path, format):
     labels = own.read_labels("first")
     labels.unsure[1] |= labels.ids[1] > 0
@@ -53,7 +53,7 @@ def test_the_card_has_the_gates_split_and_counts_what_is_left_out(jostle, own, t
     assert [path.name for path in out.parent.iterdir()] == ["out"] and not list(out.rglob(".*"))
 
 
-@pytest.mark.parametrize("format", LAYOUTS)
+@pytest.mark.parametrize("format", FORMATS)
 def test_a_users_files_are_never_replaced(drawn, tmp_path, format):
     (tmp_path / "notes.txt").write_text("mine")
     export(drawn, tmp_path, format)
@@ -106,7 +106,7 @@ def test_damage_stops_it_until_the_episode_is_excluded(jostle, own, tmp_path):
     assert export(own, tmp_path / "out", "davis").total("episodes") == 3
 
 
-@pytest.mark.parametrize("format", LAYOUTS)
+@pytest.mark.parametrize("format", FORMATS)
 def test_no_frames_name_writes_outside(store, tmp_path, format):
     names = ("../../../../escaped", str(tmp_path / "escaped"))
     store.add_episode(replace(tiny_episode(frames=2), frame_names=names), "e")

@@ -89,7 +89,7 @@ def test_a_network_has_its_best_even_when_it_loses_to_the_current_model(labeled,
     labeled.models.adopt(untrained_model(tmp_path / "new", "maskrcnn"))
     model = finetune(labeled, Quick(), "maskrcnn")
     assert not model.promoted and "best maskrcnn so far" in model.outcome
-    assert labeled.models.standing().best["maskrcnn"].name == model.name
+    assert labeled.models.state().best["maskrcnn"].name == model.name
 
 
 def test_the_users_own_frames_can_refuse_a_candidate(blind, tmp_path):
@@ -207,7 +207,7 @@ def test_one_failed_read_of_the_current_model_does_not_unseat_it(labeled, monkey
     monkeypatch.setattr(models, "usable", flaky)
     model = finetune(labeled, Quick(steps=1, learning_rate=1e-9))
     assert model.verdict.against == models.current().name == good
-    assert not models.standing().rolled_back
+    assert not models.state().rolled_back
 
 
 def test_a_damaged_current_model_is_passed_over_as_parent_and_as_rival(blind):

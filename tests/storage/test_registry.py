@@ -94,9 +94,9 @@ def test_a_model_that_was_rolled_back_never_returns_by_itself(events):
             facts = {"number": len(choices) + 1, "created": 0, "after": len(models) - 1}
             choices.append(ChoiceRecord(kind="rollback", model=expected[-1], **facts))
             undone.add(expected.pop())
-    standing = RegistryState(models, choices)
-    assert standing.current.name == standing.best["msmformer"].name == expected[-1]
-    assert standing.rolled_back == undone
+    state = RegistryState(models, choices)
+    assert state.current.name == state.best["msmformer"].name == expected[-1]
+    assert state.rolled_back == undone
 
 
 def test_a_model_that_release_0_2_promoted_is_current_and_computes_the_same(tmp_path):
@@ -114,7 +114,7 @@ def test_a_model_that_release_0_2_promoted_is_current_and_computes_the_same(tmp_
 
 def test_the_choices_in_a_store_of_release_0_3_still_hold(tmp_path):
     store = Store(shutil.copytree(RELEASED / "0.3", tmp_path / "store"))
-    standing = store.models.standing()
-    assert (standing.current.name, standing.rolled_back) == ("ucn-0001", {"model-0002"})
+    state = store.models.state()
+    assert (state.current.name, state.rolled_back) == ("ucn-0001", {"model-0002"})
     assert verify(store) == []
     assert load_network(store.models.folder("model-0002")).zoom.backbone.context

@@ -24,7 +24,7 @@ from jostle.storage.reading import LabeledEpisode
 from jostle.storage.screening import screen_old_labels
 from jostle.storage.store import Store
 
-LAYOUTS: dict[str, type[ExportFormat]] = {
+FORMATS: dict[str, type[ExportFormat]] = {
     "frames": Frames,
     "coco": Coco,
     "yolo": Yolo,
@@ -49,7 +49,7 @@ def export(store: Store, out: Path, format: str, progress: Progress = silent) ->
     store.check_apart(out, "work")
     if os.path.lexists(out) and not out.is_dir():
         raise InputError(f"{out}: already there, and not a folder")
-    plan = LAYOUTS[format](out)
+    plan = FORMATS[format](out)
     members = [*(plan.members or names), *card.FILES]
     _check_distinct([*map(plan.name, names), *card.FILES])
     _check_free(out / member for member in members)
@@ -59,7 +59,7 @@ def export(store: Store, out: Path, format: str, progress: Progress = silent) ->
     made = card.Card(format, plan.unsure, {why: natsorted(left_out[why]) for why in left_out})
     out.parent.mkdir(parents=True, exist_ok=True)
     with staged_in(out if out.exists() else out.parent) as staging:
-        writer = LAYOUTS[format](staging)
+        writer = FORMATS[format](staging)
         _write_episodes(store, names, writer, made, progress)
         if not made.total("frames"):
             raise InputError(f"{store.path}: no frame has a sure object; collect more pushes")

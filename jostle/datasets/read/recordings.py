@@ -14,7 +14,7 @@ from jostle.core.progress import Progress
 from jostle.datasets.read.frames_folder import check_extent
 from jostle.drivers.realsense.files import blamed, checked_link
 from jostle.drivers.realsense.worker import Worker
-from jostle.storage.screening import excused
+from jostle.storage.screening import with_skipped_checks
 from jostle.vision.checks.frames import check_frames, sampled
 from jostle.vision.hands import choose_stills
 from jostle.vision.stills import STILL_S
@@ -51,7 +51,7 @@ class Recording:
             raise InputError(f"{path}: whenever it is still, it has no depth or a hand is in view")
         some = sampled(range(len(self._places)))
         # The camera wrote its own depth unit into the file.
-        frames = excused([self._frame(index) for index in some], ["depth_scale"])
+        frames = with_skipped_checks([self._frame(index) for index in some], ["depth_scale"])
         with blaming(path):
             check_frames(frames, [f"{index:03d}" for index in some], skippable=False)
 

@@ -55,12 +55,12 @@ class Registry:
         names = sorted(groups.children(self._choices))
         return [groups.read_record(self._choices / name, ChoiceRecord) for name in names]
 
-    def standing(self) -> RegistryState:
+    def state(self) -> RegistryState:
         choices = self.choices()  # First, so that every model that they name is read too.
         return RegistryState(self.records(), choices)
 
     def current(self) -> ModelRecord:
-        return self.standing().current
+        return self.state().current
 
     def folder(self, name: str) -> Path:
         """Return a model's folder, once its files have been checked."""
@@ -78,7 +78,7 @@ class Registry:
     def usable(self) -> tuple[str, Path]:
         """Return the name and folder of the current model or, if damaged, the last intact one."""
         errors = []
-        for name in self.standing().line:
+        for name in self.state().history:
             try:
                 return name, self.folder(name)
             except StoreError as error:
@@ -130,13 +130,13 @@ class Registry:
     def rollback(self) -> ModelRecord:
         """Undo the last change of the current model. Returns the model that was current."""
         with self.lock:
-            standing = self.standing()
-            if not standing.can_roll_back:
+            state = self.state()
+            if not state.can_roll_back:
                 raise InputError(
                     f"{self._store}: nothing to roll back: no model came before {STARTER}"
                 )
-            self._choose("rollback", standing.current.name)
-            return standing.current
+            self._choose("rollback", state.current.name)
+            return state.current
 
     def _newest_number(self) -> int:
         """Find the highest model number. Deleted ones count, lest a new one inherit choices."""

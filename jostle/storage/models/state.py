@@ -25,7 +25,7 @@ class RegistryState:
         return self._models[self._promotion_history[-1][0]]
 
     @property
-    def line(self) -> list[str]:
+    def history(self) -> list[str]:
         """List the current model, and then those that rollbacks would lead to."""
         return [name for name, _ in reversed(self._promotion_history)]
 
