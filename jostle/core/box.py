@@ -28,6 +28,10 @@ class Box(Settings):
             raise ValueError("each coordinate of low must be less than that of high")
         return self
 
+    @property
+    def centre(self) -> Array:
+        return np.add(self.low, self.high) / 2
+
     def raised(self, height: float) -> Box:
         return Box(low=raised(self.low, height), high=raised(self.high, height))
 

@@ -27,6 +27,11 @@ class Calibration:
     skip_checks: tuple[Check, ...] = ()
     """This camera's frames fail these input checks although they are right."""
 
+    @property
+    def T_camera_world(self) -> Array:
+        assert self.T_world_camera is not None
+        return np.linalg.inv(self.T_world_camera)
+
     def scaled(self, x: float, y: float) -> Calibration:
         """Give the same camera after its image is resized by these factors."""
         return replace(

@@ -24,11 +24,9 @@ class Surroundings(Protocol):
         self, spheres: Spheres, clearance: float, touching: bool = False
     ) -> Array:
         """(..., S): how far each sphere could sink; negative if it is too close already."""
-        ...
 
     def clearance_over_unknown(self, spheres: Spheres, clearance: float) -> Array:
         """The same over space where a thing with no depth could be; infinite elsewhere."""
-        ...
 
 
 def check_collisions(

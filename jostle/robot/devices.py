@@ -37,31 +37,25 @@ class Arm(Protocol):
 
     def joints(self) -> Array:
         """Also from another thread, while `follow` runs."""
-        ...
 
     def follow(self, trajectory: Trajectory) -> bool:
         """Return once the arm is at rest: True at the end, False if the force limit stopped it."""
-        ...
 
     def stop(self) -> None:
         """Hold still. Safe at any time, and from another thread while `follow` runs."""
-        ...
 
     def recover(self) -> None:
         """Clear a reflex, without moving. It never clears a person's stop."""
-        ...
 
 
 class Gripper(Protocol):
     def width(self) -> float:
         """Metres between the fingers."""
-        ...
 
     def move(self, width: float) -> None: ...
 
     def grasp(self) -> None:
         """Close slowly, and keep squeezing."""
-        ...
 
 
 class Camera(Protocol):
@@ -69,15 +63,12 @@ class Camera(Protocol):
 
     def capture(self) -> Frame:
         """A frame exposed after this call began, with its `time`, and free of distortion."""
-        ...
 
     def exposures(self, count: int) -> list[Array]:
         """So many more depth images, of the still scene that the last frame showed."""
-        ...
 
     def reconnect(self) -> None:
         """Start afresh. An earlier call may still be hanging, on another thread."""
-        ...
 
 
 @dataclass(frozen=True)

@@ -141,7 +141,7 @@ def _pile(
 ) -> list[int]:
     count = int(rng.integers(settings.least_objects, settings.most_objects + 1))
     objects = add_objects(world, settings, count, rng, scratch)
-    centre = np.add(robot.workspace.low, robot.workspace.high)[:2] / 2
+    centre = robot.workspace.centre[:2]
     for _ in range(5):
         arrange(world, objects, centre, rng.choice((0.15, 0.5)), rng)
         if robot.workspace.contains(np.array([world.position(o) for o in objects])).all():

@@ -1,7 +1,7 @@
 """What a lab adds for a calibration, in the simulated cell: the board, the tag and tape."""
 
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array
 from jostle.core.box import Box
-from jostle.core.frame import Frame
 from jostle.core.transforms import transform
+from jostle.robot.adjusted_camera import AdjustedCamera
 from jostle.robot.body import Body
 from jostle.robot.devices import Camera
 from jostle.sim import meshes, textures
@@ -21,21 +21,9 @@ from jostle.vision import markers
 _THICKNESS = 0.0004
 
 
-@dataclass(frozen=True)
-class Unplaced:
-    """A `Camera` that does not tell its pose, as a real one does not."""
-
-    camera: Camera
-
-    def capture(self) -> Frame:
-        frame = self.camera.capture()
-        return replace(frame, calibration=replace(frame.calibration, T_world_camera=None))
-
-    def exposures(self, count: int) -> list[Array]:
-        return self.camera.exposures(count)
-
-    def reconnect(self) -> None:
-        self.camera.reconnect()
+def without_pose(camera: Camera) -> Camera:
+    """Wrap a simulated camera so that, like a real one, it does not tell its pose."""
+    return AdjustedCamera(camera, lambda frame: replace(frame.calibration, T_world_camera=None))
 
 
 def hold_board(cell: SimCell, body: Body, rng: np.random.Generator) -> None:

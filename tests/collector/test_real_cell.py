@@ -16,7 +16,7 @@ import pytest
 from PIL import Image
 
 from jostle.cli.app import main
-from jostle.collector.calibration.saved import Calibrated, Saved
+from jostle.collector.calibration.saved import Saved
 from jostle.collector.cell.dry_run import looking
 from jostle.collector.cell.opening import real_devices
 from jostle.collector.collect import Collector
@@ -114,10 +114,10 @@ def test_the_scale_of_depth_is_found_and_corrected_unless_the_calibration_is_old
     record = json.loads(file.read_text())
     assert record.pop("depth_correction") == pytest.approx(1 / 0.98, abs=0.002)
     with real_devices(settings) as devices:
-        camera = Calibrated(devices.camera, Saved.load(settings))
+        camera = Saved.load(settings).applied_to(devices.camera)
         frame, (exposure,) = camera.capture(), camera.exposures(1)
         file.write_text(json.dumps(record))
-        as_read = Calibrated(devices.camera, Saved.load(settings)).capture()
+        as_read = Saved.load(settings).applied_to(devices.camera).capture()
     for depth in frame.depth, exposure:
         heights = world_points(replace(frame, depth=depth))[depth > 0, 2]
         assert np.median(heights) == pytest.approx(0, abs=0.001)

@@ -103,9 +103,9 @@ class _Lens:
 
     def _true_frame(self):
         if _cells:
-            return prints.Unplaced(_cells[-1].camera).capture()
+            return prints.without_pose(_cells[-1].camera).capture()
         with simulated_cell(SIM, RobotSettings(), np.random.default_rng(), lambda *_: []) as cell:
-            return prints.Unplaced(cell.camera).capture()
+            return prints.without_pose(cell.camera).capture()
 
     def exposures(self, count):
         return [self._misread(depth) for depth in _cells[-1].camera.exposures(count)]

@@ -59,11 +59,12 @@ def _rehearsed(
         elif place := settings.calibration.tag:
             prints.lay_tag(cell, place.centre, place.yaw)
             # The fingertips rest beside the tag as the camera sees it, so as not to hide it.
-            middle = np.add(robot.workspace.low, robot.workspace.high)[:2] / 2
+            middle = robot.workspace.centre[:2]
             aside = 0.2 * cell.camera.T_world_camera[:2, 0]
             spot = place.centre + aside * np.copysign(1, aside @ (middle - place.centre))
             cell.arm.put(posture_of(from_above(np.append(spot, TIP), 0.0, 0.0), robot.body))
-        record = method(replace(cell.devices, camera=prints.Unplaced(cell.camera)), settings).record
+        devices = replace(cell.devices, camera=prints.without_pose(cell.camera))
+        record = method(devices, settings).record
     found = record.camera.calibration().raised(-settings.robot.table_height).T_world_camera
     error = np.linalg.inv(cell.camera.T_world_camera) @ np.array(found)
     truth = {

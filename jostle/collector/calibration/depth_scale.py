@@ -1,7 +1,6 @@
 """Measure the error of scale in a camera's depth, and take it out. A D400 is specified to 2%."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -42,9 +41,3 @@ def depth_correction(ratios: Sequence[float]) -> float | None:
             "is corrected: check the depth's unit, or tune it with the camera's own tool"
         )
     return factor
-
-
-def corrected(frame: Frame, factor: float) -> Frame:
-    """Scale the frame's depth, and its unit too, so that the sensor's readings are stored whole."""
-    camera = replace(frame.calibration, depth_scale=factor * frame.calibration.depth_scale)
-    return replace(frame, depth=factor * frame.depth, calibration=camera)

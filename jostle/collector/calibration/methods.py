@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from jostle.collector.calibration.depth_scale import corrected, depth_correction, depth_ratios
+from jostle.collector.calibration.depth_scale import depth_correction, depth_ratios
 from jostle.collector.calibration.saved import CalibrationRecord, devices_of
 from jostle.collector.calibration.tour import Tour
 from jostle.collector.cell.picture import CellPicture
@@ -20,6 +20,7 @@ from jostle.core.frame import Calibration, Frame
 from jostle.core.progress import Progress, silent
 from jostle.core.transforms import apply
 from jostle.grasping.contacts import TIP
+from jostle.robot.adjusted_camera import with_depth_scaled
 from jostle.robot.body import Body
 from jostle.robot.devices import Devices
 from jostle.storage.records import CameraRecord
@@ -149,7 +150,7 @@ def _result(
     depth_factor: float | None = None,
 ) -> Result:
     """With the table's plane, which must be where the settings say."""
-    frames = [corrected(frame, depth_factor or 1.0) for frame in frames]
+    frames = [with_depth_scaled(frame, depth_factor or 1.0) for frame in frames]
     height, over_table = settings.robot.table_height, settings.over_table()
     workspace = over_table.robot.workspace
     camera = replace(frames[0].calibration, T_world_camera=T_world_camera)
@@ -167,7 +168,7 @@ def _result(
         raise InputError(
             f"the camera sees the table at {seen}, and table_height is {height:g}: {mend}"
         )
-    x, y, _ = np.add(workspace.low, workspace.high) / 2
+    x, y, _ = workspace.centre
     record = CalibrationRecord(
         created=time.time(),
         method=method,

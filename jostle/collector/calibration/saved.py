@@ -10,12 +10,12 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
-from jostle.collector.calibration.depth_scale import corrected
 from jostle.collector.settings import CollectorSettings
 from jostle.core.arrays import Array
 from jostle.core.errors import InputError
 from jostle.core.files import read_json
 from jostle.core.frame import Calibration, Frame
+from jostle.robot.adjusted_camera import AdjustedCamera
 from jostle.robot.devices import Camera
 from jostle.storage.commit import write_whole
 from jostle.storage.records import CameraRecord
@@ -107,28 +107,13 @@ class Saved:
     def stale(self, why: str) -> InputError:
         return InputError(f"{self.folder}: the calibration is stale: {why}; run `jostle calibrate`")
 
+    def applied_to(self, camera: Camera) -> Camera:
+        """Wrap a driver's camera, so that its frames have their pose and the true scale."""
+        return AdjustedCamera(camera, self._calibration_of, self.record.depth_correction or 1.0)
 
-@dataclass(frozen=True)
-class Calibrated:
-    """A `Camera` whose frames have its pose, and whose depth has the true scale."""
-
-    camera: Camera
-    saved: Saved
-
-    def capture(self) -> Frame:
-        frame, record = corrected(self.camera.capture().cleaned(), self._factor), self.saved.record
-        now, then = frame.calibration, record.over_table()
+    def _calibration_of(self, frame: Frame) -> Calibration:
+        now, then = frame.calibration, self.record.over_table()
         change = np.subtract([now.fx, now.fy, now.cx, now.cy], [then.fx, then.fy, then.cx, then.cy])
-        if frame.depth.shape[::-1] != record.size or np.abs(change).max() > _DRIFT * then.fx:
-            raise self.saved.stale("the camera's image size or intrinsics have changed")
-        return replace(frame, calibration=replace(then, depth_scale=now.depth_scale))
-
-    def exposures(self, count: int) -> list[Array]:
-        return [self._factor * depth for depth in self.camera.exposures(count)]
-
-    def reconnect(self) -> None:
-        self.camera.reconnect()
-
-    @property
-    def _factor(self) -> float:
-        return self.saved.record.depth_correction or 1.0
+        if frame.depth.shape[::-1] != self.record.size or np.abs(change).max() > _DRIFT * then.fx:
+            raise self.stale("the camera's image size or intrinsics have changed")
+        return replace(then, depth_scale=now.depth_scale)

@@ -115,7 +115,7 @@ class Tour:
 
     def _searching(self) -> Iterator[Array]:
         """Either face of the card looks up at each side of the table, the far side first."""
-        middle = np.append(np.add(self._area.low, self._area.high)[:2] / 2, 0.2)
+        middle = np.append(self._area.centre[:2], 0.2)
         for rise, turn, face in product((45, 70), (0, 90, -90, 180, 45, -45, 135, -135), (1, -1)):
             facing = Rotation.from_euler("yz", (-rise, turn), degrees=True).apply((1, 0, 0))
             spins = Rotation.from_rotvec(np.radians(np.arange(0, 360, 15))[:, None] * (0, 0, 1))

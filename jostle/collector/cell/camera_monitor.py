@@ -72,7 +72,7 @@ class CameraMonitor:
         if self._pose is None:
             pose = np.array(frame.calibration.T_world_camera)
             is_off = np.abs(heights_in(self._workspace, view.plane)).max() > _TABLE_NOISE_M
-            middle = np.add(self._workspace.low, self._workspace.high) / 2 * (1, 1, 0)
+            middle = self._workspace.centre * (1, 1, 0)
             self._pose = levelled(view.plane, middle) @ pose if is_off else pose
         return self._pose
 

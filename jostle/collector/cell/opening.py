@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jostle.collector.calibration.saved import VIEW, Calibrated, Saved
+from jostle.collector.calibration.saved import VIEW, Saved
 from jostle.collector.cell.camera_monitor import CameraMonitor
 from jostle.collector.settings import CollectorSettings
 from jostle.core.arrays import Array
@@ -65,7 +65,7 @@ def real_devices(settings: CollectorSettings) -> Iterator[Devices]:
 def _real(settings: CollectorSettings) -> Iterator[Cell]:
     saved, view = Saved.load(settings), Viewpoint.load(settings.calibration.folder / VIEW)
     with real_devices(settings) as devices:
-        camera = Calibrated(devices.camera, saved)
+        camera = saved.applied_to(devices.camera)
         yield Cell(replace(devices, camera=camera, table_holes=view.holes if view else None))
 
 

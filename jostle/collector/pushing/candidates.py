@@ -88,7 +88,7 @@ def keeps(target: Target, shift: Array, scene: Scene) -> bool:
         if np.count_nonzero(after) > np.count_nonzero(before):
             return False
     workspace = scene.field
-    inwards = np.add(workspace.low, workspace.high)[:2] / 2 - target.centre
+    inwards = workspace.centre[:2] - target.centre
     if shift @ inwards >= 0.7 * np.linalg.norm(shift) * np.linalg.norm(inwards):
         return True
     margin = _EDGE_MARGIN + (max(_TOPPLING_SHARE * target.height, 0.02) if scene.area else 0)

@@ -34,7 +34,6 @@ _COST_A_METRE_UP = 6.0
 class Policy(Protocol):
     def plans(self, scene: Scene, earlier: Sequence[Push]) -> Iterator[PushPlan]:
         """Best first. Called once for each frame of an episode; none means that it is done."""
-        ...
 
 
 class RandomPolicy:

@@ -31,7 +31,7 @@ class PileArrangement:
     @cached_property
     def middle(self) -> Array:
         """A little beyond the area's own, as no finger can get behind what is near the base."""
-        middle = np.add(self.scene.field.low, self.scene.field.high)[:2] / 2
+        middle = self.scene.field.centre[:2]
         return np.asarray(middle * (1 + _OUTWARDS_M / np.linalg.norm(middle)))
 
     @cached_property
