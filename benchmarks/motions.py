@@ -15,7 +15,7 @@ from tests.robot.sweeps import (
     GLASSES,
     MASKS,
     lab_settings,
-    least_gaps,
+    min_gaps,
     sent_for,
     spoiled,
     with_a_box,
@@ -45,18 +45,18 @@ def trial(
         frame = cell.camera.capture()
     masks = load_segmenter("msmformer").segment(frame).labels
     ordinary = sent_for(frame, masks, lab, rng)
-    judged = [(len(ordinary.motions), least_gaps(ordinary.motions, lab.robot))]
+    judged = [(len(ordinary.motions), min_gaps(ordinary.motions, lab.robot))]
     for _ in range(SPOILED):
         boxed = with_a_box(rng)
         seen = spoiled(frame, masks, rng.choice(DEPTHS), rng.choice(MASKS), rng)
         motions = sent_for(*seen, boxed, rng, everything=True).motions
-        judged.append((len(motions), least_gaps(motions, boxed.robot)))
+        judged.append((len(motions), min_gaps(motions, boxed.robot)))
     actions = [ordinary.actions]
     for kind in GLASSES:
         seen, glass = with_glass(frame, kind, rng, lab.kept_area)
         sent = sent_for(seen, masks, lab, rng, everything=True)
         actions.append(sent.actions)
-        judged.append((len(sent.motions), least_gaps(sent.motions, lab.robot, glass=glass)))
+        judged.append((len(sent.motions), min_gaps(sent.motions, lab.robot, glass=glass)))
     return actions, judged
 
 

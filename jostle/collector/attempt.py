@@ -8,9 +8,9 @@ from jostle.core.errors import JostleError
 @dataclass(frozen=True)
 class AttemptResult:
     name: str | None = None
-    """Of the episode that was committed, whole or cut short."""
+    """The episode that was committed, whole or cut short, has this name."""
     error: JostleError | None = None
-    """A `CellFault` or a `Halt`. The arm is at rest."""
+    """This `CellFault` or `Halt` ended the attempt. The arm is at rest."""
     parked: bool = False
     notices: tuple[str, ...] = ()
-    """What a person should see to on the table. None of it stops the robot."""
+    """These tell a person what to see to on the table. None of them stops the robot."""

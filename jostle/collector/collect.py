@@ -22,17 +22,15 @@ from jostle.collector.settings import CollectorSettings
 from jostle.core.episode import Episode
 from jostle.core.errors import CellFault, Halt, InputError, SceneError, StoreRefused, UserStop
 from jostle.core.progress import Progress, silent
-from jostle.core.segmenter import Segmenter
 from jostle.models.segmenter import NetworkSegmenter
 from jostle.robot.deadlines import Stopwatch
-from jostle.robot.devices import Devices
 from jostle.storage.records import Seconds
 from jostle.storage.run.control import RunControl
 from jostle.storage.store import Store
 
 
 class Collector:
-    """Only one at a time may be open on each of a store's cells."""
+    """Only one collector at a time may be open on each of a store's cells."""
 
     def __init__(
         self, store: Store, settings: CollectorSettings, index: int = 0, confirmed: bool = False
@@ -43,11 +41,11 @@ class Collector:
         self._store, self._given, self._index = store, settings, index
         self._settings = settings.over_table()
         self._control, self._folder = RunControl(store), store.work / f"cells/{index}"
-        self._lasts = settings.reset.by == "robot"
+        self._is_persistent = settings.reset.by == "robot"
         self._held, self._opened = ExitStack(), ExitStack()
         self._cell: Cell | None = None
         self._stillness = Stillness(settings.reset.still_seconds)
-        self._watch, self._was_interrupted = Stopwatch(), True
+        self._timer, self._was_interrupted = Stopwatch(), True
         self._is_parked, self._table = False, TableMonitor()
         self._load_segmenter = lru_cache(maxsize=1)(NetworkSegmenter.load)
 
@@ -82,20 +80,21 @@ class Collector:
             return time.monotonic() < deadline
 
         if self._was_interrupted:
-            self._watch.lap()  # It was not waiting for software.
+            self._timer.lap()  # It was not waiting for software.
 
         settings, (model, folder) = self._settings, self._store.models.usable()
         segmenter = self._load_segmenter(folder, settings.zoom)
         seed = settings.seed, self._store.next_number(), attempt, self._index
         scene_rng, rng = np.random.default_rng(seed).spawn(2)
         (cell := self._open(scene_rng)).begin_episode()
-        stillness = self._stillness if self._lasts else None
+        stillness = self._stillness if self._is_persistent else None
+        perception = Perception(cell.devices, segmenter, settings.robot, stillness, self._table)
         runner = EpisodeRunner(
             cell.devices, segmenter, model, settings, rng, stillness, self._table
         )
         error: Exception | None = None
         try:
-            self._prepare(cell.devices, segmenter, rng, progress, may_go_on)
+            self._prepare(perception, rng, progress, may_go_on)
             if may_go_on() and self._is_parked:
                 runner.run(progress, may_go_on)
             if may_go_on() and self._is_parked and settings.pushes + settings.grasps:
@@ -110,7 +109,7 @@ class Collector:
         episode, name = runner.episode, None
         truth = cell.truth(episode.frames)
         if episode.frames and (episode.actions or error is None or isinstance(error, UserStop)):
-            spent = Seconds(**self._watch.lap())
+            spent = Seconds(**self._timer.lap())
             episode = episode.raised(self._given.robot.table_height)
             name = self._store.add_episode(episode, None, model, truth, fault, spent)
         if not isinstance(error, CellFault | Halt | None):
@@ -118,41 +117,36 @@ class Collector:
         return AttemptResult(name, error, self._is_parked, self._table.take_notices())
 
     def _open(self, rng: np.random.Generator) -> Cell:
-        if self._cell is None or not self._lasts:
+        if self._cell is None or not self._is_persistent:
             self._opened.close()
-            self._table = TableMonitor(loses_nothing=self._lasts)
+            self._table = TableMonitor(loses_nothing=self._is_persistent)
             orders = self._control.orders
             cell = open_cell(
-                self._given, self._index, self._folder, rng, lambda: "halt" in orders(), self._watch
+                self._given, self._index, self._folder, rng, lambda: "halt" in orders(), self._timer
             )
-            with self._watch.on_device():
+            with self._timer.on_device():
                 self._cell = self._opened.enter_context(cell)
         return self._cell
 
     def _prepare(
         self,
-        devices: Devices,
-        segmenter: Segmenter,
+        perception: Perception,
         rng: np.random.Generator,
         progress: Progress,
         may_go_on: Callable[[], bool],
     ) -> None:
-        settings = self._settings
+        settings, devices = self._settings, perception.devices
 
-        def is_allowed() -> bool:
-            """Going to the park is, even when the time is up."""
+        def may_park() -> bool:  # Even when the time is up.
             return not self._control.orders()
 
-        if self._was_interrupted and is_allowed():
+        if self._was_interrupted and may_park():
             progress("recovering", 0)
             devices.camera.reconnect()
             devices.arm.recover()
-            homing = Homing(devices, settings.robot, self._stillness, is_allowed, progress)
+            homing = Homing(devices, settings.robot, self._stillness, may_park, progress)
             self._is_parked = homing.run()
-        if self._lasts and self._is_parked and may_go_on():
-            perception = Perception(
-                devices, segmenter, settings.robot, self._stillness, self._table
-            )
+        if self._is_persistent and self._is_parked and may_go_on():
             Reset(perception, settings, rng).run(progress, may_go_on)
 
 

@@ -30,7 +30,7 @@ from jostle.robot.scene import Scene
 
 
 class EpisodeRunner:
-    """Look, act, move out of view, look again: first the pushes, then the grasps."""
+    """An episode runner takes a frame after each action: first the pushes, then the grasps."""
 
     def __init__(
         self,
@@ -40,12 +40,11 @@ class EpisodeRunner:
         settings: CollectorSettings,
         rng: np.random.Generator,
         stillness: Stillness | None = None,
-        watch: TableMonitor | None = None,
+        table: TableMonitor | None = None,
     ) -> None:
         self._devices, self._model = devices, model
-        self._perception = Perception(
-            devices, segmenter, settings.robot, stillness, watch or TableMonitor()
-        )
+        table = table or TableMonitor()
+        self._perception = Perception(devices, segmenter, settings.robot, stillness, table)
         self._settings, self._rng = settings, rng
         self._policy = POLICIES[settings.policy](settings.push_length, rng)
         self._may_go_on: Callable[[], bool] = lambda: True
@@ -59,7 +58,7 @@ class EpisodeRunner:
     def run(
         self, progress: Progress = silent, may_go_on: Callable[[], bool] = lambda: True
     ) -> None:
-        """`may_go_on` is asked before each action. After an error, `episode` has what was done."""
+        """Act while `may_go_on` is true. After an error, `episode` has what was done."""
         settings, self._may_go_on = self._settings, may_go_on
         total = max(settings.pushes + settings.grasps, 1)
         progress("looking", 0)
@@ -73,9 +72,8 @@ class EpisodeRunner:
         while grasps and may_go_on() and (action := self.try_to_grasp(may_push=pushes > 0)):
             grasps, pushes = grasps - (action.kind == "grasp"), pushes - (action.kind == "push")
             progress("collecting", 1 - grasps / total)
-        if (
-            self._area and self._actions
-        ):  # The run may end here, and the last action lose something.
+        # The run may end here, and the last action may have lost an object.
+        if self._area and self._actions:
             self._perception.scene(self._frames[-1])
 
     def begin(self) -> None:
@@ -87,7 +85,7 @@ class EpisodeRunner:
     def try_to_grasp(self, part: ShapeClass | None = None, may_push: bool = True) -> Action | None:
         """Make the best feasible grasp or, with none, a push that makes room. None if neither."""
         assert self._planner is not None
-        frame = self._perception.steadied(self._frames[-1], self._settings.grasping.exposures)
+        frame = self._perception.averaged(self._frames[-1], self._settings.grasping.exposures)
         skills = self._skills(self._perception.scene(frame, self._area))
         proposal = self._planner.propose(skills.scene, part, self._failures)
         if (plan := skills.first_feasible(proposal.grasps)) and self._may_go_on():
@@ -119,20 +117,19 @@ class EpisodeRunner:
             completed = skills.push(plan)
             self._frames.append(self._devices.camera.capture())
         finally:  # After a fault it is recorded too, with no frame after it.
-            self._actions.append(
-                Push(
-                    before=len(self._actions),
-                    model=self._model,
-                    time=began,
-                    start=tuple(plan.start),
-                    end=tuple(plan.end),
-                    completed=completed,
-                )
+            push = Push(
+                before=len(self._actions),
+                model=self._model,
+                time=began,
+                start=tuple(plan.start),
+                end=tuple(plan.end),
+                completed=completed,
             )
+            self._actions.append(push)
         return True
 
     def _grasp(self, skills: Skills, plan: GraspPlan) -> None:
-        """An attempt that ends in a fault is recorded too, with no frame after it."""
+        """Make a grasp and record it. One that ends in a fault has no frame after it."""
         began, width = time.time(), None
         outcome: Outcome = "fault"
         try:
@@ -142,23 +139,22 @@ class EpisodeRunner:
             outcome = "unconfirmed" if unseen else ended
         finally:
             _, closing, approach = plan.rotation.T
-            self._actions.append(
-                Grasp(
-                    before=len(self._actions),
-                    model=self._model,
-                    time=began,
-                    position=tuple(plan.position),
-                    success=outcome == "taken",
-                    outcome=outcome,
-                    approach=tuple(approach),
-                    closing=tuple(closing),
-                    yaw=np.arctan2(closing[1], closing[0]),
-                    opening=plan.opening,
-                    width=width,
-                    shape=plan.part and plan.part.kind,
-                    family=plan.family,
-                    quality=plan.quality,
-                )
+            grasp = Grasp(
+                before=len(self._actions),
+                model=self._model,
+                time=began,
+                position=tuple(plan.position),
+                success=outcome == "taken",
+                outcome=outcome,
+                approach=tuple(approach),
+                closing=tuple(closing),
+                yaw=np.arctan2(closing[1], closing[0]),
+                opening=plan.opening,
+                width=width,
+                shape=plan.part and plan.part.kind,
+                family=plan.family,
+                quality=plan.quality,
             )
+            self._actions.append(grasp)
         if outcome != "taken":
             self._failures.append(Failure(plan, skills.scene.frame))

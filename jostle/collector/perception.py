@@ -18,13 +18,11 @@ from jostle.vision.table import with_table
 
 @dataclass(frozen=True)
 class Perception:
-    """Makes scenes of the frames that a robot takes."""
-
     devices: Devices
     segmenter: Segmenter
     robot: RobotSettings
     stillness: Stillness | None = None
-    watch: TableMonitor = field(default_factory=TableMonitor)
+    table: TableMonitor = field(default_factory=TableMonitor)
 
     def scene(
         self, frame: Frame, area: Box | None = None, labels: LabelImage | None = None
@@ -35,12 +33,12 @@ class Perception:
         labels = self.segmenter.segment(frame).labels if labels is None else labels
         still = self.stillness.see(frame) if self.stillness else None
         scene = Scene(
-            frame, labels, heightmap, self.robot, area=area, still=still, watch=self.watch
+            frame, labels, heightmap, self.robot, area=area, still=still, history=self.table
         )
-        self.watch.see(scene)
+        self.table.see(scene)
         return scene
 
-    def steadied(self, frame: Frame, exposures: int) -> Frame:
-        """The last frame taken, with the depth of several exposures, for a grasp."""
+    def averaged(self, frame: Frame, exposures: int) -> Frame:
+        """Return the last frame taken, with the depth of several exposures averaged for a grasp."""
         depths = [frame.depth, *self.devices.camera.exposures(exposures - 1)]
         return replace(frame, depth=denoised(depths))

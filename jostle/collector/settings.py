@@ -1,5 +1,3 @@
-"""Settings of collection."""
-
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -119,7 +117,7 @@ class CollectorSettings(Settings):
         return self
 
     def over_table(self) -> Self:
-        """For the robot program: see `RobotSettings.over_table`."""
+        """Return the settings in the robot program's world, where the table top is z = 0."""
         return self.model_copy(update={"robot": self.robot.over_table()})
 
     @property
@@ -129,13 +127,13 @@ class CollectorSettings(Settings):
 
     @property
     def kept_area(self) -> Box:
-        """The pile's and the supply's together."""
+        """Objects are kept in this box: the pile's area and the supply's together."""
         box, margin = self.robot.workspace, self.reset.margin
         (x0, y0, z0), (x1, y1, z1) = box.low, box.high
         return Box(low=(x0 + margin, y0 + margin, z0), high=(x1 - margin, y1 - margin, z1))
 
     def areas(self) -> tuple[Box, Box]:
-        """The pile's part of the workspace, and the supply's."""
+        """Return the pile's part of the workspace, and the supply's."""
         low, high = self.kept_area.low, self.kept_area.high
         right = self.reset.supply_side == "right"
         line = low[1] + self.reset.supply_width if right else high[1] - self.reset.supply_width

@@ -14,7 +14,7 @@ _SAME_LINE = np.cos(np.radians(35))
 
 
 def is_gone(mask: Mask, before: Frame, after: Frame) -> bool:
-    """Does the camera now see past where the object was?"""
+    """Return whether the camera now sees past where the object was."""
     return _share(after.depth - before.depth > 0.004, mask, before, after) > 0.4
 
 
@@ -24,13 +24,13 @@ class Failure:
     before: Frame
 
     def stands(self, now: Frame) -> bool:
-        """Is the object still as it was?"""
+        """Return whether the object is still as it was at this failure."""
         moved = np.abs(now.depth - self.before.depth) > _CHANGE_M
         return _share(moved, self.grasp.target.mask, self.before, now) < 0.3
 
 
 def avoiding(grasps: list[GraspPlan], failures: list[Failure], now: Frame) -> list[GraspPlan]:
-    """Without those that repeat a failure. The nearer to one, the less the others are worth."""
+    """Drop the grasps that repeat a failure, and lower the quality of those near one."""
     for failed in (failure.grasp for failure in failures if failure.stands(now)):
         grasps = [
             replace(grasp, quality=grasp.quality * (1 - 0.7 * np.exp(-gap / 0.04)))

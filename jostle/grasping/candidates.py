@@ -18,14 +18,14 @@ from jostle.vision.visibility import Visibility
 
 _FARTHEST_BACK = 0.048
 _MIN_GAP = 0.0015
-"""Between a finger and the object, on approach."""
+"""On approach, each finger keeps at least this many metres from the object."""
 _MIN_BITE = 0.003
 _STEEPEST_SLOPE = 0.6
-"""Friction holds no steeper wedge."""
+"""Friction holds no wedge with a steeper slope than this."""
 _MIN_QUALITY = 0.025
-_MAX_JUDGED = 250
+_MAX_EVALUATED = 250
 _TRACKING = 0.001
-"""Room for the arm's tracking error."""
+"""This many metres are left for the arm's tracking error."""
 
 NO_ROOM_FOR_HAND = "the hand would meet the table, another thing or hidden space"
 NO_ROOM_FOR_FINGERS = "a finger would meet another thing or hidden space"
@@ -39,11 +39,11 @@ class GraspPlan:
     position: Array
     rotation: Array
     opening: float
-    """On approach."""
+    """The fingers are this many metres apart on approach."""
     bite: float
-    """How far past the object's first contact the fingertips go."""
+    """The fingertips go this many metres past the object's first contact."""
     quality: float
-    """From 0 to 1."""
+    """The quality is from 0 to 1."""
     family: Family
     target: SeenObject
     part: ObjectPart | None
@@ -54,19 +54,19 @@ class GraspPlan:
 
 
 @dataclass(frozen=True)
-class Judge:
+class Evaluator:
     scene: Scene
-    sight: Visibility
+    view: Visibility
     gripper: GripperSettings
     part_alone: bool
-    """Whether the fingers must keep off the rest of the object."""
+    """If true, the fingers must keep off the rest of the object."""
     refusals: Counter[str]
-    """Gains a count for each reason that a grasp was refused for."""
+    """This counts the grasps that were refused for each reason."""
 
     def grasps(
         self, pinches: Pinches, target: SeenObject, part: ObjectPart | None, trust: float
     ) -> list[GraspPlan]:
-        """Those of the pinches that the gripper can make. `trust` scales their quality."""
+        """Return the grasps that the gripper can make of the pinches; `trust` scales quality."""
         index, rotations = pinches.approached()
         centres = pinches.centres[index] - pinches.short * rotations[..., 2]
         widths = pinches.widths[index]
@@ -80,12 +80,12 @@ class Judge:
         back = self._backing_off(centres, rotations, openings)
         self.refusals[NO_ROOM_FOR_HAND] += int(np.isinf(back).sum())
         promise = uprightness(rotations) * balance(centres, rotations, target) / (1 + 40 * back)
-        kept = np.argsort(-promise)[: min(_MAX_JUDGED, int(np.isfinite(back).sum()))]
+        kept = np.argsort(-promise)[: min(_MAX_EVALUATED, int(np.isfinite(back).sum()))]
         rotations, widths = rotations[kept], widths[kept]
         positions = centres[kept] - back[kept, None] * rotations[..., 2]
 
         only = part if self.part_alone else None
-        met = contacts_at(positions, rotations, widths, target, only, self.sight, self.gripper)
+        met = contacts_at(positions, rotations, widths, target, only, self.view, self.gripper)
         spare = self.gripper.opening - met.reach.sum(axis=0)
         gaps = np.minimum(met.room, AMPLE_ROOM).clip(0) / 2
         gaps *= np.minimum(spare / (gaps.sum(axis=0) + 1e-9), 1)
@@ -118,7 +118,7 @@ class Judge:
         return ~refused
 
     def _backing_off(self, centres: Array, rotations: Array, openings: Array) -> Array:
-        """How far back along its approach each hand must stay, by bisection; or infinity."""
+        """Return how far back along its approach each hand must stay, by bisection; or infinity."""
         approach = rotations[..., 2]
 
         def fits(back: Array, which: Array) -> Array:
@@ -135,9 +135,8 @@ class Judge:
         return back
 
     def _shortfall(self, positions: Array, rotations: Array, openings: Array) -> Array:
-        """How much too low each hand is, by the rule of a touching move."""
-        hands = self.scene.robot.body.hands(positions, rotations, openings)
-        room = self.scene.heightmap.vertical_clearance(
-            hands, self.scene.robot.clearance, touching=True
-        )
+        """Return how much too low each hand is, by the rule of a touching move."""
+        robot = self.scene.robot
+        hands = robot.body.hands(positions, rotations, openings)
+        room = self.scene.heightmap.vertical_clearance(hands, robot.clearance, touching=True)
         return _TRACKING - room.min(axis=1)

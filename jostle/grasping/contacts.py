@@ -13,13 +13,13 @@ from jostle.grasping.settings import GripperSettings
 from jostle.vision.visibility import Visibility
 
 TIP, _PALM = 0.009, -0.037
-"""The z of the fingers' two ends."""
+"""The fingers' two ends are at these values of z."""
 _ROOT_THICKNESS = 0.012
-"""How much thicker than its tip a finger is at its root."""
+"""A finger is this much thicker at its root than at its tip."""
 _BEYOND = 0.008
-"""How far past each edge of a pad the object's slope is taken."""
+"""The object's slope is taken this far past each edge of a pad."""
 _MISFIT = 0.01
-"""How much farther out than its primitive's surface an object's own may be."""
+"""An object's surface may be this much farther out than its primitive's."""
 _TOUCH = 0.0025
 _MARGIN = 0.002
 AMPLE_ROOM = 0.024
@@ -27,20 +27,20 @@ AMPLE_ROOM = 0.024
 
 @dataclass(frozen=True, eq=False)
 class Contacts:
-    """Each is (G,) or, with one row for each finger, (2, G). NaN where nothing is held."""
+    """Each array is (G,) or, with a row for each finger, (2, G), and NaN where nothing is held."""
 
     reach: Array
-    """From the grasp's origin out to the object's surface."""
+    """The object's surface is this far out from the grasp's origin."""
     room: Array
-    """How far a finger could stand off from that surface before it met anything."""
+    """A finger could stand this far off from the object before it met anything."""
     bite: Array
-    """From the fingertips to the deepest contact that both fingers have."""
+    """The deepest contact that both fingers have is this far from the fingertips."""
     overlap: Array
-    """Likewise, from the nearer side of the pads."""
+    """The deepest contact is this far from the nearer side of the pads."""
     slope: Array
-    """The tangent of the wedge that would squeeze the object out, past the pads' tips or sides."""
+    """This is the tangent of the wedge that would squeeze the object out of the pads."""
     skew: Array
-    """The tangent of the angle through which closing would turn the object."""
+    """This is the tangent of the angle through which closing would turn the object."""
 
 
 def contacts_at(
@@ -49,10 +49,10 @@ def contacts_at(
     widths: Array,
     target: SeenObject,
     only: ObjectPart | None,
-    sight: Visibility,
+    view: Visibility,
     gripper: GripperSettings,
 ) -> Contacts:
-    """For G poses, at which the object should be about `widths` across.
+    """Find the contacts for G poses, at which the object should be about `widths` across.
 
     With `only`, the rest of the object is in the way, like any other thing.
     """
@@ -64,21 +64,21 @@ def contacts_at(
     between = (np.abs(y) < widths[grasp] / 2 + _MISFIT) & (point < len(held))
     on_pad = (np.abs(x) < half) & (z < TIP)
 
-    def most(values: Array, chosen: Array) -> Array:
+    def maximum(values: Array, chosen: Array) -> Array:
         result = np.full((2, count), -np.inf, np.float32)
         for side, picked in enumerate(np.broadcast_to(chosen, out.shape)):
             row = np.broadcast_to(values, out.shape)[side]
             np.maximum.at(result[side], grasp[picked], row[picked])
         return result
 
-    reach = most(out, between & on_pad)
+    reach = maximum(out, between & on_pad)
     reach[np.isinf(reach)] = np.nan
     gaps = out - reach[:, grasp]
     touching = between & on_pad & (gaps > -_TOUCH)
-    bite = TIP + most(-z, touching).min(axis=0)
+    bite = TIP + maximum(-z, touching).min(axis=0)
     # How much farther out the surface is just past each edge of a pad.
     left, right, deeper = (
-        np.maximum(most(out, between & past) - reach, 0) / _BEYOND
+        np.maximum(maximum(out, between & past) - reach, 0) / _BEYOND
         for past in (
             (x < -half) & (z < TIP),
             (x > half) & (z < TIP),
@@ -86,7 +86,7 @@ def contacts_at(
         )
     )
     # But a step beyond a pad is no wedge if the pad lies flat: a slope would shorten the contact.
-    first, last = -most(-x, touching), most(x, touching)
+    first, last = -maximum(-x, touching), maximum(x, touching)
     length = np.nan_to_num(last - first, neginf=0.0)
     steepest = _TOUCH * (1 / (length - _TOUCH).clip(0.001) - 1 / (2 * half))
     sideways = (left - right).clip(-steepest, steepest)
@@ -94,15 +94,15 @@ def contacts_at(
     overlap = np.minimum(half - first, half + last).min(axis=0)
     slope = np.hypot(sideways.mean(axis=0), deeper.mean(axis=0))
     in_path = ~between & (np.abs(x) < half + _MARGIN) & (z < TIP + _MARGIN) & (out > 0)
-    room = -most(_thickness(z, gripper) - gaps, in_path & ~np.isnan(gaps)) - _MARGIN
-    room = np.minimum(room, _room_in_sight(positions, rotations, reach, target, sight, gripper))
+    room = -maximum(_thickness(z, gripper) - gaps, in_path & ~np.isnan(gaps)) - _MARGIN
+    room = np.minimum(room, _visible_room(positions, rotations, reach, target, view, gripper))
     return Contacts(reach, room, bite, overlap, slope, np.abs(sideways[0] - sideways[1]) / 2)
 
 
 def _near_fingers(
     positions: Array, rotations: Array, points: Array, half_width: float
 ) -> tuple[Array, Array, Array]:
-    """Each pair of a grasp and a point in its fingers' slab: their indices, and (3, P) places."""
+    """Return the indices of each grasp and point in its fingers' slab, and their (3, P) places."""
     axes = rotations.astype(np.float32).transpose(2, 0, 1)
     origins = (axes * positions.astype(np.float32)).sum(axis=-1, keepdims=True)
     x, z = (axes[axis] @ points.T - origins[axis] for axis in (0, 2))
@@ -115,15 +115,15 @@ def _thickness(z: Array, gripper: GripperSettings) -> Array:
     return gripper.finger_thickness + _ROOT_THICKNESS * np.clip((TIP - z) / 0.035, 0, 1)
 
 
-def _room_in_sight(
+def _visible_room(
     positions: Array,
     rotations: Array,
     reach: Array,
     target: SeenObject,
-    sight: Visibility,
+    view: Visibility,
     gripper: GripperSettings,
 ) -> Array:
-    """(2, G): the room before a finger is in any shadow but its target's.
+    """Return the (2, G) room before a finger is in any shadow but its target's.
 
     A finger widens towards the hand, so where it ends up covers all of its way there.
     """
@@ -136,7 +136,7 @@ def _room_in_sight(
     )
     # Each sample lies on the back of a finger that stands off by so much.
     local = np.stack([x, stand_off + _thickness(z, gripper) + _MARGIN, z], axis=-1).reshape(-1, 3)
-    room, others = np.empty(reach.shape), sight.without(target.shadow)
+    room, others = np.empty(reach.shape), view.without(target.shadow)
     for side, sign in enumerate((-1, 1)):
         axes = (rotations * (1, sign, 1)).astype(np.float32)
         origins = positions + axes[..., 1] * np.nan_to_num(reach[side, :, None])

@@ -19,18 +19,18 @@ COLORS = {
     "semi-sphere": (200, 80, 255),
     "sphere": (40, 140, 255),
 }
-"""The paper's."""
+"""These are the paper's colours for the classes of shape."""
 _WHITE, _CYAN = (255, 255, 255), (0, 255, 255)
 
 
 def draw_grasps(frame: Frame, parts: list[ObjectPart], grasps: list[GraspPlan]) -> Array:
-    """Each part is tinted, and outlined if its primitive fits. The best grasp is white, and the
-    best of every other object is cyan."""
+    """Return a picture with each part tinted, and outlined if its primitive fits. The best grasp is
+    white, and the best of every other object is cyan."""
     picture = frame.color.copy()
     camera = frame.calibration
     if camera.T_world_camera is None:
         return picture
-    T_camera_world = np.linalg.inv(camera.T_world_camera)
+    T_camera_world = camera.T_camera_world
 
     def draw(T_world_own: Array, lines: list[Array], color: tuple[int, ...], width: int) -> None:
         pixels = [camera.project(apply(T_camera_world @ T_world_own, line)) for line in lines]
@@ -54,11 +54,8 @@ def draw_grasps(frame: Frame, parts: list[ObjectPart], grasps: list[GraspPlan]) 
 def _wires(shape: Shape) -> list[Array]:
     solid = shape.solid
     if isinstance(solid, Cuboid):
-        face = (
-            np.array([(-1, -1, 1), (1, -1, 1), (1, 1, 1), (-1, 1, 1), (-1, -1, 1)])
-            * solid.edges
-            / 2
-        )
+        signs = np.array([(-1, -1, 1), (1, -1, 1), (1, 1, 1), (-1, 1, 1), (-1, -1, 1)])
+        face = signs * solid.edges / 2
         under = face * (1, 1, -1)
         return [face, under, *np.stack([face, under], axis=1)]
     assert isinstance(solid, Round)

@@ -15,9 +15,9 @@ from jostle.vision.shapes.solids import Ball, Bowl, Cuboid, Shape, Tube
 Family = Literal["wall", "rim", "side", "edge", "centre", "top-down"]
 
 SPARE = 0.006
-"""Of the gripper's opening, when it takes all that it can of something too wide."""
+"""This much of the opening is left when the gripper takes all it can of something too wide."""
 _BITE = 0.022
-"""How far from an edge the middle of the pads should come."""
+"""The middle of the pads should come this far from an edge."""
 _THIN_RING = 0.02
 _LEANS = np.radians([0, -15, 15, -30, 30, -48, 48, -62, 62, -74, 74])
 _STEEPEST = np.radians(78)
@@ -28,16 +28,16 @@ _Z = np.array([0.0, 0.0, 1.0])
 class Pinches:
     family: Family
     centres: Array
-    """(N, 3): midway between the two contacts."""
+    """These (N, 3) points lie midway between the two contacts."""
     closings: Array
-    """(N, 3): from one contact to the other, as unit vectors."""
+    """These (N, 3) unit vectors lead from one contact to the other."""
     widths: Array
-    """(N,): between the contacts."""
+    """The two contacts are these (N,) distances apart."""
     short: float = 0.0
-    """How far before the centres the grasp's origin must stay."""
+    """The grasp's origin must stay this far before the centres."""
 
     def approached(self) -> tuple[Array, Array]:
-        """The index of a pinch, and the grasp frame's rotation, for each way to come at each.
+        """Return the pinch's index and the grasp frame's rotation, for each approach to each.
 
         The hand leans about the closing line, from as upright as can be to nearly level.
         """
@@ -52,7 +52,7 @@ class Pinches:
 
 
 def pinches_of(shape: Shape, gripper: GripperSettings) -> list[Pinches]:
-    """Those that the gripper can span, in the world, with neighbours most of a finger apart."""
+    """Return the pinches that the gripper can span, in the world, most of a finger apart."""
     T, solid, step = shape.T_world_shape.copy(), shape.solid, 0.7 * gripper.finger_width
     if isinstance(solid, Cuboid):
         found = _cuboid(solid, step)
@@ -68,19 +68,17 @@ def pinches_of(shape: Shape, gripper: GripperSettings) -> list[Pinches]:
             short, width = TIP + float(np.sqrt(width**2 - span**2)) / 2, max(span, 0.91 * width)
         if width < gripper.opening:
             centres, closings = (a.reshape(-1, 3) for a in np.broadcast_arrays(centres, closings))
-            widths = np.full(len(centres), width)
-            pinches.append(
-                Pinches(family, apply(T, centres), closings @ T[:3, :3].T, widths, short)
-            )
+            centres, closings = apply(T, centres), closings @ T[:3, :3].T
+            pinches.append(Pinches(family, centres, closings, np.full(len(centres), width), short))
     return pinches
 
 
-_Found = Iterator[tuple[Family, Array, Array, float]]
-"""Centres and closing lines, which broadcast together, in the shape's frame; and the width."""
+type _Found = Iterator[tuple[Family, Array, Array, float]]
+"""Each has centres and closing lines that broadcast together in the shape's frame, and a width."""
 
 
 def _cuboid(box: Cuboid, step: float) -> _Found:
-    """Across each pair of faces: through the middle, and all along the four edges."""
+    """Yield pinches across each pair of faces: through the middle, and along the four edges."""
     for axis, across in enumerate(np.eye(3)):
         yield "centre", np.zeros(3), across, box.edges[axis]
         for first, second in np.array([(1, 2), (2, 1)]) + axis:
@@ -123,7 +121,7 @@ def _round(solid: object, step: float) -> _Found:
 
 
 def _along(length: float, step: float) -> Array:
-    """Offsets from the middle, itself included, that keep the pads on something so long."""
+    """Return offsets from the middle, 0 included, that keep the pads on something so long."""
     reach = max(length / 2 - 0.012, 0)
     count = min(round(reach / step), 5)
     return np.linspace(-reach, reach, 2 * count + 1) * bool(count)

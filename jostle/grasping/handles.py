@@ -17,16 +17,16 @@ from jostle.vision.shapes.solids import Tube
 from jostle.vision.visibility import Visibility
 
 _GAP = 0.025
-"""Between a handle and its body. Where they meet may be hidden."""
+"""A handle may be seen this far from its body, since where they meet may be hidden."""
 _THICKEST_STICK = 0.03
-_STANDS_OUT = 0.005, 0.05
-"""The least and the most, from a cylinder's wall."""
+_PROTRUSION = 0.005, 0.05
+"""The end of a handle stands between these distances out from a cylinder's wall."""
 _MIN_STUB_PX = 30
 
 
-def with_handles(objects: list[SeenObject], sight: Visibility) -> list[SeenObject]:
+def with_handles(objects: list[SeenObject], view: Visibility) -> list[SeenObject]:
     objects = [
-        replace(each, parts=[_bent(part, each, sight) for part in each.parts]) for each in objects
+        replace(each, parts=[_bent(part, each, view) for part in each.parts]) for each in objects
     ]
     bodies = [each for each in objects if not _is_loose_handle(each)]
     for handle in [each for each in objects if each not in bodies]:
@@ -37,19 +37,19 @@ def with_handles(objects: list[SeenObject], sight: Visibility) -> list[SeenObjec
         else:
             bodies.append(handle)
     taken = np.logical_or.reduce([each.mask for each in bodies])
-    return [_with_stubs(each, sight.raised & (each.mask | ~taken), sight) for each in bodies]
+    return [_with_stubs(each, view.raised & (each.mask | ~taken), view) for each in bodies]
 
 
-def _bent(part: ObjectPart, whole: SeenObject, sight: Visibility) -> ObjectPart:
-    """A ring that is seen edge-on looks like a stick, but no thin one fits it."""
+def _bent(part: ObjectPart, whole: SeenObject, view: Visibility) -> ObjectPart:
+    """Refit as a ring a stick that no thin one fits: a ring seen edge-on looks like a stick."""
     solid = part.fit.shape.solid
     if part.kind == "stick" and isinstance(solid, Tube) and solid.radius > _THICKEST_STICK:
-        return fitted_part("ring", part.mask, whole.shadow, sight)
+        return fitted_part("ring", part.mask, whole.shadow, view)
     return part
 
 
 def _is_loose_handle(thing: SeenObject) -> bool:
-    """Mostly a ring, and one that does not go all the way round."""
+    """Return whether the object is mostly a ring that does not go all the way round."""
     if not thing.parts or (main := max(thing.parts, key=lambda p: len(p.seen))).kind != "ring":
         return False
     x, y, _ = apply(np.linalg.inv(main.fit.shape.T_world_shape), main.seen).T
@@ -68,29 +68,20 @@ def _joined(*things: SeenObject) -> SeenObject:
     )
 
 
-def _with_stubs(thing: SeenObject, pixels: Mask, sight: Visibility) -> SeenObject:
-    """What stands a little out from the side of a ringless cylinder is the end of a handle."""
+def _with_stubs(thing: SeenObject, pixels: Mask, view: Visibility) -> SeenObject:
+    """Add as a handle whatever stands a little out from the side of a cylinder with no ring."""
     if any(part.kind == "ring" for part in thing.parts):
         return thing
     for body in (part for part in thing.parts if part.kind == "cylinder" and part.fit.is_good):
-        tube, (least, most) = body.fit.shape.solid, _STANDS_OUT
+        tube, (low, high) = body.fit.shape.solid, _PROTRUSION
         assert isinstance(tube, Tube)
-        x, y, z = apply(np.linalg.inv(body.fit.shape.T_world_shape), sight.points[pixels]).T
+        x, y, z = apply(np.linalg.inv(body.fit.shape.T_world_shape), view.points[pixels]).T
         beyond = np.zeros(pixels.shape)
-        beyond[pixels] = (np.hypot(x, y) - tube.radius) * (np.abs(z) < tube.height / 2 - least)
-        islands = connected(beyond > least)
+        beyond[pixels] = (np.hypot(x, y) - tube.radius) * (np.abs(z) < tube.height / 2 - low)
+        islands = connected(beyond > low)
         for stub in (islands == each for each in np.unique(islands[dilate(body.mask, 4)]) if each):
-            if stub.sum() >= _MIN_STUB_PX and 2 * least < beyond[stub].max() < most:
-                part = fitted_part("ring", stub, shadow := thing.shadow | dilate(stub, 3), sight)
-                thing = _joined(
-                    thing,
-                    replace(
-                        thing,
-                        mask=stub,
-                        shadow=shadow,
-                        seen=part.seen,
-                        hidden=part.hidden,
-                        parts=[part],
-                    ),
-                )
+            if stub.sum() >= _MIN_STUB_PX and 2 * low < beyond[stub].max() < high:
+                part = fitted_part("ring", stub, shadow := thing.shadow | dilate(stub, 3), view)
+                handle = replace(thing, mask=stub, seen=part.seen, hidden=part.hidden, parts=[part])
+                thing = _joined(thing, replace(handle, shadow=shadow))
     return thing

@@ -20,11 +20,11 @@ from jostle.vision.visibility import SPECK_PX, Visibility, spread
 _VOXEL = 0.003
 _NOISE = 0.0012
 _BELIEVED_ERROR = 0.003
-"""A rougher fit still suggests grasps, but says nothing of the hidden side."""
+"""A fit rougher than this still suggests grasps, but says nothing of the hidden side."""
 _MIN_PART_PX = 60
 _MAX_PARTS = 4
 _USUAL_DEPTH = 0.008
-"""Of material under a patch of surface. What is bulkier is as often hollow."""
+"""At most this much material lies under a patch of surface. What is bulkier is as often hollow."""
 _COVERING_M2 = 4e-4
 
 
@@ -32,9 +32,9 @@ _COVERING_M2 = 4e-4
 class ObjectSurface:
     mask: Mask
     seen: Array
-    """(N, 3) points in the world, evenly spread."""
+    """The camera sees these evenly spread (N, 3) points, in the world."""
     hidden: Array
-    """Likewise, those that primitives add in the object's shadow."""
+    """Primitives add these (N, 3) points in the object's shadow."""
 
     @cached_property
     def points(self) -> Array:
@@ -50,36 +50,36 @@ class ObjectPart(ObjectSurface):
 @dataclass(frozen=True, eq=False)
 class SeenObject(ObjectSurface):
     label: int
-    """In the scene's detections."""
+    """The object has this id in the scene's detections."""
     shadow: Mask
-    """The pixels behind which space is hidden by this object and no other."""
+    """Behind these pixels, space is hidden by this object and no other."""
     parts: list[ObjectPart]
     neighbours: Array
-    """The points of what it touches, which the segmenter may wrongly have cut from it."""
+    """These points are of what it touches, which the segmenter may wrongly have cut from it."""
 
     @cached_property
     def centre(self) -> Array:
-        """The best guess at its centre of mass: a patch weighs as much as its part is thick."""
+        """This estimates the centre of mass: a patch weighs as much as its part is thick."""
         weights = np.full(len(self.points), _USUAL_DEPTH)
         for part in (part for part in self.parts if part.fit.is_good):
             own = KDTree(part.points).query(self.points, distance_upper_bound=_VOXEL)[0] < 1
             weights[own] = min(part.fit.shape.solid.depth, _USUAL_DEPTH)
-        return np.asarray(np.average(self.points, axis=0, weights=weights))
+        return np.average(self.points, axis=0, weights=weights)
 
     @property
     def is_explained(self) -> bool:
-        """Whether primitives fit nearly all of it, and closely."""
+        """This is true if primitives fit nearly all of the object, and closely."""
         close = sum(len(part.seen) for part in self.parts if part.fit.error < 1.5 * _NOISE)
         return close > 0.9 * len(self.seen)
 
     def without(self, part: ObjectPart) -> Array:
-        """The points of the rest of it."""
+        """Return the object's points that are not of this part."""
         apart = KDTree(part.points).query(self.points, distance_upper_bound=2 * _VOXEL)[0] > 1
-        return np.asarray(self.points[apart])
+        return self.points[apart]
 
     def is_under(self, other: SeenObject, gaps_m: float = 0.0) -> bool:
-        """Would lifting this one lift the other too? It is taken to go on across gaps so wide,
-        since what lies on it hides it."""
+        """Return whether lifting this object would lift the other too. It is taken to go on across
+        gaps of `gaps_m`, since what lies on it hides it."""
         cell = 2 * _VOXEL
         origin = self.points[:, :2].min(axis=0)
         own, theirs = (((p[:, :2] - origin) // cell).astype(int) for p in (self.points, other.seen))
@@ -95,25 +95,25 @@ class SeenObject(ObjectSurface):
         return len(np.unique(theirs[inside][above], axis=0)) * cell**2 > _COVERING_M2
 
 
-def seen_objects(scene: Scene, sight: Visibility, shapes: ShapeMasks) -> list[SeenObject]:
+def seen_objects(scene: Scene, view: Visibility, shapes: ShapeMasks) -> list[SeenObject]:
     pixel = area_scale(scene.detections.shape) ** 0.5
     # A thin handle may be missing from its object's mask, and so may the mask's very edge.
-    labels = spread(scene.detections, sight.raised & (shapes.labels > 0), 25 * pixel)
-    owners = spread(labels, sight.raised | (scene.frame.depth == 0), SPECK_PX + 2)
-    areas = overlaps(labels * sight.raised, shapes.labels)
+    labels = spread(scene.detections, view.raised & (shapes.labels > 0), 25 * pixel)
+    owners = spread(labels, view.raised | (scene.frame.depth == 0), SPECK_PX + 2)
+    areas = overlaps(labels * view.raised, shapes.labels)
     objects = []
     for label in range(1, len(areas)):
-        mask = (labels == label) & sight.raised
+        mask = (labels == label) & view.raised
         if scene.target(mask) is None:
             continue
-        least = max(_MIN_PART_PX * pixel**2, 0.015 * areas[label].sum(), 20)
+        min_area = max(_MIN_PART_PX * pixel**2, 0.015 * areas[label].sum(), 20)
         largest = 1 + np.argsort(-areas[label, 1:])[:_MAX_PARTS]
         shadow = owners == label
         pieces = defaultdict(list)
-        for index in largest[areas[label, largest] >= least]:
+        for index in largest[areas[label, largest] >= min_area]:
             pieces[shapes.kinds[index - 1]].append(mask & (shapes.labels == index))
-        parts = [p for kind, masks in pieces.items() for p in _parts(kind, masks, shadow, sight)]
-        seen = _thinned(sight.points[_without_strays(mask, sight)])
+        parts = [p for kind, masks in pieces.items() for p in _parts(kind, masks, shadow, view)]
+        seen = _thinned(view.points[_without_strays(mask, view)])
         seen = _smoothed(seen, [part.fit for part in parts])
         hidden = np.concatenate([seen[:0], *(part.hidden for part in parts)])
         objects.append(SeenObject(mask, seen, hidden, label, shadow, parts, seen[:0]))
@@ -130,36 +130,34 @@ def _neighbours(one: SeenObject, objects: list[SeenObject]) -> Array:
     return np.concatenate([one.neighbours, *touched])
 
 
-def _without_strays(mask: Mask, sight: Visibility) -> Mask:
-    """At a mask's rim, a pixel may have the depth of whatever lies behind or before it."""
+def _without_strays(mask: Mask, view: Visibility) -> Mask:
+    """Drop the pixels at a mask's rim that have the depth of what lies behind or before it."""
     core = erode(mask, 1)
     if core.sum() < 0.3 * mask.sum():
         return mask
-    heights, kernel = sight.points[..., 2], np.ones((5, 5))
+    heights, kernel = view.points[..., 2], np.ones((5, 5))
     top = cv2.dilate(np.where(core, heights, -9), kernel)
     bottom = cv2.erode(np.where(core, heights, 9), kernel)
     return mask & ((top < 0) | ((heights < top + 0.006) & (heights > bottom - 0.012)))
 
 
-def _parts(
-    kind: ShapeClass, masks: list[Mask], shadow: Mask, sight: Visibility
-) -> list[ObjectPart]:
-    """The network cuts up what is large or half hidden. Its pieces are one if one shape fits."""
-    whole = fitted_part(kind, np.logical_or.reduce(masks), shadow, sight)
+def _parts(kind: ShapeClass, masks: list[Mask], shadow: Mask, view: Visibility) -> list[ObjectPart]:
+    """Fit parts to masks. The network cuts up what is large, so they are one if one shape fits."""
+    whole = fitted_part(kind, np.logical_or.reduce(masks), shadow, view)
     if len(masks) == 1 or whole.fit.error < _NOISE:
         return [whole]
-    parts = [fitted_part(kind, mask, shadow, sight) for mask in masks]
+    parts = [fitted_part(kind, mask, shadow, view) for mask in masks]
     apart = np.average([part.fit.error for part in parts], weights=[m.sum() for m in masks])
     return [whole] if whole.fit.error < 1.4 * apart else parts
 
 
-def fitted_part(kind: ShapeClass, mask: Mask, shadow: Mask, sight: Visibility) -> ObjectPart:
-    used = _without_strays(mask, sight)
-    fit = fit_shape(kind, sight.points[used], sight.normals[used], sight)
-    seen = _smoothed(_thinned(sight.points[used]), [fit])
+def fitted_part(kind: ShapeClass, mask: Mask, shadow: Mask, view: Visibility) -> ObjectPart:
+    used = _without_strays(mask, view)
+    fit = fit_shape(kind, view.points[used], view.normals[used], view)
+    seen = _smoothed(_thinned(view.points[used]), [fit])
     believed = fit.error < _BELIEVED_ERROR
     hidden = fit.shape.surface(1.3 * _VOXEL)[0].astype(np.float32) if believed else seen[:0]
-    beyond, pixels = sight.behind(hidden)
+    beyond, pixels = view.behind(hidden)
     hidden = hidden[(beyond > 0.004) & shadow.take(pixels) & (hidden[:, 2] > 0)]
     if kind == "ring":  # Most of a handle's ring is not there.
         hidden = hidden[KDTree(seen).query(hidden, distance_upper_bound=0.012)[0] < 1]
@@ -167,7 +165,7 @@ def fitted_part(kind: ShapeClass, mask: Mask, shadow: Mask, sight: Visibility) -
 
 
 def _smoothed(points: Array, fits: list[Fit]) -> Array:
-    """Noise makes a thing look wider than it is, so points just outside a shape are drawn in."""
+    """Draw in the points just outside a shape, since noise makes a thing look wider than it is."""
     for shape in (fit.shape for fit in fits if fit.error < _NOISE):
         gaps = shape.distance(points)
         outward = (shape.distance(points[:, None] + 1e-4 * np.eye(3)) - gaps[:, None]) / 1e-4
@@ -176,7 +174,7 @@ def _smoothed(points: Array, fits: list[Fit]) -> Array:
 
 
 def _thinned(points: Array) -> Array:
-    """The mean of the points in each voxel."""
+    """Return the mean of the points in each voxel."""
     cells = np.floor(points / _VOXEL).astype(np.int64) @ (1 << 40, 1 << 20, 1)
     _, voxels, counts = np.unique(cells, return_inverse=True, return_counts=True)
     sums = np.column_stack([np.bincount(voxels, side) for side in points.T])

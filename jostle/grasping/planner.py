@@ -13,7 +13,7 @@ from jostle.core.errors import InputError
 from jostle.core.shape_classes import ShapeClass
 from jostle.core.transforms import apply
 from jostle.grasping.attempts import Failure, avoiding
-from jostle.grasping.candidates import TOO_WIDE, GraspPlan, Judge
+from jostle.grasping.candidates import TOO_WIDE, Evaluator, GraspPlan
 from jostle.grasping.families import pinches_of
 from jostle.grasping.handles import with_handles
 from jostle.grasping.objects import ObjectPart, SeenObject, seen_objects
@@ -32,7 +32,7 @@ from jostle.vision.visibility import Visibility
 _TRUST_WITHOUT_SHAPE = 0.5
 _TRUST_IN_UNSEEN_WALL = 0.3
 _POOR = 0.15
-"""If rough primitives give nothing better, top-down grasps are tried as well."""
+"""If rough primitives give no better quality than this, top-down grasps are tried as well."""
 _ORIGIN = np.zeros(3)
 
 
@@ -41,7 +41,7 @@ class Proposal:
     objects: list[SeenObject]
     grasps: list[GraspPlan]
     reason: str | None
-    """Why there are none."""
+    """If there are no grasps, this says why."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,19 +63,19 @@ class GraspPlanner:
         base: Array = _ORIGIN,
         labels: Container[int] | None = None,
     ) -> Proposal:
-        """The arm is not checked here. With `part`, only primitives of that class are grasped, and
-        with `labels` only those detections."""
+        """Propose grasps, without checking the arm. With `part`, only primitives of that class are
+        grasped, and with `labels` only those detections."""
         if part and self.settings.ranking == "top-down":
             raise InputError("collector.grasping.ranking: top-down knows no parts")
-        sight = Visibility(scene.frame)
-        objects = seen_objects(scene, sight, self._shape_masks(scene))
+        view = Visibility(scene.frame)
+        objects = seen_objects(scene, view, self._shape_masks(scene))
         if part == "ring" and objects:
-            objects = with_handles(objects, sight)
-        judge = Judge(scene, sight, self.settings.gripper, part is not None, Counter())
+            objects = with_handles(objects, view)
+        evaluator = Evaluator(scene, view, self.settings.gripper, part is not None, Counter())
         wanted = [o for o in objects if part is None or any(p.kind == part for p in o.parts)]
         wanted = [o for o in wanted if labels is None or o.label in labels]
         free = [o for o in wanted if not any(o.is_under(x) for x in objects if x is not o)]
-        possible = [grasp for target in free for grasp in self._grasps_of(target, part, judge)]
+        possible = [grasp for target in free for grasp in self._grasps_of(target, part, evaluator)]
         first = {target: prominence(target, objects) for target in free}
         grasps = [
             replace(
@@ -89,7 +89,7 @@ class GraspPlanner:
             (objects, "no object is seen in the workspace"),
             (wanted, f"no {part} is seen"),
             (free, f"every {part or 'object'} lies under something"),
-            (possible, _why_none(judge.refusals)),
+            (possible, _why_none(evaluator.refusals)),
             (grasps, "every possible grasp has failed already"),
         )
         reason = next((reason for found, reason in reasons if not found), None)
@@ -98,37 +98,34 @@ class GraspPlanner:
     def _shape_masks(self, scene: Scene) -> ShapeMasks:
         if self.settings.ranking == "top-down" or not scene.targets:
             return ShapeMasks(np.zeros_like(scene.detections), [])
-        pose = scene.frame.calibration.T_world_camera
-        assert pose is not None
-        T_camera_world = np.linalg.inv(pose)
+        T_camera_world = scene.frame.calibration.T_camera_world
         middle = np.r_[np.mean([target.centre for target in scene.targets], axis=0), 0]
         T_table_camera = table_frame(T_camera_world[:3, 2], apply(T_camera_world, middle))
         objects = np.logical_or.reduce([target.mask for target in scene.targets])
         return self.network.masks(scene.frame, T_table_camera, objects)
 
     def _grasps_of(
-        self, target: SeenObject, kind: ShapeClass | None, judge: Judge
+        self, target: SeenObject, kind: ShapeClass | None, evaluator: Evaluator
     ) -> list[GraspPlan]:
         parts = [part for part in target.parts if kind in (None, part.kind)]
-        grasps = [
-            grasp for part in parts if part.fit.is_good for grasp in _by_shape(target, part, judge)
-        ]
+        fitted = [part for part in parts if part.fit.is_good]
+        grasps = [grasp for part in fitted for grasp in _by_shape(target, part, evaluator)]
         best = max((grasp.quality for grasp in grasps), default=0)
         if kind or (best < _POOR and not target.is_explained):
             for part in parts if kind else [None]:
-                pinches = top_down_pinches((part or target).seen, judge.gripper, bool(kind))
-                judge.refusals[TOO_WIDE] += not len(pinches.widths)
-                grasps += judge.grasps(pinches, target, part, _TRUST_WITHOUT_SHAPE)
+                pinches = top_down_pinches((part or target).seen, evaluator.gripper, bool(kind))
+                evaluator.refusals[TOO_WIDE] += not len(pinches.widths)
+                grasps += evaluator.grasps(pinches, target, part, _TRUST_WITHOUT_SHAPE)
         return grasps
 
 
-def _by_shape(target: SeenObject, part: ObjectPart, judge: Judge) -> list[GraspPlan]:
-    grasps, families = [], pinches_of(part.fit.shape, judge.gripper)
-    judge.refusals[TOO_WIDE] += not families
+def _by_shape(target: SeenObject, part: ObjectPart, evaluator: Evaluator) -> list[GraspPlan]:
+    grasps, families = [], pinches_of(part.fit.shape, evaluator.gripper)
+    evaluator.refusals[TOO_WIDE] += not families
     for pinches in families:
         blind = part.fit.may_be_closed and pinches.family == "wall"
         trust = fitness(part.fit) * (_TRUST_IN_UNSEEN_WALL if blind else 1)
-        grasps += judge.grasps(pinches, target, part, trust)
+        grasps += evaluator.grasps(pinches, target, part, trust)
     return grasps
 
 

@@ -9,13 +9,13 @@ from jostle.grasping.settings import Ranking
 from jostle.robot import kinematics
 
 _QUATERNION_WEIGHTS = (1.0, 1.0, 0.1)
-"""For x, y and z of the turn from pointing down. The paper gives none, but that all are positive
+"""These weigh x, y and z of the turn from pointing down. The paper says only that all are positive,
 and favour an upright hand."""
 _SHORTLIST = 10
 
 
 def ranked(grasps: list[GraspPlan], ranking: Ranking, base: Array) -> list[GraspPlan]:
-    """`base` is the position of the arm's."""
+    """Return the grasps, best first. `base` is the position of the arm's base."""
     if ranking in ("quality", "top-down") or not grasps:
         return sorted(grasps, key=lambda grasp: -grasp.quality)
     near = _score(np.array([np.linalg.norm(grasp.position - base) for grasp in grasps]))
@@ -31,4 +31,4 @@ def ranked(grasps: list[GraspPlan], ranking: Ranking, base: Array) -> list[Grasp
 
 
 def _score(costs: Array) -> Array:
-    return np.asarray(1 - (costs - costs.min()) / max(np.ptp(costs), 1e-12))
+    return 1 - (costs - costs.min()) / max(np.ptp(costs), 1e-12)

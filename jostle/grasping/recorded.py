@@ -27,17 +27,21 @@ from jostle.vision.table import TALLEST_PILE, find_table, missing_support, with_
 MAX_GRASPS = 50
 _MARGIN = 0.1
 _FARTHEST = 0.8
-"""From the middle of the objects, along the table."""
+"""Objects count up to this many metres from their middle, along the table."""
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class FrameGrasps:
     frame: Frame
-    """Its world is the table's frame, if there is a table."""
+    """The frame's world is the table's frame, if there is a table."""
     proposal: Proposal
 
     def as_json(self) -> dict[str, Any]:
-        """Poses are in the camera's frame."""
+        """Return the shapes and grasps, with their poses in the camera's frame."""
+
+        def in_camera(T_world_thing: Array) -> Any:
+            return (self.frame.calibration.T_camera_world @ T_world_thing).tolist()
+
         found = self.proposal
         parts = [(each.label, part) for each in found.objects for part in each.parts]
         shapes = [(label, part) for label, part in parts if part.fit.is_good]
@@ -47,7 +51,7 @@ class Findings:
                 {
                     "class": part.kind,
                     "object": label,
-                    "T_camera_shape": self._in_camera(part.fit.shape.T_world_shape),
+                    "T_camera_shape": in_camera(part.fit.shape.T_world_shape),
                     "size": asdict(part.fit.shape.solid),
                     "fit_error": part.fit.error,
                 }
@@ -55,14 +59,14 @@ class Findings:
             ],
             "grasps": [
                 {
-                    "T_camera_grasp": self._in_camera(grasp.T_world_grasp),
+                    "T_camera_grasp": in_camera(grasp.T_world_grasp),
                     "width": grasp.opening,
                     "quality": grasp.quality,
                     "family": grasp.family,
                     "object": grasp.target.label,
                     "shape": numbers.get(grasp.part),
                 }
-                for grasp in _a_selection(found.grasps)
+                for grasp in _selection(found.grasps)
             ],
             "reason": found.reason,
         }
@@ -71,11 +75,6 @@ class Findings:
         parts = [part for each in self.proposal.objects for part in each.parts]
         return draw_grasps(self.frame, parts, self.proposal.grasps)
 
-    def _in_camera(self, T_world_thing: Array) -> list[list[float]]:
-        pose = self.frame.calibration.T_world_camera
-        assert pose is not None
-        return list((np.linalg.inv(pose) @ T_world_thing).tolist())
-
 
 def find_grasps(
     frame: Frame,
@@ -83,16 +82,16 @@ def find_grasps(
     planner: GraspPlanner,
     robot: RobotSettings,
     part: ShapeClass | None = None,
-) -> Findings:
-    """The hand is checked against what the frame shows. No arm is, since none is known."""
+) -> FrameGrasps:
+    """Find grasps, checking the hand against the frame. No arm is checked, since none is known."""
     frame = with_table(frame.checked())
     frame = resize_frame(frame, min(2 / area_scale(frame.depth.shape), 1) ** 0.5)
     # The fit is to the raw depth: in smoothed depth, the top of a pile may pass for a table.
     doubt = missing_support(frame, table := find_table(frame))
     frame = replace(frame, depth=denoised([frame.depth]))
 
-    def nothing(reason: str) -> Findings:
-        return Findings(frame, Proposal([], [], reason))
+    def nothing(reason: str) -> FrameGrasps:
+        return FrameGrasps(frame, Proposal([], [], reason))
 
     if doubt or table is None:
         return nothing(doubt or "the depth shows no table")
@@ -103,24 +102,21 @@ def find_grasps(
     low, high = np.quantile(spots, (0.002, 0.998), axis=0) + np.array([[-_MARGIN], [_MARGIN]])
     workspace = Box(low=(*low, 0.0), high=(*high, TALLEST_PILE))
     # The paper's rankings want the arm's base: the world's origin or, failing that, the camera.
-    given = frame.calibration.T_world_camera
-    base = apply(
-        table.T_table_camera, np.zeros(3) if given is None else np.linalg.inv(given)[:3, 3]
-    )
-    frame = replace(
-        frame, calibration=replace(frame.calibration, T_world_camera=table.T_table_camera)
-    )
+    camera = frame.calibration
+    origin = np.zeros(3) if camera.T_world_camera is None else camera.T_camera_world[:3, 3]
+    base = apply(table.T_table_camera, origin)
+    frame = replace(frame, calibration=replace(camera, T_world_camera=table.T_table_camera))
     robot = robot.model_copy(update={"workspace": workspace, "table_height": 0.0, "keep_out": ()})
     try:
         heightmap = Heightmap(frame, None, 0.0, robot, cropped=True)
     except MotionError:
         return nothing("there is next to no depth around the objects")
     scene = Scene(frame, labels, heightmap, robot, live=False)
-    return Findings(frame, planner.propose(scene, part, base=base))
+    return FrameGrasps(frame, planner.propose(scene, part, base=base))
 
 
-def _a_selection(grasps: list[GraspPlan]) -> list[GraspPlan]:
-    """In their order: the best of each object, and the best of all up to the limit."""
+def _selection(grasps: list[GraspPlan]) -> list[GraspPlan]:
+    """Keep, in their order, the best grasp of each object, and the best of all up to the limit."""
     firsts = set({grasp.target: grasp for grasp in reversed(grasps)}.values())
     others = [grasp for grasp in grasps if grasp not in firsts][: max(MAX_GRASPS - len(firsts), 0)]
     kept = firsts.union(others)

@@ -1,5 +1,3 @@
-"""Settings of grasping."""
-
 from typing import Literal, Self
 
 from pydantic import Field
@@ -12,7 +10,7 @@ Ranking = Literal["quality", "mc", "ts", "top-down"]
 
 
 class GripperSettings(Settings):
-    """In metres. The defaults are the Franka Hand's."""
+    """Grasps are planned for this gripper, which by default is the Franka Hand."""
 
     opening: float = Field(0.08, ge=0.02, le=0.15)
     """Grasps are planned for a gripper that opens to this many metres."""
@@ -20,10 +18,6 @@ class GripperSettings(Settings):
     """Grasps are planned for fingers that are this many metres wide."""
     finger_thickness: float = Field(0.0145, ge=0.003, le=0.04)
     """Grasps are planned for fingertips this many metres thick, along the closing direction."""
-
-    @classmethod
-    def of(cls, fingers: Fingers) -> Self:
-        return cls(finger_width=fingers.width, finger_thickness=fingers.thickness)
 
 
 class GraspSettings(Settings):
@@ -40,8 +34,9 @@ class GraspSettings(Settings):
     gripper: GripperSettings = GripperSettings()
 
     def for_cell(self, fingers: Fingers) -> Self:
-        """With the cell's own gripper, or a more cautious account of it if one was given."""
-        own, given = GripperSettings.of(fingers), self.gripper
+        """Return the settings with the cell's gripper, unless a more cautious one was given."""
+        own = GripperSettings(finger_width=fingers.width, finger_thickness=fingers.thickness)
+        given = self.gripper
         if given == GripperSettings():
             return self.model_copy(update={"gripper": own})
         thinner = given.finger_thickness < own.finger_thickness

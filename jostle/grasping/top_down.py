@@ -9,13 +9,13 @@ from jostle.grasping.settings import GripperSettings
 
 _YAWS = 12
 _DEPTHS = np.array([0.04, 0.03, 0.022, 0.015])
-"""From the object's top to the fingertips."""
+"""The fingertips try these depths under the object's top."""
 _GAP = 0.025
-"""Wider than this, and a finger may fit between two limbs."""
+"""A finger may fit between two limbs that are farther apart than this."""
 
 
 def top_down_pinches(points: Array, gripper: GripperSettings, close: bool) -> Pinches:
-    """Across each limb of the (N, 3) points, every way and all along, as deep as it is narrow.
+    """Return pinches across each limb of (N, 3) points, every way, as deep as it is narrow.
 
     They are `close` together for a part, where the rest of its object leaves little room.
     """
@@ -24,15 +24,9 @@ def top_down_pinches(points: Array, gripper: GripperSettings, close: bool) -> Pi
     for yaw in np.arange(_YAWS) * np.pi / _YAWS:
         closing, sideways = np.array([[np.cos(yaw), np.sin(yaw)], [-np.sin(yaw), np.cos(yaw)]])
         order = np.argsort(offsets @ closing)
-        along, aside, heights = (
-            offsets[order] @ closing,
-            offsets[order] @ sideways,
-            points[order, 2],
-        )
-        for shift in (
-            np.unique(np.rint(aside / step) + np.array([-2, 0, 2] if close else [0])[:, None])
-            * step
-        ):
+        along, aside = offsets[order] @ closing, offsets[order] @ sideways
+        heights, nudges = points[order, 2], np.array([-2, 0, 2] if close else [0])
+        for shift in np.unique(np.rint(aside / step) + nudges[:, None]) * step:
             under = np.flatnonzero(np.abs(aside - shift) < gripper.finger_width / 2)
             for limb in _runs(under, along):
                 for tips, low, high in _spans(along[limb], heights[limb], gripper.opening - SPARE):
@@ -43,7 +37,7 @@ def top_down_pinches(points: Array, gripper: GripperSettings, close: bool) -> Pi
 
 
 def _spans(along: Array, heights: Array, widest: float) -> list[tuple[float, float, float]]:
-    """The lowest that the fingertips can go with something between them, and the ends of that."""
+    """Return the lowest that the fingertips go with something between them, and its ends."""
     for tips in heights.max() - _DEPTHS:
         runs = _runs(np.flatnonzero(heights > tips), along)
         ends = [(tips, along[run[0]], along[run[-1]]) for run in runs]
@@ -53,6 +47,6 @@ def _spans(along: Array, heights: Array, widest: float) -> list[tuple[float, flo
 
 
 def _runs(indices: Array, along: Array) -> list[Array]:
-    """Split where the sorted `along` has a gap. Specks are dropped."""
+    """Split the indices where the sorted `along` has a gap, and drop the specks."""
     runs = np.split(indices, 1 + np.flatnonzero(np.diff(along[indices]) > _GAP))
     return [run for run in runs if len(run) >= 5]

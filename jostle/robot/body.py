@@ -14,43 +14,47 @@ _SKIN, _CABLES, _ABOVE_OBJECTS = 0.01, 0.03, 0.35
 
 @dataclass(frozen=True)
 class Body:
-    """Its world has the table top at z = 0. Joints are of shape (..., J)."""
+    """A body's world has the table top at z = 0, and its joints have the shape (..., J)."""
 
     model: ArmModel
     fingers: Fingers
     base_height: float
 
     def pose(self, joints: Array) -> Array:
-        """(..., 4, 4): `T_world_grasp`."""
+        """Return `T_world_grasp`, of shape (..., 4, 4)."""
         T = np.array(self.model.hand_pose(joints))
         T[..., :3, 3] += self.fingers.extra_length * T[..., :3, 2] + self._base
         return T
 
     def tips(self, joints: Array) -> Array:
-        """(..., 3): the point midway between the fingertips."""
+        """Return the (..., 3) point midway between the fingertips."""
         return self.pose(joints)[..., :3, 3]
 
     def inverse_kinematics(self, positions: Array, rotations: Array) -> Array:
-        """(N, J) for N poses of the grasp frame, or NaN."""
+        """Return (N, J) joints for N poses of the grasp frame, or NaN for a pose out of reach."""
         own = positions - self.fingers.extra_length * rotations[..., 2] - self._base
         return self.model.joints_for(own, rotations)
 
     def within_limits(self, joints: Array) -> Array:
-        """(...,) bool. False for NaN."""
-        return np.asarray((self.model.top_speeds(joints) > 0).all(axis=-1))
+        """Return which postures have every joint within its limits. One with NaN has not."""
+        return (self.model.top_speeds(joints) > 0).all(axis=-1)
+
+    def reaches(self, positions: Array, rotations: Array) -> Array:
+        """Return which of N poses of the grasp frame have joints within their limits."""
+        return self.within_limits(self.inverse_kinematics(positions, rotations))
 
     def hand(self, opening: float) -> Spheres:
-        """In the grasp frame."""
+        """Return the hand's spheres in the grasp frame."""
         return hand_spheres(opening, self.fingers)
 
     def hands(self, positions: Array, rotations: Array, openings: Array) -> Spheres:
-        """The hand at each of N poses of the grasp frame."""
+        """Return the hand's spheres at each of N poses of the grasp frame."""
         closed, wide = self.hand(0.0), self.hand(1.0)
         local = closed.centres + openings[:, None, None] * (wide.centres - closed.centres)
         return replace(closed, centres=local @ rotations.mT + positions[:, None])
 
     def spheres(self, joints: Array, opening: float) -> Spheres:
-        """Everything that moves."""
+        """Return spheres that enclose every moving part, in the world."""
         centres, radii = self.model.link_spheres(joints)
         hand = self.hand(opening).moved(self.pose(joints))
         return Spheres(
@@ -60,30 +64,23 @@ class Body:
         )
 
     def meets(self, joints: Array, load: Spheres) -> bool:
-        """Does a load, as it is placed in each of N postures, meet a link or the base in any?"""
-        return any(
-            (
-                np.linalg.norm(
-                    load.centres[..., None, :] - (centres + self._base)[..., None, :, :], axis=-1
-                )
-                < load.radii[:, None] + radii
-            ).any()
-            for centres, radii in (self.model.link_spheres(joints), self.model.base_spheres())
-        )
+        """Return whether a load, placed for each of N postures, meets a link or the base in any."""
+        for centres, radii in (self.model.link_spheres(joints), self.model.base_spheres()):
+            offsets = load.centres[..., None, :] - (centres + self._base)[..., None, :, :]
+            if (np.linalg.norm(offsets, axis=-1) < load.radii[:, None] + radii).any():
+                return True
+        return False
 
     def outline(self, joints: Array, opening: float) -> Spheres:
-        """All that a camera may see of the robot in one posture, base and cables included."""
+        """Return spheres around all that may be seen of the robot, base and cables included."""
         spheres, (still, sizes) = self.spheres(joints, opening), self.model.base_spheres()
         centres = np.concatenate([spheres.centres, still + self._base])
-        radii = (
-            np.concatenate([spheres.radii, sizes])
-            + _SKIN
-            + _CABLES * (centres[:, 2] > _ABOVE_OBJECTS)
-        )
+        cables = _CABLES * (centres[:, 2] > _ABOVE_OBJECTS)
+        radii = np.concatenate([spheres.radii, sizes]) + _SKIN + cables
         return Spheres(centres, radii, np.r_[spheres.fingers, np.zeros(len(sizes), bool)])
 
     def covers(self, points: Array, joints: Array, opening: float) -> Array:
-        """Which of (N, 3) points lie on the robot itself, base included."""
+        """Return which of (N, 3) points lie on the robot itself, base included."""
         outline = self.outline(joints, opening)
         centres, radii = outline.centres, outline.radii
         near = np.ones(len(points), bool)

@@ -13,7 +13,7 @@ from jostle.core.errors import MotionError
 from jostle.robot.hand import Spheres
 
 _SWAY = 0.02
-"""By which fingers that start outside the workspace may go farther out, on their way in."""
+"""Fingers that start outside the workspace may go this many metres farther out on their way in."""
 
 
 class Surroundings(Protocol):
@@ -23,24 +23,24 @@ class Surroundings(Protocol):
     def vertical_clearance(
         self, spheres: Spheres, clearance: float, touching: bool = False
     ) -> Array:
-        """(..., S): how far each sphere could sink; negative if it is too close already."""
+        """Return how far each sphere could sink, (..., S); negative if it is too close already."""
 
     def clearance_over_unknown(self, spheres: Spheres, clearance: float) -> Array:
-        """The same over space where a thing with no depth could be; infinite elsewhere."""
+        """Return how far each sphere could sink over unknown space; infinite elsewhere."""
 
 
 def check_collisions(
     spheres: Spheres, around: Surroundings, clearance: float, touching: bool, escaping: bool
 ) -> None:
     over_table = spheres.bottoms - clearance
-    least = np.minimum(over_table[0], 0) - 1e-5 if escaping else _least(over_table, clearance)
-    if not (over_table >= least).all():
+    floor = np.minimum(over_table[0], 0) - 1e-5 if escaping else _min_spare(over_table, clearance)
+    if not (over_table >= floor).all():
         raise MotionError("the path would hit the table")
-    room = around.vertical_clearance(spheres, clearance, touching)
-    least = _least(room, clearance)
+    spare = around.vertical_clearance(spheres, clearance, touching)
+    floor = _min_spare(spare, clearance)
     if escaping:
-        least = np.minimum(room[0], 0) - clearance / 2 * (room[0] < 0)
-    if not (room >= least).all():
+        floor = np.minimum(spare[0], 0) - clearance / 2 * (spare[0] < 0)
+    if not (spare >= floor).all():
         raise MotionError("the path would hit something on the table")
 
 
@@ -53,13 +53,13 @@ def check_keep_out(spheres: Spheres, around: Surroundings, clearance: float, wha
     for box in around.keep_out:
         if not box.contains(spheres.centres, spheres.radii.max() + clearance).any():
             continue
-        room = box.distance(spheres.centres) - spheres.radii - clearance
-        if not (room >= _least(room, clearance)).all():
+        spare = box.distance(spheres.centres) - spheres.radii - clearance
+        if not (spare >= _min_spare(spare, clearance)).all():
             raise MotionError(f"{what} would enter a keep-out box, or meet the camera")
 
 
 def check_workspace(spheres: Spheres, workspace: Box) -> None:
-    """Its floor is left to the table's check."""
+    """Refuse fingers that pass the workspace's sides or top. Its floor is the table's check."""
     centres, radii = spheres.centres[:, spheres.fingers], spheres.radii[spheres.fingers, None]
     beyond = np.concatenate([centres - workspace.high, (workspace.low - centres)[..., :2]], axis=-1)
     outside = (beyond + radii).max(axis=(1, 2))
@@ -68,5 +68,5 @@ def check_workspace(spheres: Spheres, workspace: Box) -> None:
         raise MotionError("the fingers would leave the workspace")
 
 
-def _least(room: Array, clearance: float) -> Array:
-    return np.asarray(np.clip(room[0] - 1e-6, -clearance / 2, 0))
+def _min_spare(spare: Array, clearance: float) -> Array:
+    return np.clip(spare[0] - 1e-6, -clearance / 2, 0)

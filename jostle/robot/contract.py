@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
+from math import dist
 
 import numpy as np
 
@@ -13,11 +14,11 @@ from jostle.robot.settings import RobotSettings
 
 _TRAVEL, _NEAR = 0.04, 0.002
 _STILL = 0.002
-"""Of a joint."""
+"""A joint that turns by fewer radians than this is still."""
 
 
 def check_arm(arm: Arm, gripper: Gripper, robot: RobotSettings) -> None:
-    """It moves the arm, which must be parked with empty fingers, 4 cm down and back."""
+    """Check an arm and gripper. The arm, parked with empty fingers, moves 4 cm down and back."""
     robot = robot.over_table()
     body, park = robot.body, replace(to_park(robot), slow=True)
     below = replace(park, position=park.position - (0, 0, _TRAVEL))
@@ -46,7 +47,7 @@ def check_arm(arm: Arm, gripper: Gripper, robot: RobotSettings) -> None:
     arm.recover()
     _require(is_at(arm.joints(), park, body) and stays(), "stop and recover move nothing")
     _require(arm.follow(way(back=False)) is True, "follow returns True, even after a stop")
-    _require(_gap(body.tips(arm.joints()), below.position) < _NEAR, "follow returns at the end")
+    _require(dist(body.tips(arm.joints()), below.position) < _NEAR, "follow returns at the end")
     _require(stays(), "follow returns with the arm at rest")
 
     slowly, start = way(back=True), body.tips(arm.joints())
@@ -54,19 +55,19 @@ def check_arm(arm: Arm, gripper: Gripper, robot: RobotSettings) -> None:
     with ThreadPoolExecutor(1) as pool:
         arrived = pool.submit(arm.follow, slowly)
         try:
-            while _gap(body.tips(arm.joints()), start) < _NEAR / 2 and not arrived.done():
+            while dist(body.tips(arm.joints()), start) < _NEAR / 2 and not arrived.done():
                 wait([arrived], 0.002)
         finally:
             arm.stop()
         _require(arrived.result() is False, "stop, from another thread, makes follow return False")
-    _require(_gap(body.tips(arm.joints()), start) < 0.7 * _TRAVEL, "stop ends the motion at once")
+    _require(dist(body.tips(arm.joints()), start) < 0.7 * _TRAVEL, "stop ends the motion at once")
     _require(stays(), "a stopped motion does not go on")
     _require(arm.follow(way(back=True)), "the arm goes on from where it was stopped")
     gripper.move(0.0)
 
 
 def check_camera(camera: Camera) -> None:
-    """It must face a still scene, between 0.2 and 3 m away."""
+    """Check a camera, which must face a still scene between 0.2 and 3 m away."""
     camera.reconnect()
     began = time.time()
     first = camera.capture().cleaned()
@@ -86,10 +87,6 @@ def check_camera(camera: Camera) -> None:
     same = (getattr(lens, k) == getattr(second.calibration, k) for k in ("fx", "fy", "cx", "cy"))
     _require(all(same) and second.depth.shape == kept.shape, "reconnect keeps the intrinsics")
     _require(np.median(np.abs(second.depth - kept)) < 0.02, "a still scene keeps its depth")
-
-
-def _gap(a: np.ndarray, b: np.ndarray) -> float:
-    return float(np.linalg.norm(a - b))
 
 
 def _require(holds: object, promise: str) -> None:

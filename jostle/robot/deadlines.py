@@ -15,18 +15,18 @@ from jostle.robot.settings import DeadlineSettings
 
 _POLL_S = 0.05
 _FASTEST_FINGERS = 0.1
-"""Metres of opening a second."""
+"""The opening changes by at most this many metres a second."""
 
 
 class Stopwatch:
-    """How the robot's time is spent."""
+    """A stopwatch adds up the seconds that the robot moves, and that it waits for software."""
 
     def __init__(self) -> None:
         self.moving, self._began = 0.0, time.monotonic()
 
     @contextmanager
     def on_device(self) -> Iterator[None]:
-        """Time that is not spent waiting for software."""
+        """Leave the time in this block out of the time spent waiting for software."""
         began = time.monotonic()
         try:
             yield
@@ -40,12 +40,12 @@ class Stopwatch:
 
 
 def with_deadlines(
-    devices: Devices, limits: DeadlineSettings, must_halt: Callable[[], bool], watch: Stopwatch
+    devices: Devices, limits: DeadlineSettings, must_halt: Callable[[], bool], timer: Stopwatch
 ) -> Devices:
-    """Once `must_halt` is true, any motion under way is stopped, and no other begins."""
-    arm = _Arm(devices.arm, limits.arm, must_halt, watch)
-    camera = _Camera(devices.camera, limits.camera, watch)
-    return Devices(arm, _Gripper(devices.gripper, arm, watch), camera, devices.table_holes)
+    """Wrap the devices. Once `must_halt` is true, any motion is stopped, and no other begins."""
+    arm = _Arm(devices.arm, limits.arm, must_halt, timer)
+    camera = _Camera(devices.camera, limits.camera, timer)
+    return Devices(arm, _Gripper(devices.gripper, arm, timer), camera, devices.table_holes)
 
 
 def within[T](
@@ -54,7 +54,7 @@ def within[T](
     late: JostleError,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> T:
-    """A call that hangs is left behind, on a thread that does not keep the process alive."""
+    """Return the call's result, or raise `late` and leave the call behind on a daemon thread."""
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -74,15 +74,15 @@ def within[T](
 
 class _Arm:
     def __init__(
-        self, arm: Arm, seconds: float, must_halt: Callable[[], bool], watch: Stopwatch
+        self, arm: Arm, seconds: float, must_halt: Callable[[], bool], timer: Stopwatch
     ) -> None:
-        self._arm, self._seconds, self._must_halt, self._watch = arm, seconds, must_halt, watch
+        self._arm, self._seconds, self._must_halt, self._timer = arm, seconds, must_halt, timer
 
     def joints(self) -> Array:
         return self.ask(self._arm.joints)
 
     def follow(self, trajectory: Trajectory) -> bool:
-        def watch() -> None:
+        def stop_if_told() -> None:
             if self._must_halt():
                 self._ask(self._arm.stop)
 
@@ -90,9 +90,9 @@ class _Arm:
         trajectory.check(self.joints())
         seconds = self._seconds + 2 * trajectory.times[-1]
         late = ArmLost(f"the arm did not finish a move in {seconds:.0f} s")
-        with self._watch.on_device():
-            arrived = within(seconds, lambda: self._arm.follow(trajectory), late, watch)
-        self._watch.moving += float(trajectory.times[-1]) * arrived
+        with self._timer.on_device():
+            arrived = within(seconds, lambda: self._arm.follow(trajectory), late, stop_if_told)
+        self._timer.moving += float(trajectory.times[-1]) * arrived
         self.check_may_move()
         return arrived
 
@@ -103,7 +103,7 @@ class _Arm:
         self.ask(self._arm.recover)
 
     def ask[T](self, call: Callable[[], T]) -> T:
-        with self._watch.on_device():
+        with self._timer.on_device():
             return self._ask(call)
 
     def _ask[T](self, call: Callable[[], T]) -> T:
@@ -116,8 +116,8 @@ class _Arm:
 
 
 class _Gripper:
-    def __init__(self, gripper: Gripper, arm: _Arm, watch: Stopwatch) -> None:
-        self._gripper, self._arm, self._watch = gripper, arm, watch
+    def __init__(self, gripper: Gripper, arm: _Arm, timer: Stopwatch) -> None:
+        self._gripper, self._arm, self._timer = gripper, arm, timer
 
     def width(self) -> float:
         return self._arm.ask(self._gripper.width)
@@ -134,12 +134,12 @@ class _Gripper:
         self._arm.check_may_move()
         before = self.width()
         self._arm.ask(call)
-        self._watch.moving += abs(self.width() - before) / _FASTEST_FINGERS
+        self._timer.moving += abs(self.width() - before) / _FASTEST_FINGERS
 
 
 class _Camera:
-    def __init__(self, camera: Camera, seconds: float, watch: Stopwatch) -> None:
-        self._camera, self._seconds, self._watch = camera, seconds, watch
+    def __init__(self, camera: Camera, seconds: float, timer: Stopwatch) -> None:
+        self._camera, self._seconds, self._timer = camera, seconds, timer
 
     def capture(self) -> Frame:
         return self._ask(self._camera.capture)
@@ -152,5 +152,5 @@ class _Camera:
 
     def _ask[T](self, call: Callable[[], T]) -> T:
         late = CameraError(f"the camera did not answer in {self._seconds:g} s")
-        with self._watch.on_device():
+        with self._timer.on_device():
             return within(self._seconds, call, late)

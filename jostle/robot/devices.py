@@ -15,15 +15,15 @@ _START_ERROR = 0.01
 @dataclass(frozen=True, eq=False)
 class Trajectory:
     joints: Array
-    """(N, J) radians, to be joined by straight lines."""
+    """These (N, J) joint angles, in radians, are joined by straight lines."""
     times: Array
-    """(N,) seconds, rising from 0."""
+    """The arm passes them at these (N,) times, in seconds rising from 0."""
     force_limit: float
-    """Newtons of outside force at which the arm must stop where it is. A greater force that is
+    """The arm must stop where it is at this many newtons of outside force. A greater force that is
     there at the start, which the move may be meant to relieve, stops it only by growing."""
 
     def check(self, joints: Array) -> None:
-        """The last check, as it is sent to an arm that stands at these joints."""
+        """Make the last check, as the trajectory is sent to an arm that stands at these joints."""
         numbers = np.concatenate([self.joints.ravel(), self.times, [self.force_limit]])
         if not np.isfinite(numbers).all() or (np.diff(self.times) <= 0).any():
             raise MotionError("a target is not a number, or is out of order")
@@ -32,11 +32,11 @@ class Trajectory:
 
 
 class Arm(Protocol):
-    """It and its gripper raise `Collision` after a reflex, `MotionError` for a motion that they
+    """An arm and its gripper raise `Collision` after a reflex, `MotionError` for a motion that they
     refuse, `UserStop` while a person's stop is on, and `ArmLost` when the connection is gone."""
 
     def joints(self) -> Array:
-        """Also from another thread, while `follow` runs."""
+        """Return the joint angles. Another thread may call this while `follow` runs."""
 
     def follow(self, trajectory: Trajectory) -> bool:
         """Return once the arm is at rest: True at the end, False if the force limit stopped it."""
@@ -50,7 +50,7 @@ class Arm(Protocol):
 
 class Gripper(Protocol):
     def width(self) -> float:
-        """Metres between the fingers."""
+        """Return the metres between the fingers."""
 
     def move(self, width: float) -> None: ...
 
@@ -59,13 +59,13 @@ class Gripper(Protocol):
 
 
 class Camera(Protocol):
-    """It raises `CameraError` when it has no frame to give."""
+    """A camera raises `CameraError` when it has no frame to give."""
 
     def capture(self) -> Frame:
-        """A frame exposed after this call began, with its `time`, and free of distortion."""
+        """Return a frame exposed after this call began, with its `time`, and free of distortion."""
 
     def exposures(self, count: int) -> list[Array]:
-        """So many more depth images, of the still scene that the last frame showed."""
+        """Return `count` more depth images of the still scene that the last frame showed."""
 
     def reconnect(self) -> None:
         """Start afresh. An earlier call may still be hanging, on another thread."""
@@ -77,4 +77,4 @@ class Devices:
     gripper: Gripper
     camera: Camera
     table_holes: Mask | None = None
-    """Where the camera has no depth of the bare table, if it has seen that."""
+    """The camera had no depth of the bare table at these pixels, when it was calibrated."""

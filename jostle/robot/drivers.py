@@ -19,19 +19,19 @@ class Driver(Settings):
     @property
     @abstractmethod
     def name(self) -> str:
-        """Tells this device from others of its type: an address, or a serial number."""
+        """The name tells this device from others of its type: an address, or a serial number."""
 
 
 class ArmDriver(Driver):
     @abstractmethod
     def open(self, robot: RobotSettings) -> AbstractContextManager[tuple[Arm, Gripper]]:
-        """Entering moves nothing, and clears nothing. Leaving stops the arm."""
+        """Open the arm. Entering moves nothing and clears nothing, and leaving stops the arm."""
 
 
 class CameraDriver(Driver):
     @abstractmethod
     def open(self) -> AbstractContextManager[Camera]:
-        """Its frames need no `T_world_camera`: that comes from `jostle calibrate`."""
+        """Open the camera. Its frames need no pose, which comes from `jostle calibrate`."""
 
 
 def _by_type(group: str) -> BeforeValidator:

@@ -24,7 +24,7 @@ _PALM_ROWS = (
 
 
 class Fingers(Settings):
-    """In metres. The defaults are Franka's own, and the checks take no finger to be smaller."""
+    """The fingers' sizes default to Franka's own, and the checks take no finger to be smaller."""
 
     extra_length: float = Field(0.0, ge=0, le=0.15)
     """The fingers are this many metres longer than Franka's own."""
@@ -37,11 +37,10 @@ class Fingers(Settings):
 @dataclass(frozen=True, eq=False)
 class Spheres:
     centres: Array
-    """(..., S, 3)."""
+    """The centres have the shape (..., S, 3), and the radii (S,)."""
     radii: Array
-    """(S,)."""
     fingers: Array
-    """(S,) bool."""
+    """This (S,) mask marks the spheres of the fingers."""
 
     @classmethod
     def ball(cls, radius: float) -> Self:
@@ -49,18 +48,18 @@ class Spheres:
 
     @property
     def bottoms(self) -> Array:
-        """(..., S): the z of each one's lowest point."""
-        return np.asarray(self.centres[..., 2] - self.radii)
+        """This is the z of each sphere's lowest point, of shape (..., S)."""
+        return self.centres[..., 2] - self.radii
 
     def moved(self, T: Array) -> Spheres:
-        """By each of (..., 4, 4) transforms."""
+        """Return the spheres, moved by each of (..., 4, 4) transforms."""
         centres = self.centres @ T[..., :3, :3].mT + T[..., None, :3, 3]
         return Spheres(centres, self.radii, self.fingers)
 
 
 @lru_cache(maxsize=64)
 def hand_spheres(opening: float, fingers: Fingers) -> Spheres:
-    """The hand and fingers in the grasp frame: z along the approach, y along the closing."""
+    """Return the hand's spheres in the grasp frame: z along the approach, y along the closing."""
     own, longer = Fingers(), fingers.extra_length
     wider, thicker = max(fingers.width - own.width, 0), max(fingers.thickness - own.thickness, 0)
     out, z, radius = _FINGER[-1]

@@ -20,13 +20,13 @@ from jostle.vision.visibility import SPECK_PX, unread, without_specks
 
 _CELL = 0.004
 _REACH = 1.05
-"""No part of the arm gets farther from its base than this, along x or y."""
+"""No part of the arm gets more metres from its base than this, along x or y."""
 _DEPTH_NOISE = 0.008
 _LEVEL = 0.01
 _CAMERA_REACH = 0.06
 _SPECK_M = 0.03
 _AROUND = 0.12
-"""How far beyond the workspace unseen space counts."""
+"""Unseen space counts up to this many metres beyond the workspace."""
 
 
 def around_camera(position: Array, doubt: float = 0.0) -> Box:
@@ -36,7 +36,7 @@ def around_camera(position: Array, doubt: float = 0.0) -> Box:
 
 @dataclass(frozen=True)
 class ClearTable:
-    """`Surroundings` that nobody has looked at."""
+    """These `Surroundings` assume that nothing stands on the table."""
 
     keep_out: tuple[Box, ...]
 
@@ -50,15 +50,15 @@ class ClearTable:
 
 
 def _specks(depth: Array) -> Mask:
-    """Lone readings, well in front of those around them. Many together are something shiny."""
+    """Return lone readings well in front of their neighbours. Many together are something shiny."""
     around = cv2.morphologyEx(np.where(depth > 0, depth, 100), cv2.MORPH_CLOSE, np.ones((3, 3)))
     thin = (depth > 0) & (depth < around - _SPECK_M)
     company = cv2.boxFilter(thin.astype(np.float32), -1, (21, 21), normalize=False)
-    return np.asarray(thin & (company < 6.5))
+    return thin & (company < 6.5)
 
 
 class Heightmap:
-    """Solid are: the table, all under a seen point, and what the camera cannot see into.
+    """A heightmap takes as solid the table, all under a seen point, and what cannot be seen into.
 
     Hidden space counts in and around the workspace, up to the height of the tallest thing there.
     Unknown space, where a thing that gives no depth could stand, has a height of its own, and not
@@ -88,23 +88,23 @@ class Heightmap:
             raise MotionError("the camera gives next to no depth in the workspace")
         raised = seen & (points[..., 2] > _DEPTH_NOISE)
         self.known: Mask = np.zeros_like(raised) if load is None else load.copy()
-        """The pixels that show the robot, what it holds, and what stands in a keep-out box."""
+        """These pixels show the robot, what it holds, and what stands in a keep-out box."""
         if joints is not None:
             self.known[raised] |= robot.body.covers(points[raised], joints, opening)
         for box in robot.keep_out:  # Or all that is under a boom would be solid.
             self.known[raised & box.contains(points)] = True
-        standing, raised = raised, np.logical_and(raised, ~self.known)
+        all_raised, raised = raised, np.logical_and(raised, ~self.known)
         specks = _specks(frame.depth)
         solid = points[raised & ~specks]
         self.top = float(solid[workspace.contains(solid, 0.1), 2].max(initial=0.0))
-        """The height of the tallest thing that is seen in or near the workspace."""
+        """This is the height of the tallest thing that is seen in or near the workspace."""
         # A speck may be of something thin, but one above all else would bar every way.
         points = points[raised & (~specks | (points[..., 2] < self.top + _SPECK_M))]
         points = points[(np.abs(points[:, :2]) < _REACH).all(axis=1)]
         self._heights = np.zeros((round(2 * _REACH / _CELL) + 1,) * 2, np.float32)
         np.maximum.at(self._heights, self._cells(points), points[:, 2])
 
-        missing, shaded = unread(frame, None if cropped else workspace), shadows(frame, standing)
+        missing, shaded = unread(frame, None if cropped else workspace), shadows(frame, all_raised)
         glare = np.zeros_like(missing)
         if table_holes is not None:
             glare = dilate(resize_exact(table_holes, missing.shape), SPECK_PX) & missing & ~shaded
@@ -116,7 +116,7 @@ class Heightmap:
             parts = connected(missing)
             unexplained &= ~np.isin(parts, at_border(parts, 1))
         frame = replace(frame, depth=np.where(missing, 0, frame.depth))
-        tops = unknown_points(frame, unexplained, standing, _spots(workspace), workspace.high[2])
+        tops = unknown_points(frame, unexplained, all_raised, _spots(workspace), workspace.high[2])
         tops = tops[(np.abs(tops[:, :2]) < _REACH).all(axis=1)]
         self._unknown = np.zeros_like(self._heights)
         np.maximum.at(self._unknown, self._cells(tops), tops[:, 2].astype(np.float32))
@@ -129,11 +129,11 @@ class Heightmap:
     def vertical_clearance(
         self, spheres: Spheres, clearance: float, touching: bool = False
     ) -> Array:
-        """(..., S): how far each sphere could sink; negative if it is too close already.
+        """Return how far each sphere could sink, (..., S); negative if it is too close already.
 
         If `touching`, only the table and unknown space are in the fingers' way.
         """
-        room = spheres.bottoms - clearance
+        spare = spheres.bottoms - clearance
         feeling = spheres.fingers & touching
         groups = (~feeling, self._lowest_centres), (feeling, self._lowest_over_unknown)
         for checked, lowest in groups[: 1 + self.has_unknown]:
@@ -141,29 +141,29 @@ class Heightmap:
                 alike = checked & (spheres.radii == radius)
                 centres = spheres.centres[..., alike, :]
                 floor = lowest(float(radius) + clearance)[self._cells(centres)]
-                room[..., alike] = centres[..., 2] - floor
-        return np.asarray(room)
+                spare[..., alike] = centres[..., 2] - floor
+        return spare
 
     def clearance_over_unknown(self, spheres: Spheres, clearance: float) -> Array:
-        """The vertical clearance over unknown space alone, which is infinite where none is."""
-        room = np.full(spheres.bottoms.shape, np.inf)
+        """Return how far each sphere could sink over unknown space; infinite elsewhere."""
+        spare = np.full(spheres.bottoms.shape, np.inf)
         for index, radius in enumerate(spheres.radii if self.has_unknown else ()):
             under = self.unknown_near(spheres.centres[..., index, :], radius + clearance)
             over = spheres.bottoms[..., index] - clearance - under
-            room[..., index] = np.where(under > 0, over, np.inf)
-        return room
+            spare[..., index] = np.where(under > 0, over, np.inf)
+        return spare
 
     def unknown_near(self, spots: Array, reach: float) -> Array:
-        """The greatest height of unknown space within `reach` of each of (..., 2) spots."""
+        """Return the greatest height of unknown space within `reach` of each of (..., 2) spots."""
         if not self.has_unknown:
             return np.zeros(spots.shape[:-1])
-        return np.asarray(self._unknown_within(round(reach / _CELL))[self._cells(spots)])
+        return self._unknown_within(round(reach / _CELL))[self._cells(spots)]
 
     def heights_at(self, spots: Array) -> Array:
-        return np.asarray(self._heights[self._cells(spots)])
+        return self._heights[self._cells(spots)]
 
     def tallest_near(self, spot: Array, reach: float) -> float:
-        """The greatest height within `reach` of a spot, along x and y."""
+        """Return the greatest height within `reach` of a spot, along x and y."""
         rows, columns = self._cells(np.stack([spot[:2] - reach, spot[:2] + reach]))
         return float(self._heights[rows[0] : rows[1] + 1, columns[0] : columns[1] + 1].max())
 
@@ -173,14 +173,11 @@ class Heightmap:
         return cells[..., 0], cells[..., 1]
 
     def _add_hidden(self, frame: Frame, workspace: Box, glare: Mask) -> None:
-        assert frame.calibration.T_world_camera is not None
-        T_camera_world = np.linalg.inv(frame.calibration.T_world_camera)
         depth, spots = np.where(glare, np.inf, without_specks(frame.depth)), _spots(workspace)
         camera, (rows, columns) = frame.calibration, depth.shape
-        lens = np.array(
-            [[camera.fx, 0, camera.cx + 1.5], [0, camera.fy, camera.cy + 1.5], [0, 0, 1]]
-        )
-        projection = (lens @ T_camera_world[:3]).astype(np.float32)
+        cx, cy = camera.cx + 1.5, camera.cy + 1.5  # For the padding below, and to round.
+        lens = np.array([[camera.fx, 0, cx], [0, camera.fy, cy], [0, 0, 1]])
+        projection = (lens @ camera.T_camera_world[:3]).astype(np.float32)
         on_table = projection[:, :2] @ spots.T.astype(np.float32) + projection[:, 3:]
         depth = np.pad(depth, 1, constant_values=np.inf)  # Out of view, nothing is hidden.
         hidden_height = np.zeros(len(spots), np.float32)
@@ -193,18 +190,18 @@ class Heightmap:
 
 
 def _spots(workspace: Box) -> Array:
-    """(N, 2): the cells in and around the workspace."""
+    """Return the (N, 2) centres of the cells in and around the workspace."""
     low, high = np.array([workspace.low, workspace.high])[:, :2] + [[-_AROUND], [_AROUND]]
     xs, ys = (np.arange(start, end, _CELL) for start, end in zip(low, high, strict=True))
     return np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
 
 
 def _greatest_within(heights: Array, cells: int) -> Array:
-    return np.asarray(ndimage.maximum_filter(heights, 2 * cells + 1))
+    return ndimage.maximum_filter(heights, 2 * cells + 1)
 
 
 def _inflate(heights: Array, radius: float) -> Array:
-    """The lowest that the centre of a sphere of this radius may be, over each cell."""
+    """Return the lowest that the centre of a sphere of this radius may be, over each cell."""
     reach = int(radius / _CELL + 0.5)
     if radius > 0.05:  # The arm keeps well above the pile, so its spheres may be cubes.
         return _greatest_within(heights, reach) + radius

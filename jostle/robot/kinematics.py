@@ -31,7 +31,7 @@ _DAMPING = 1e-6 * np.eye(7)
 
 
 def link_poses(joints: Array) -> Array:
-    """(..., 8, 4, 4): `T_world_link` of links 1 to 7, then of the grasp frame."""
+    """Return `T_world_link` of links 1 to 7 and then of the grasp frame, as (..., 8, 4, 4)."""
     angles = np.concatenate([joints, np.full_like(joints[..., :1], -np.pi / 4)], axis=-1)
     turns = np.zeros((*angles.shape, 4, 4))
     turns[..., 0, 0] = turns[..., 1, 1] = np.cos(angles)
@@ -40,29 +40,29 @@ def link_poses(joints: Array) -> Array:
     poses = _LINKS @ turns
     for link in range(1, 8):
         poses[..., link, :, :] = poses[..., link - 1, :, :] @ poses[..., link, :, :]
-    return np.asarray(poses)
+    return poses
 
 
 def pointing_down(yaw: float) -> Array:
-    """The grasp frame's rotation when it approaches from above, and closes along `yaw`."""
+    """Return the grasp frame's rotation when it approaches from above, and closes along `yaw`."""
     cos, sin = np.cos(yaw), np.sin(yaw)
     return np.array([[-sin, cos, 0], [cos, sin, 0], [0, 0, -1]])
 
 
 def easier_way_round(position: Array, rotation: Array) -> Array:
-    """The same grasp, turned half round its approach if that leaves the wrist nearer its middle."""
+    """Turn a grasp half round its approach, if that leaves the wrist nearer its middle."""
     neutral = pointing_down(np.arctan2(position[1], position[0]) - np.pi / 4)
     return rotation if (neutral * rotation)[:, :2].sum() >= 0 else rotation * (-1, -1, 1)
 
 
 def nearest_yaw(position: Array, yaw: float) -> float:
-    """The same closing line, the way round that leaves the wrist nearer its middle."""
+    """Return the yaw of the same closing line that leaves the wrist nearer its middle."""
     neutral = np.arctan2(position[1], position[0]) - np.pi / 2
     return float(neutral + (yaw - neutral + np.pi / 2) % np.pi - np.pi / 2)
 
 
 def top_down_joints(position: Array, yaw: Array | float) -> Array:
-    """(..., 7) joints that point the hand down at `position`, closing along `yaw`.
+    """Return (..., 7) joints that point the hand down at `position`, closing along `yaw`.
 
     With joints 3 and 5 at zero the arm is two links in an upright plane, solved elbow up by the
     law of cosines. The result is NaN where the position is out of reach.
@@ -82,7 +82,7 @@ def top_down_joints(position: Array, yaw: Array | float) -> Array:
 
 
 def inverse_kinematics(positions: Array, rotations: Array) -> Array:
-    """(N, 7) joints for (N, 3) positions and (N, 3, 3) rotations of the grasp frame, or NaN.
+    """Return (N, 7) joints, or NaN, for (N, 3) positions and (N, 3, 3) rotations of the hand.
 
     Joint 3 stays at zero, and the others are found by Newton steps from the top-down solution. So
     a pose always has the same joints, whatever the way there.
@@ -100,13 +100,10 @@ def inverse_kinematics(positions: Array, rotations: Array) -> Array:
         tips, axes = poses[:, 7, :3, 3], poses[:, :7, :3, 2]
         turn = Rotation.from_matrix(rotations[busy] @ poses[:, 7, :3, :3].mT, assume_valid=True)
         errors[busy] = np.column_stack([positions[busy] - tips, turn.as_rotvec()])
-        jacobian = np.concatenate(
-            [np.cross(axes, tips[:, None] - poses[:, :7, :3, 3]), axes], axis=2
-        )
-        jacobian *= _MOVED
-        steps = np.linalg.solve(
-            jacobian @ jacobian.mT + _DAMPING, jacobian @ errors[busy, :, None]
-        )[..., 0]
+        linear = np.cross(axes, tips[:, None] - poses[:, :7, :3, 3])
+        jacobian = np.concatenate([linear, axes], axis=2) * _MOVED
+        damped = jacobian @ jacobian.mT + _DAMPING
+        steps = np.linalg.solve(damped, jacobian @ errors[busy, :, None])[..., 0]
         largest = np.abs(steps).max(axis=1)
         joints[busy] += steps * np.minimum(0.4 / (largest[:, None] + 1e-12), 1)
         if not len(busy := busy[largest > 2e-4]):

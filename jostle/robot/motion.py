@@ -22,37 +22,37 @@ from jostle.robot.settings import RobotSettings
 
 _STEP = 0.003
 _TURN_RADIUS = 0.11
-"""How far the hand's ends move for a radian of turn."""
+"""The hand's ends move this many metres for a radian of turn."""
 _LARGEST_JOINT_STEP = 0.06
-"""Radians from one checked posture to the next. More means that the arm would flip over."""
+"""If a joint turns more radians than this between two checked postures, the arm would flip over."""
 _SAME_POSTURE = 0.05
 _ASIDE = 0.02
-"""A load that moves less across the table is only lifted or lowered."""
+"""A load that moves fewer metres than this across the table is only lifted or lowered."""
 _ACCELERATION = 2.0
 _JOINT_SPEED_SHARE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
 class Move:
-    """To a fingertip position, in a straight line."""
+    """A move takes the fingertips to a position, in a straight line."""
 
     position: Array
     rotation: Array
-    """(3, 3), of the grasp frame in the world."""
+    """The grasp frame ends with this (3, 3) rotation in the world."""
     opening: float
-    """The fingers' during the move."""
+    """The fingers are this many metres apart during the move."""
     touching: bool = False
-    """The fingers, and only they, may touch objects. Such a move is slow."""
+    """If true, the fingers, and only they, may touch objects. Such a move is slow."""
     slow: bool = False
-    """Even if it is not touching."""
+    """If true, the move is slow even though it touches nothing."""
     force_limit: float = np.inf
-    """If lower than the robot's own."""
+    """The move stops at this many newtons, if that is lower than the robot's own limit."""
     escaping: bool = False
-    """Upwards, out of space that the arm hides. No part of it may get deeper than it began."""
+    """If true, the arm rises out of space that it hides. No part may get deeper than it began."""
     load: Spheres | None = None
-    """All that what the fingers hold could fill, in the grasp frame."""
+    """What the fingers hold stays within these spheres, in the grasp frame."""
     by_joints: bool = False
-    """The line is straight in the joints instead, and may start from any posture."""
+    """If true, the line is straight in the joints instead, and may start from any posture."""
 
 
 def from_above(position: Array, yaw: float, opening: float) -> Move:
@@ -64,18 +64,18 @@ def to_park(robot: RobotSettings, opening: float = 0.0) -> Move:
 
 
 def posture_of(move: Move, body: Body) -> Array:
-    """The joints that it ends with, or NaN."""
-    return np.asarray(body.inverse_kinematics(move.position[None], move.rotation[None])[0])
+    """Return the joints that the move ends with, or NaN."""
+    return body.inverse_kinematics(move.position[None], move.rotation[None])[0]
 
 
 def is_at(joints: Array, move: Move, body: Body) -> bool:
-    """Also false with the elbow or the wrist elsewhere, as after guiding by hand."""
+    """Return whether the arm is where the move ends, elbow and wrist included."""
     near = np.linalg.norm(body.tips(joints) - move.position) < 0.01
     return bool(near and np.abs(posture_of(move, body) - joints).max() < _SAME_POSTURE)
 
 
 def plan(start: Array, move: Move, around: Surroundings, settings: RobotSettings) -> Trajectory:
-    """The trajectory from joints `start`, or a `MotionError` that says which check failed."""
+    """Return the trajectory from joints `start`, or raise a `MotionError` that names the check."""
     numbers, body = [*start, *move.position, *move.rotation.flat, move.opening], settings.body
     if not np.isfinite(numbers).all() or np.linalg.norm(move.position) > 2:
         raise MotionError("the target is not a number, or far out of reach")
@@ -122,7 +122,7 @@ def plan_all(
 
 
 def _hand_line(start: Array, move: Move, body: Body) -> tuple[Array, float]:
-    """Postures a step apart, and the length of the way.
+    """Return postures a step apart along a straight line, and the length of the way.
 
     The hand turns with the arm's swing about its base, and by the shortest way beyond that, so
     the wrist does not wind up.
@@ -136,9 +136,8 @@ def _hand_line(start: Array, move: Move, body: Body) -> tuple[Array, float]:
     length = float(max(np.linalg.norm(move.position - origin), turn))
     along = np.linspace(0, 1, int(length / _STEP) + 3)[:, None]
     turns = Rotation.from_rotvec(along * swing) * Rotation.from_rotvec(along * rest.as_rotvec())
-    joints = body.inverse_kinematics(
-        origin + along * (move.position - origin), (turns * first).as_matrix()
-    )
+    positions = origin + along * (move.position - origin)
+    joints = body.inverse_kinematics(positions, (turns * first).as_matrix())
     if np.isnan(joints).any():
         raise MotionError("the path leaves the arm's reach")
     if np.abs(start - joints[0]).max() > _SAME_POSTURE:
@@ -147,7 +146,7 @@ def _hand_line(start: Array, move: Move, body: Body) -> tuple[Array, float]:
 
 
 def _joint_line(start: Array, move: Move, body: Body) -> tuple[Array, float]:
-    """Its length is by whichever part of the robot, or its load, moves most."""
+    """Return postures on a line in joint space, and how far any part or the load travels."""
     if np.isnan(end := posture_of(move, body)).any():
         raise MotionError("the path leaves the arm's reach")
     rough = np.linspace(start, end, 21)

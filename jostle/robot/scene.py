@@ -18,14 +18,14 @@ from jostle.vision.points import world_points
 _MIN_POINTS = 40
 _KEEP_AWAY_M = 0.1
 _BORDER_PX = 2
-"""Beyond what is cropped from cleaned depth."""
+"""The image's border is this much wider than what is cropped from cleaned depth."""
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
     mask: Mask
     points: Array
-    """(N, 3) in the world frame."""
+    """The object is seen at these (N, 3) points in the world."""
 
     @cached_property
     def centre(self) -> Array:
@@ -37,11 +37,11 @@ class Target:
 
 
 class ActionHistory(Protocol):
-    """Remembers the pushes and grasps that left an object where it was."""
+    """An action history remembers the pushes and grasps that left an object where it was."""
 
     def tried(self, target: Target, frame: Frame) -> None: ...
 
-    def tries_in_vain(self, mask: Mask) -> int: ...
+    def failed_tries(self, mask: Mask) -> int: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,50 +51,40 @@ class Scene:
     heightmap: Heightmap
     robot: RobotSettings
     live: bool = True
-    """Whether an arm may act on it, so that a person could be hurt."""
+    """If true, an arm may act on the scene, so that a person could be hurt."""
     area: Box | None = None
-    """If only the objects in a part of the workspace are wanted, and must be kept there."""
+    """If given, only the objects in this part of the workspace are wanted, and must stay there."""
     still: Mask | None = None
-    """The pixels that have not changed for a long while."""
-    watch: ActionHistory | None = None
+    """These pixels have not changed for a long while."""
+    history: ActionHistory | None = None
 
     @property
-    def field(self) -> Box:
-        """Where the targets are, and should stay."""
+    def target_area(self) -> Box:
+        """The targets are in this box, and should stay there."""
         return self.area or self.robot.workspace
-
-    @cached_property
-    def T_camera_world(self) -> Array:
-        assert self.frame.calibration.T_world_camera is not None
-        return np.linalg.inv(self.frame.calibration.T_world_camera)
 
     @cached_property
     def targets(self) -> list[Target]:
         masks = (self.detections == label for label in range(1, int(self.detections.max()) + 1))
         return list(filter(None, map(self.target, masks)))
 
-    @property
-    def in_reach(self) -> list[Target]:
-        """The targets of the whole workspace."""
-        return replace(self, area=None).targets
-
     @cached_property
     def occupied(self) -> Mask:
-        """The pixels that show something standing in the workspace, other than the robot."""
+        """These pixels show something that stands in the workspace, other than the robot."""
         points, usable = self._points
-        return np.asarray(usable & (points[..., 2] > 0.01) & ~self.heightmap.known)
+        return usable & (points[..., 2] > 0.01) & ~self.heightmap.known
 
-    def tries_in_vain(self, target: Target) -> int:
-        return self.watch.tries_in_vain(target.mask) if self.watch else 0
+    def failed_tries(self, mask: Mask) -> int:
+        return self.history.failed_tries(mask) if self.history else 0
 
     def target(self, mask: Mask) -> Target | None:
-        """None if too little of it is seen to be in the workspace, or it is not in the area."""
+        """Return the mask as a target, or None if too little of it is seen in the target area."""
         points, usable = self._points
         # Depth at a mask's rim is as often the background's.
         inner = np.flatnonzero(erode(mask, 1) & usable)
         enough = len(inner) >= max(_MIN_POINTS, 0.25 * np.count_nonzero(mask))
         target = Target(mask, points.reshape(-1, 3)[inner])
-        return target if enough and self.field.contains(target.points.mean(axis=0)) else None
+        return target if enough and self.target_area.contains(target.points.mean(axis=0)) else None
 
     @property
     def is_intruded(self) -> bool:
@@ -105,14 +95,14 @@ class Scene:
         return bool((~box.contains(points[points[:, 2] > 0.003])).mean() > 0.15)
 
     def may_touch(self, spots: Array) -> Array:
-        """Which of (N, 3) spots are well away from whatever reaches in, which may be a hand."""
+        """Return which (N, 3) spots are well away from whatever reaches in, which may be a hand."""
         if not self.live or not self.is_intruded:
             return np.ones(len(spots), bool)
         gaps = np.linalg.norm(self._reaching_in[:, None, :2] - spots[:, :2], axis=-1)
-        return np.asarray((gaps > _KEEP_AWAY_M).all(axis=0))
+        return (gaps > _KEEP_AWAY_M).all(axis=0)
 
     def tallest_but(self, mask: Mask) -> float:
-        """The height of the tallest thing in or near the workspace, without these pixels."""
+        """Return the height of the tallest thing in or near the workspace, without these pixels."""
         points = self._points[0][(self.frame.depth > 0) & ~dilate(mask, 2)]
         points = points[points[:, 2] > 0.003]
         heights = points[self.robot.workspace.contains(points, 0.1), 2]
@@ -128,7 +118,7 @@ class Scene:
 
     @cached_property
     def _reaching_in(self) -> Array:
-        """(N, 3), in the workspace."""
+        """These (N, 3) points in the workspace are of something that reaches in from outside."""
         points, usable = self._points
         raised = (points[..., 2] > 0.01) & (self.frame.depth > 0) & ~self.heightmap.known
         return points[reaching_in(raised, self.still) & usable][::10]
@@ -136,7 +126,7 @@ class Scene:
     def lowest_heights(
         self, spots: Array, yaw: Array | float, opening: float, margin: float = 0.0
     ) -> tuple[Array, Array]:
-        """How low the fingertips may go over (..., 2) spots: by the fingers, and by the hand."""
+        """Return how low the fingers, and the hand, let the fingertips go over (..., 2) spots."""
         hand = self.robot.body.hand(opening)
         across = np.stack([np.cos(yaw), np.sin(yaw)], axis=-1)[..., None, :]
         aside = across[..., ::-1] * (-1, 1)
@@ -149,7 +139,7 @@ class Scene:
 
 
 def reaching_in(raised: Mask, still: Mask | None) -> Mask:
-    """All that leads out of the image or touches what does, unless the whole of it is `still`."""
+    """Return what leads out of the image or touches what does, unless all of it is `still`."""
     raised = erode(raised, 1)
     islands = connected(dilate(raised, 3))
     entering = at_border(islands, _BORDER_PX + round(BORDER * max(raised.shape)))

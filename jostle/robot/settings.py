@@ -13,12 +13,10 @@ from jostle.robot.body import Body
 from jostle.robot.hand import Fingers
 
 _FINGERS_REACH = 0.04
-"""From the middle of the closed fingertips."""
+"""The closed fingers reach this many metres from the middle of their tips."""
 
 
 class DeadlineSettings(Settings):
-    """Seconds that a device may take to answer."""
-
     camera: float = Field(40.0, gt=0, le=120)
     """The camera gets this many seconds to answer. Locking exposure in dim light can take 20."""
     arm: float = Field(30.0, gt=0, le=120)
@@ -71,7 +69,7 @@ class RobotSettings(Settings):
         return self
 
     def over_table(self) -> Self:
-        """In the world that the robot program works in: moved so that the table top is z = 0."""
+        """Return the settings in the robot program's world, where the table top is z = 0."""
         if not (rise := -self.table_height):
             return self
         places = {
@@ -86,7 +84,7 @@ class RobotSettings(Settings):
         return moved
 
     def with_margin(self, margin: float) -> Self:
-        """With a confining workspace's sides and top drawn in, but none of them past the park."""
+        """Return the settings with a confining workspace drawn in, but never past the park."""
         if not self.confined:
             return self
         hand = self.body.hand(0.0)

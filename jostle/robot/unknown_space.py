@@ -12,19 +12,19 @@ from jostle.vision.points import move_image, pixel_rays
 
 _LEVEL = 0.01
 _NARROWEST_M = 0.015
-"""A narrower hole is one of the sensor's own dropouts."""
+"""A hole narrower than this is one of the sensor's own dropouts."""
 _SLENDEREST = 10
-"""Nothing stands that is more times as tall as it is wide."""
+"""Nothing stands that is more than this many times as tall as it is wide."""
 _LARGEST_GLASS_M2 = 0.05
-"""What a hole surrounds is the table itself, if it is larger."""
+"""If a hole surrounds a larger area than this, that area is the table itself."""
 _BASELINE_M = 0.1
-"""No depth camera for a table has its two views farther apart."""
+"""No depth camera for a table has its two views farther apart than this."""
 _EDGE_PX, _GAP_PX = 3, 3
 
 
 def shadows(frame: Frame, raised: Mask) -> Mask:
-    """Where the things that are seen explain a hole: at their edges, and along the image's rows
-    as far as they could hide the table from the sensor's second view."""
+    """Return where seen things explain a hole: at their edges, and along the image's rows as far as
+    they could hide the table from the sensor's second view."""
     falls = -_world_rays(frame)[..., 2]
     table = falls.clip(0) / _eye(frame)[2]
     disparity = np.where(raised, 1 / frame.depth.clip(0.05) - table, 0).astype(np.float32)
@@ -38,9 +38,9 @@ def shadows(frame: Frame, raised: Mask) -> Mask:
 
 
 def silhouette(spheres: Spheres, frame: Frame) -> Mask:
-    """The pixels that some spheres cover."""
+    """Return the pixels that the spheres cover."""
     camera, image = frame.calibration, np.zeros(frame.depth.shape, np.uint8)
-    centres = spheres.moved(np.linalg.inv(np.array(camera.T_world_camera))).centres
+    centres = spheres.moved(camera.T_camera_world).centres
     ahead = centres[:, 2] > spheres.radii
     radii = camera.fx * spheres.radii[ahead] / centres[ahead, 2]
     for (u, v), radius in zip(camera.project(centres[ahead]), radii, strict=True):
@@ -49,7 +49,7 @@ def silhouette(spheres: Spheres, frame: Frame) -> Mask:
 
 
 def in_view(shape: tuple[int, ...]) -> Mask:
-    """All but the border, which cleaned depth lacks."""
+    """Return every pixel but those of the border, which cleaned depth lacks."""
     inner, border = np.zeros(shape, bool), round(BORDER * max(shape)) + 1
     inner[border:-border, border:-border] = True
     return inner
@@ -58,7 +58,7 @@ def in_view(shape: tuple[int, ...]) -> Mask:
 def unknown_points(
     frame: Frame, unexplained: Mask, raised: Mask, spots: Array, ceiling: float
 ) -> Array:
-    """(N, 3): the tops of all that could be behind the `unexplained` pixels, over (M, 2) `spots`.
+    """Return the (N, 3) tops of what could be behind `unexplained` pixels, over (M, 2) `spots`.
 
     A hole gives no distance, so its whole cone up to the camera is unseen. But a thing stands on
     something: it is no taller than the tallest column through the hole of which no part is seen
@@ -81,8 +81,8 @@ def unknown_points(
 
 
 def _wide_holes(frame: Frame, unexplained: Mask, raised: Mask) -> tuple[LabelImage, Array]:
-    """Their ids, and each id's width in metres. Much of a glass shows the table behind it, so
-    gaps are closed, and what a hole surrounds is a part of it."""
+    """Return the holes' ids, and each id's width in metres. Much of a glass shows the table behind
+    it, so gaps are closed, and what a hole surrounds is a part of it."""
     pixel = _eye(frame)[2] / frame.calibration.fx
     closed = erode(dilate(unexplained, _GAP_PX), _GAP_PX)
     filled = (without_small(connected(~closed), _LARGEST_GLASS_M2 / pixel**2) == 0) & ~raised
@@ -95,12 +95,12 @@ def _wide_holes(frame: Frame, unexplained: Mask, raised: Mask) -> tuple[LabelIma
 
 
 def _columns(frame: Frame, holes: LabelImage, spots: Array, limits: Array) -> tuple[Array, Array]:
-    """Over each spot: the first height that is seen to be free, and the hole met below that.
+    """Return, over each spot, the first height seen to be free, and the hole met below that.
 
     Both are 0 where no hole is met. No column is taller than its hole's limit.
     """
     camera, shape = frame.calibration, frame.depth.shape
-    T_camera_world = np.linalg.inv(np.array(camera.T_world_camera))
+    T_camera_world = camera.T_camera_world
     depth = np.where((holes == 0) & in_view(shape), frame.depth, 0)
     feet = spots @ T_camera_world[:3, :2].T + T_camera_world[:3, 3]
     heights, met = np.zeros(len(spots)), np.zeros(len(spots), int)
@@ -122,6 +122,6 @@ def _eye(frame: Frame) -> Array:
 
 
 def _world_rays(frame: Frame) -> Array:
-    """(H, W, 3): each pixel's step in the world, for a metre of depth."""
+    """Return each pixel's step in the world for a metre of depth, as (H, W, 3)."""
     turn = np.array(frame.calibration.T_world_camera) * (1, 1, 1, 0)
     return move_image(turn, pixel_rays(frame.calibration, frame.depth.shape))

@@ -28,7 +28,7 @@ from jostle.sim.world import Light, World
 
 _SIZE = (640, 480)
 _ROLLING_RESISTANCE_M = 3e-4
-"""Without it, a ball or a can never quite comes to rest."""
+"""Without rolling resistance, a ball or a can never quite comes to rest."""
 
 
 class SimCamera:
@@ -40,11 +40,11 @@ class SimCamera:
         self._calibration = Calibration(600.0, 600.0, 319.5, 239.5, T_world_camera=pose)
         error = Rotation.from_rotvec(settings.camera_turn).as_matrix()
         self.T_world_camera = transform(error @ pose[:3, :3], pose[:3, 3] + settings.camera_shift)
-        """Where it really is. Its frames give the pose that the settings do."""
+        """The camera is really at this pose. Its frames give the pose that the settings do."""
         self.before_capture: Callable[[], None] = lambda: None
         self._light = Light.random(rng)
         self.truth: list[LabelImage] = []
-        """The true ids of each frame taken. The `Camera` protocol does not reach them."""
+        """These are the true ids of each frame taken. The `Camera` protocol does not reach them."""
         self._times: list[float | None] = []
 
     def capture(self) -> Frame:
@@ -67,10 +67,10 @@ class SimCamera:
         ]
 
     def reconnect(self) -> None:
-        """It has no connection to lose."""
+        """Do nothing, since a simulated camera has no connection to lose."""
 
     def take_truth(self, frames: Sequence[Frame]) -> Array:
-        """(T, H, W) for these frames. That of all earlier ones is forgotten."""
+        """Return the (T, H, W) true ids of these frames, and forget those of all frames so far."""
         truth = np.array([self.truth[self._times.index(frame.time)] for frame in frames])
         self.truth, self._times = [], []
         return truth
@@ -84,16 +84,16 @@ class SimCell:
     gripper: SimGripper
     camera: SimCamera
     at_rest: Callable[[], None] = lambda: None
-    """To be called after each motion."""
+    """This is to be called after each motion."""
 
     @property
     def devices(self) -> Devices:
-        """All that the robot program is given."""
+        """These devices are all that the robot program is given."""
         return Devices(self.arm, self.gripper, self.camera)
 
 
-Stocker = Callable[[World, Path], list[int]]
-"""Puts objects on the table, and returns their bodies. The folder is for their files."""
+type Stocker = Callable[[World, Path], list[int]]
+"""A stocker puts objects on the table and returns their bodies. The folder is for their files."""
 
 
 @contextmanager
@@ -103,7 +103,7 @@ def simulated_cell(
     rng: np.random.Generator,
     stock: Stocker | None = None,
 ) -> Iterator[SimCell]:
-    """A new world with the arm parked and, by default, a pile in the middle of the workspace.
+    """Open a new world with the arm parked and, by default, a pile in the middle of the workspace.
 
     Its table top is z = 0, and so must the settings' be.
     """
@@ -123,9 +123,8 @@ def simulated_cell(
 
 
 def _build_furniture(world: World, rng: np.random.Generator, scratch: Path) -> None:
-    table = replace(
-        meshes.box((1.4, 0.9, 0.04)), texture=textures.save(textures.grain(rng), scratch)
-    )
+    texture = textures.save(textures.grain(rng), scratch)
+    table = replace(meshes.box((1.4, 0.9, 0.04)), texture=texture)
     top = world.add([table], 0, (0.45, 0, -0.02))
     world.bullet.changeDynamics(top, -1, rollingFriction=_ROLLING_RESISTANCE_M)
     # The floor of the bin, and of the room around the table.

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from jostle.core.arrays import Array
 from jostle.core.errors import ArmLost, CameraError, Collision, MotionError, UserStop
 from jostle.core.frame import Frame
 from jostle.core.transforms import transform
@@ -19,7 +18,7 @@ from jostle.sim.world import pybullet
 _KNOCK = transform(Rotation.from_euler("y", 1.5, degrees=True).as_matrix(), (0, 0, 0))
 _OPENINGS_STUCK = 2
 _RARITY = {"arm": 1, "camera": 8, "object": 30}
-"""About how many moves there are to a frame, and to a grasp."""
+"""The arm makes about this many moves to each frame, and to each grasp."""
 
 
 class FaultInjector:
@@ -28,15 +27,14 @@ class FaultInjector:
     def __init__(self, cell: SimCell, settings: SimSettings, rng: np.random.Generator) -> None:
         self.cell, self._settings, self._rng = cell, settings, rng
         self.due: set[Fault] = set()
-        """These strike at their next chance."""
+        """These faults strike at their next chance."""
         self.devices = Devices(_Arm(self), _Gripper(self), _Camera(self))
 
     def strikes(self, *faults: Fault) -> Fault | None:
         for fault in faults:
             chance = self._settings.fault_chance * _RARITY[fault.partition("_")[0]]
-            if fault in self.due or (
-                fault in self._settings.faults and self._rng.random() < chance
-            ):
+            is_enabled = fault in self._settings.faults
+            if fault in self.due or (is_enabled and self._rng.random() < chance):
                 self.due.discard(fault)
                 return fault
         return None
@@ -44,15 +42,16 @@ class FaultInjector:
 
 class _Camera:
     def __init__(self, injector: FaultInjector) -> None:
-        self._fault_injector, self._camera = injector, injector.cell.camera
+        self._injector, self._camera = injector, injector.cell.camera
         self._fault: Fault | None = None
         self._last: Frame | None = None
         self._reconnected = threading.Event()
+        self.exposures = self._camera.exposures
 
     def capture(self) -> Frame:
-        if self._fault_injector.strikes("camera_moves"):
+        if self._injector.strikes("camera_moves"):
             self._camera.T_world_camera = self._camera.T_world_camera @ _KNOCK
-        self._fault = self._fault or self._fault_injector.strikes(
+        self._fault = self._fault or self._injector.strikes(
             "camera_hangs", "camera_disconnects", "camera_repeats", "camera_dark"
         )
         if (fault := self._fault) == "camera_hangs":
@@ -65,9 +64,6 @@ class _Camera:
             return replace(self._last, color=self._last.color // 40)
         return self._last
 
-    def exposures(self, count: int) -> list[Array]:
-        return self._camera.exposures(count)
-
     def reconnect(self) -> None:
         self._reconnected.set()
         self._fault, self._reconnected = None, threading.Event()
@@ -75,12 +71,12 @@ class _Camera:
 
 class _Arm:
     def __init__(self, injector: FaultInjector) -> None:
-        self._fault_injector, self._cell = injector, injector.cell
+        self._injector, self._cell = injector, injector.cell
         self._error: Exception | None = None
         self.joints, self.stop = self._cell.arm.joints, self._cell.arm.stop
 
     def follow(self, trajectory: Trajectory) -> bool:
-        injector, cell = self._fault_injector, self._cell
+        injector, cell = self._injector, self._cell
         if self._error:
             raise self._error
         if injector.strikes("arm_refuses"):
@@ -112,14 +108,14 @@ class _Arm:
         self._error = None
 
     def _drops(self, trajectory: Trajectory) -> bool:
-        """As the arm swings aside, when the load is clear of the pile."""
+        """Return whether the load drops, as it may when the arm swings aside, clear of the pile."""
         swings = np.ptp(trajectory.joints[:, 0]) > 0.05
-        return bool(swings and self._fault_injector.strikes("object_drops"))
+        return bool(swings and self._injector.strikes("object_drops"))
 
 
 class _Gripper:
     def __init__(self, injector: FaultInjector) -> None:
-        self._fault_injector, self._cell = injector, injector.cell
+        self._injector, self._cell = injector, injector.cell
         self._glue: int | None = None
         self._openings = 0
         self.width = self._cell.gripper.width
@@ -128,7 +124,7 @@ class _Gripper:
         cell = self._cell
         if cell.gripper.squeezing and self._glue is None:
             held = [o for o in cell.objects if cell.world.gap(o, cell.arm.body, 0.01) < 0.001]
-            if held and self._fault_injector.strikes("object_sticks"):
+            if held and self._injector.strikes("object_sticks"):
                 self._glue, self._openings = self._glued(held[0]), 0
         elif self._glue is not None and width > self.width():
             self._openings += 1

@@ -6,88 +6,81 @@ from pathlib import Path
 
 import numpy as np
 
-from jostle.sim import textures
+from jostle.sim import meshes, textures
 from jostle.sim.meshes import arc, box, cylinder, hollow, moved, revolved, rounded, vessel
 from jostle.sim.world import BodyPart
 
-_QUARTER = np.pi / 2
-_ALONG_X, _ALONG_Y = (0, _QUARTER, 0), (_QUARTER, 0, 0)
 
-Materials = list[list[BodyPart]]
-"""An object's parts, grouped by what they are made of; the main material comes first."""
-
-
-def _mug() -> Materials:
-    handle = moved(arc(0.024, 0.011, -1.7, 1.7), (0.036, 0, 0), _ALONG_Y)
+def _mug() -> meshes.Materials:
+    handle = moved(arc(0.024, 0.011, -1.7, 1.7), (0.036, 0, 0), meshes.ALONG_Y)
     return [[*hollow(vessel(0.033, 0.036, 0.075)), handle]]
 
 
-def _bottle() -> Materials:
+def _bottle() -> meshes.Materials:
     body = [(0, -0.06), (0.026, -0.06), (0.027, -0.056), (0.027, 0.02), (0.011, 0.05), (0, 0.05)]
     return [[revolved(body)], [moved(cylinder(0.014, 0.022), (0, 0, 0.06))]]
 
 
-def _spray_bottle() -> Materials:
+def _spray_bottle() -> meshes.Materials:
     body = [(0, -0.055), (0.034, -0.055), (0.036, -0.02), (0.022, 0.02), (0.012, 0.045), (0, 0.045)]
     head = moved(rounded((0.066, 0.026, 0.03), 4), (0.012, 0, 0.056))
     trigger = moved(box((0.008, 0.012, 0.035)), (0.03, 0, 0.03), (0, -0.3, 0))
     return [[revolved(body, 3, 0.6)], [head, trigger]]
 
 
-def _hammer() -> Materials:
-    shaft = moved(cylinder(0.012, 0.16, 0.009), euler=_ALONG_X)
+def _hammer() -> meshes.Materials:
+    shaft = moved(cylinder(0.012, 0.16, 0.009), euler=meshes.ALONG_X)
     head = moved(box((0.026, 0.05, 0.026)), (0.08, -0.008, 0))
-    return [[shaft], [head, moved(cylinder(0.014, 0.025), (0.08, 0.028, 0), _ALONG_Y)]]
+    return [[shaft], [head, moved(cylinder(0.014, 0.025), (0.08, 0.028, 0), meshes.ALONG_Y)]]
 
 
-def _screwdriver() -> Materials:
+def _screwdriver() -> meshes.Materials:
     grip = rounded((0.085, 0.03, 0.03), 3.5)
-    return [[grip], [moved(cylinder(0.0045, 0.08), (0.075, 0, 0), _ALONG_X)]]
+    return [[grip], [moved(cylinder(0.0045, 0.08), (0.075, 0, 0), meshes.ALONG_X)]]
 
 
-def _saucepan() -> Materials:
-    return [
-        hollow(vessel(0.04, 0.047, 0.04)),
-        [moved(rounded((0.08, 0.02, 0.014), 4), (0.082, 0, 0.011))],
-    ]
+def _saucepan() -> meshes.Materials:
+    handle = moved(rounded((0.08, 0.02, 0.014), 4), (0.082, 0, 0.011))
+    return [hollow(vessel(0.04, 0.047, 0.04)), [handle]]
 
 
-def _dumbbell() -> Materials:
+def _dumbbell() -> meshes.Materials:
     ends = [moved(rounded((0.032, 0.05, 0.05), 4), (x, 0, 0)) for x in (-0.048, 0.048)]
-    return [ends, [moved(cylinder(0.011, 0.08), euler=_ALONG_X)]]
+    return [ends, [moved(cylinder(0.011, 0.08), euler=meshes.ALONG_X)]]
 
 
-def _toy_car() -> Materials:
-    wheels = [moved(cylinder(0.013, 0.062), (x, 0, -0.011), _ALONG_Y) for x in (-0.032, 0.032)]
+def _toy_car() -> meshes.Materials:
+    axle = cylinder(0.013, 0.062)
+    wheels = [moved(axle, (x, 0, -0.011), meshes.ALONG_Y) for x in (-0.032, 0.032)]
     cabin = moved(rounded((0.055, 0.042, 0.032), 5), (-0.008, 0, 0.02))
     return [[box((0.105, 0.05, 0.024))], [cabin], wheels]
 
 
-def _brush() -> Materials:
+def _brush() -> meshes.Materials:
     back, handle = rounded((0.07, 0.045, 0.016), 4), rounded((0.095, 0.022, 0.016), 3)
     return [[back, moved(handle, (0.07, 0, 0))], [moved(box((0.056, 0.034, 0.02)), (0, 0, 0.016))]]
 
 
-def _drill() -> Materials:
+def _drill() -> meshes.Materials:
     motor = moved(rounded((0.1, 0.04, 0.04), 4), (0.012, 0.045, 0))
-    chuck = moved(cylinder(0.012, 0.03, 0.007), (0.073, 0.045, 0), _ALONG_X)
+    chuck = moved(cylinder(0.012, 0.03, 0.007), (0.073, 0.045, 0), meshes.ALONG_X)
     battery = moved(box((0.056, 0.028, 0.04)), (0, -0.045, 0))
     return [[rounded((0.032, 0.085, 0.028), 4), motor], [battery, chuck]]
 
 
-def _duck() -> Materials:
+def _duck() -> meshes.Materials:
     head = moved(rounded((0.038, 0.036, 0.036)), (0.022, 0, 0.033))
     beak = moved(rounded((0.024, 0.02, 0.009)), (0.044, 0, 0.031))
     return [[rounded((0.08, 0.056, 0.046), 2.6), head], [beak]]
 
 
-def _milk_carton() -> Materials:
+def _milk_carton() -> meshes.Materials:
     gable = moved(box((0.034, 0.0478, 0.034)), (0, 0, 0.04), (0, np.pi / 4, 0))
     cap = moved(cylinder(0.009, 0.014), (0.015, 0, 0.056), (0, np.pi / 4, 0))
     return [[box((0.048, 0.048, 0.08)), gable], [cap]]
 
 
-KINDS: tuple[Callable[[], Materials], ...] = (
+KINDS: tuple[Callable[[], meshes.Materials], ...] = (
     *(_mug, _bottle, _spray_bottle, _hammer, _screwdriver, _saucepan),
     *(_dumbbell, _toy_car, _brush, _drill, _duck, _milk_carton),
 )
@@ -95,7 +88,7 @@ SET_SIZE = 2 * len(KINDS)
 
 
 def household_object(seed: int, index: int, folder: Path) -> list[BodyPart]:
-    """The same object for the same seed and index. Its texture, if any, is written to `folder`."""
+    """Make the object of this seed and index. Its texture, if any, is written to `folder`."""
     rng = np.random.default_rng((seed, index))
     stretch = rng.uniform(0.9, 1.15) * rng.uniform(0.93, 1.07, 3)
     parts = []

@@ -11,9 +11,15 @@ from jostle.core.arrays import Array
 from jostle.core.transforms import transform
 from jostle.sim.world import BodyPart
 
+QUARTER = np.pi / 2
+ALONG_X, ALONG_Y = (0, QUARTER, 0), (QUARTER, 0, 0)
+"""These Euler angles lay a solid's z along x, and along y."""
+type Materials = list[list[BodyPart]]
+"""These are an object's parts, grouped by what they are made of. The main material comes first."""
+
 
 def box(size: ArrayLike, repeat: float = 1.0) -> BodyPart:
-    """A cuboid that shows the texture `repeat` times along each edge of each face."""
+    """Make a cuboid that shows the texture `repeat` times along each edge of each face."""
     mesh = trimesh.creation.box(size)
     mesh.unmerge_vertices()
     unit = mesh.vertices / np.asarray(size) + 0.5
@@ -25,7 +31,7 @@ def box(size: ArrayLike, repeat: float = 1.0) -> BodyPart:
 def revolved(
     profile: ArrayLike, squareness: float = 2.0, flatten: float = 1.0, sides: int = 20
 ) -> BodyPart:
-    """A (radius, z) outline, listed from the bottom, turned about z.
+    """Make a solid by turning a (radius, z) outline, listed from the bottom, about z.
 
     The cross-section is the superellipse of exponent `squareness`, scaled by `flatten` along y.
     Repeat a point of the outline to make a sharp edge there.
@@ -35,9 +41,8 @@ def revolved(
     cos, sin = np.cos(angles), np.sin(angles)
     reach = (np.abs(cos) ** squareness + np.abs(sin) ** squareness) ** (-1 / squareness)
     radius, z = outline[:, :1], outline[:, 1:]
-    return _sheet(
-        np.stack([radius * reach * cos, radius * reach * sin * flatten, z + 0 * cos], axis=-1)
-    )
+    x, y = radius * reach * cos, radius * reach * sin * flatten
+    return _sheet(np.stack([x, y, z + 0 * cos], axis=-1))
 
 
 def cylinder(radius: float, height: float, top_radius: float | None = None) -> BodyPart:
@@ -47,7 +52,7 @@ def cylinder(radius: float, height: float, top_radius: float | None = None) -> B
 
 
 def rounded(size: ArrayLike, squareness: float = 2.0) -> BodyPart:
-    """An ellipsoid of these diameters; towards a pillow as `squareness` grows."""
+    """Make an ellipsoid of these diameters, which tends to a pillow as `squareness` grows."""
     x, y, z = np.asarray(size) / 2
     angles = np.linspace(-np.pi / 2, np.pi / 2, 11)
     cos, sin = np.abs(np.cos(angles)), np.sin(angles)
@@ -56,7 +61,7 @@ def rounded(size: ArrayLike, squareness: float = 2.0) -> BodyPart:
 
 
 def vessel(bottom_radius: float, top_radius: float, height: float, bulge: float = 1.0) -> BodyPart:
-    """A thin-walled open container. Below 1, `bulge` curves its wall outwards."""
+    """Make a thin-walled open container. Below 1, `bulge` curves its wall outwards."""
     rise = np.array([0, 0.15, 0.4, 0.7, 1])
     radii = bottom_radius + (top_radius - bottom_radius) * rise**bulge
     outer = np.column_stack([radii, (rise - 0.5) * height])
@@ -67,7 +72,7 @@ def vessel(bottom_radius: float, top_radius: float, height: float, bulge: float 
 
 
 def hollow(part: BodyPart) -> list[BodyPart]:
-    """A vessel as a floor and six staves, so that its convex hulls leave its inside free."""
+    """Split a vessel into a floor and six staves, so that convex hulls leave its inside free."""
     x, y, z = part.mesh.triangles_center.T
     stave = (np.arctan2(y, x) + np.pi) // (np.pi / 3)
     stave[z < part.mesh.bounds[0, 2] + 0.0051] = -1
@@ -75,15 +80,14 @@ def hollow(part: BodyPart) -> list[BodyPart]:
     for index in np.unique(stave):
         used, faces = np.unique(part.mesh.faces[stave == index], return_inverse=True)
         normals = part.mesh.vertex_normals[used]
-        mesh = trimesh.Trimesh(
-            part.mesh.vertices[used], faces.reshape(-1, 3), vertex_normals=normals, process=False
-        )
+        vertices, faces = part.mesh.vertices[used], faces.reshape(-1, 3)
+        mesh = trimesh.Trimesh(vertices, faces, vertex_normals=normals, process=False)
         pieces.append(replace(part, mesh=mesh, uv=part.uv[used]))
     return pieces
 
 
 def arc(radius: float, thickness: float, start: float, end: float, joints: int = 9) -> BodyPart:
-    """A round bar, bent along a circle about z from one angle to another, with closed ends."""
+    """Make a round bar, bent along a circle about z from one angle to another, with closed ends."""
     along = np.concatenate([[start], np.linspace(start, end, joints), [end]])[:, None]
     girth = np.array([0, *[thickness / 2] * joints, 0])[:, None]
     around = np.linspace(2 * np.pi, 0, 11)
@@ -94,13 +98,13 @@ def arc(radius: float, thickness: float, start: float, end: float, joints: int =
 def moved(
     part: BodyPart, position: ArrayLike = (0, 0, 0), euler: ArrayLike = (0, 0, 0)
 ) -> BodyPart:
-    """The part, turned about the fixed x, y and z axes and then shifted."""
+    """Return the part, turned about the fixed x, y and z axes and then shifted."""
     T = transform(Rotation.from_euler("xyz", euler).as_matrix(), position)
     return replace(part, mesh=part.mesh.copy().apply_transform(T))
 
 
 def _sheet(grid: Array) -> BodyPart:
-    """The surface through a (rows, columns, 3) grid of vertices."""
+    """Make the surface through a (rows, columns, 3) grid of vertices."""
     rows, columns = grid.shape[:2]
     index = np.arange(rows * columns).reshape(rows, columns)
     a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]

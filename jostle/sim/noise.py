@@ -15,31 +15,31 @@ SENSOR_FOCAL_PX = 600.0
 
 @dataclass(frozen=True)
 class SensorNoise:
-    """The defaults resemble a RealSense D435. Pixels are the sensor's, at 640x480."""
+    """The default noise resembles a RealSense D435's. Pixels are the sensor's, at 640x480."""
 
     baseline: float = 0.05
-    """Metres between the two views; its sign says on which side objects cast depth shadows."""
+    """The two views are this many metres apart. The sign says on which side depth shadows fall."""
     disparity_sd_px: float = 0.06
     disparity_step_px: float = 1 / 32
     blotch_px: float = 6.0
-    """The distance over which depth errors stay alike."""
+    """Depth errors stay alike over this distance."""
     edge_wobble_px: float = 0.7
     misalignment_px: tuple[float, float] = (0.0, 0.0)
-    """How far colour is shifted from depth."""
+    """Colour is shifted this far from depth."""
     smoothing_px: float = 0.7
     edge_dropout: float = 0.35
     shadows: bool = True
     holes: float = 12.0
-    """The mean number of small dropouts in a frame."""
+    """A frame has this many small dropouts on average."""
     hole_px: float = 1.6
     range_m: float = np.inf
-    """Nothing farther gives a reading."""
+    """Nothing farther than this gives a reading."""
     color_sd: float = 2.0
     color_blur_px: float = 0.6
 
     @classmethod
     def random(cls, rng: Generator) -> Self:
-        """A Kinect, with coarse steps, wide shadows and ragged edges, or a blotchy stereo pair."""
+        """Draw a Kinect, with coarse steps, wide shadows and ragged edges, or a stereo pair."""
         kinect = rng.random() < 0.5
         return cls(
             baseline=(0.075 if kinect else rng.uniform(0.04, 0.07)) * rng.choice((-1, 1)),
@@ -59,7 +59,7 @@ class SensorNoise:
         )
 
     def apply(self, frame: Frame, rng: Generator, drift: Generator | None = None) -> Frame:
-        """A noisy copy. The frame may be a crop, or smaller than the sensor's own image.
+        """Return a noisy copy. The frame may be a crop, or smaller than the sensor's own image.
 
         Most of a sensor's error stays while its scene is still. For a further exposure, give `rng`
         in the state that the first had, and another generator as `drift`.
@@ -68,15 +68,14 @@ class SensorNoise:
         color = cv2.GaussianBlur(frame.color, (0, 0), self.color_blur_px * pixel)
         if any(self.misalignment_px):
             shift = np.column_stack([np.eye(2), pixel * np.array(self.misalignment_px)])
-            color = cv2.warpAffine(
-                color, shift, color.shape[1::-1], borderMode=cv2.BORDER_REPLICATE
-            )
+            size = color.shape[1::-1]
+            color = cv2.warpAffine(color, shift, size, borderMode=cv2.BORDER_REPLICATE)
         grain = self.color_sd * rng.standard_normal(color.shape, np.float32)
         color = np.clip(color + grain + 0.5, 0, 255).astype(np.uint8)
         return replace(frame, color=color, depth=self.depth(frame, rng, drift))
 
     def depth(self, frame: Frame, rng: Generator, drift: Generator | None = None) -> Array:
-        """The depth of `apply` alone."""
+        """Return the noisy depth alone, as `apply` makes it."""
         camera = frame.calibration
         depth = self._depth(frame.depth, camera.fx / SENSOR_FOCAL_PX, rng, drift)
         return camera.depth_from_units(camera.depth_to_units(depth))

@@ -16,7 +16,7 @@ _MAX_FACES = 40_000
 
 
 def object_files(folder: Path) -> list[Path]:
-    """The URDFs in or below the folder or, if it has none, the meshes."""
+    """Return the URDFs in or below the folder or, if it has none, the meshes."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder of objects")
     files = [
@@ -62,8 +62,8 @@ def _mesh_part(path: Path, scratch: Path) -> BodyPart:
 
 
 def _check_size(path: Path, extents: np.ndarray) -> None:
-    least, most = _SIZE_M
-    if not least <= extents.max() <= most:
+    low, high = _SIZE_M
+    if not low <= extents.max() <= high:
         raise InputError(
-            f"{path}: {extents.max():.3g} m long; objects must be {least} to {most} m, in metres"
+            f"{path}: {extents.max():.3g} m long; objects must be {low} to {high} m, in metres"
         )

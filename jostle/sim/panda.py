@@ -16,41 +16,39 @@ _JOINTS = list(range(7))
 FINGERS = [9, 10]
 _TORQUES = [87.0] * 4 + [12.0] * 3
 _GRIP_FORCE = 70.0
-"""Newtons: the Franka Hand's continuous force."""
+"""The Franka Hand's continuous force is this many newtons."""
 _FINGER_SPEED = 0.05
 _FORCE_LAG_S = 1 / 30
 _SQUEEZE_SPEED = 0.5
 _SQUEEZING_PACE = 1 / 240, 100
-"""The time step and solver iterations without which a light object shoots out of a full grip."""
+"""Without this time step and these solver iterations, a light object shoots out of a full grip."""
 _SKIN = 0.001
 """PyBullet's fingers collide this far outside their meshes, so they are held as much apart."""
 _PAD_STIFFNESS = 1e5
-"""Newtons a metre. At the URDF's 3e4, the full grip sinks a finger through a thin wall."""
+"""This is in N/m. At the URDF's 3e4, the full grip sinks a finger through a thin wall."""
 _PAD_TWIST_M = 0.005
-"""A pad's torque for each newton of its friction. The URDF's 0.1 m would hold any lever."""
+"""A pad has this torque for each newton of friction. The URDF's 0.1 m would hold any lever."""
 
 
 class SimArm:
     def __init__(self, world: World, joints: Array, base_height: float = 0.0) -> None:
         self._world = world
-        self.body = world.add_urdf(
-            Path(pybullet_data.getDataPath(), "franka_panda", "panda.urdf"), fixed=True
-        )
+        urdf = Path(pybullet_data.getDataPath(), "franka_panda", "panda.urdf")
+        self.body = world.add_urdf(urdf, fixed=True)
         world.place(self.body, world.position(self.body) + np.array([0, 0, base_height]))
         self.put(joints)
-        self.now_and_then: Callable[[], None] = lambda: None
-        """Is called during a move."""
+        self.during_move: Callable[[], None] = lambda: None
+        """This is called now and then during a move."""
 
     def put(self, joints: Array) -> None:
-        """At once, to set a scene up."""
+        """Put the arm in a posture at once, to set a scene up."""
         for joint, angle in zip(_JOINTS, joints, strict=True):
             self._world.bullet.resetJointState(self.body, joint, angle)
         self.stop()
 
     def joints(self) -> Array:
-        return np.array(
-            [state[0] for state in self._world.bullet.getJointStates(self.body, _JOINTS)]
-        )
+        states = self._world.bullet.getJointStates(self.body, _JOINTS)
+        return np.array([state[0] for state in states])
 
     def follow(self, trajectory: Trajectory) -> bool:
         period, self._stopped = self._world.time_step, False
@@ -62,7 +60,7 @@ class SimArm:
         limit = max(trajectory.force_limit, 1.1 * float(np.linalg.norm(force)))
         for step, target in enumerate(targets, start=1):
             if step % 100 == 0:
-                self.now_and_then()
+                self.during_move()
                 time.sleep(0)  # Or a thread that would stop it may never get Python's lock.
             self._command(target)
             self._world.step()
@@ -78,7 +76,7 @@ class SimArm:
         self._command(self.joints())
 
     def recover(self) -> None:
-        """It has no reflexes of its own."""
+        """Do nothing, since a simulated arm has no reflexes of its own."""
 
     def _command(self, joints: Array) -> None:
         self._world.bullet.setJointMotorControlArray(
@@ -125,7 +123,7 @@ class SimGripper:
         return max(sum(state[0] - _SKIN for state in states), 0.0)
 
     def put(self, width: float) -> None:
-        """At once, to set a scene up."""
+        """Put the fingers at a width at once, to set a scene up."""
         for finger in FINGERS:
             self._world.bullet.resetJointState(self._body, finger, width / 2 + _SKIN)
 

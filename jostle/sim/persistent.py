@@ -23,7 +23,7 @@ _IN_SUPPLY = 0.35
 
 class _Snapshot(BaseModel):
     setup: str
-    """What decides the objects. With another, the table is laid anew."""
+    """This text holds all that decides the objects. With another, the table is laid anew."""
     poses: list[tuple[list[float], list[float]]]
     joints: list[float]
     width: float
@@ -38,7 +38,7 @@ def persistent_cell(
     seed: tuple[int, ...],
     file: Path,
 ) -> Iterator[SimCell]:
-    """As `file` last had it. A new table has objects strewn over the pile and supply `areas`."""
+    """Open the cell as `file` last had it, or else with objects strewn over both `areas`."""
     setup = repr((seed, settings.objects, settings.household_seed, settings.table_objects))
     saved, rng = _saved(file, setup), np.random.default_rng(seed)
 
@@ -49,13 +49,12 @@ def persistent_cell(
         return bodies
 
     # The sensor's noise must not start over with the process.
-    noise = np.random.default_rng(
-        (*seed, *([] if saved is None else saved.model_dump_json().encode()))
-    )
+    history = saved.model_dump_json().encode() if saved else b""
+    noise = np.random.default_rng((*seed, *history))
     with simulated_cell(settings, robot, noise, stock) as cell:
         if saved:
             _restore(cell, saved)
-        cell.arm.now_and_then = save = partial(_save, cell, setup, file)
+        cell.arm.during_move = save = partial(_save, cell, setup, file)
         yield replace(cell, at_rest=save)
 
 

@@ -9,6 +9,7 @@ from jostle.sim.world import World
 
 _CLEAR_OF_EVERYTHING = 3.0
 _APART = 0.03
+UP = np.array([0.0, 0.0, 1.0])
 
 
 def arrange(
@@ -26,7 +27,7 @@ def arrange(
         if others and rng.random() < piled:
             under = world.position(others[rng.integers(index)])[:2]
             goal = np.array([*((under + centre) / 2 + rng.normal(0, 0.015, 2)), resting])
-            away = np.array([0.0, 0.0, 1.0])
+            away = UP
         else:
             goal = np.array([*(centre + rng.normal(0, 0.02, 2)), resting])
             angle = rng.uniform(0, 2 * np.pi)
@@ -50,7 +51,7 @@ def scatter(world: World, bodies: list[int], areas: list[Box], rng: np.random.Ge
             room = min([inside, *(world.gap(body, other, _APART) for other in bodies[:index])])
             best = max(best, (room, position, turn), key=lambda each: each[0])
         world.place(body, best[1], best[2])
-        slide_in(world, body, bodies[:index], best[1], np.array([0.0, 0.0, 1.0]))
+        slide_in(world, body, bodies[:index], best[1], UP)
     world.settle(bodies, 1.0)
 
 

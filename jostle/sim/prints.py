@@ -27,7 +27,7 @@ def without_pose(camera: Camera) -> Camera:
 
 
 def hold_board(cell: SimCell, body: Body, rng: np.random.Generator) -> None:
-    """As a person would give it to the fingers: either way round, askew, and printed too small."""
+    """Put the card in the fingers as a person would: either way round, askew, and printed small."""
     card = _add_sheet(cell.world, markers.board_image(), rng.uniform(0.96, 1))
     turn = Rotation.from_rotvec(rng.uniform(-0.06, 0.06, 3))
     turn *= Rotation.from_euler("xz", (90, rng.choice((0, 180))), degrees=True)
@@ -44,17 +44,16 @@ def lay_tag(cell: SimCell, centre: tuple[float, float], yaw: float) -> None:
 
 
 def stick_tape(cell: SimCell, area: Box, rng: np.random.Generator) -> None:
-    """A dozen strips, as a lab is told to on a plain table."""
+    """Stick down a dozen strips of tape, as a lab is told to on a plain table."""
     for _ in range(12):
         place = (*rng.uniform(area.low[:2], area.high[:2]), -_THICKNESS / 4)
-        strip = meshes.moved(
-            meshes.box((0.07, 0.019, _THICKNESS)), place, (0, 0, rng.uniform(0, 3))
-        )
+        turn = 0, 0, rng.uniform(0, 3)
+        strip = meshes.moved(meshes.box((0.07, 0.019, _THICKNESS)), place, turn)
         cell.world.add([replace(strip, color=textures.random_color(rng))], 0)
 
 
 def _add_sheet(world: World, image: Array, scale: float) -> int:
-    """Ink and paper are short of black and white, and the back is blank."""
+    """Add a printed sheet. Ink and paper are short of black and white, and the back is blank."""
     size = np.append(scale * np.array(image.shape[::-1]) / markers.PX_A_MM / 1000, _THICKNESS)
     ink = np.dstack([(30 + 0.75 * image[::-1]).astype(np.uint8)] * 3)
     back = meshes.moved(meshes.box(size), (0, 0, 2 * _THICKNESS))

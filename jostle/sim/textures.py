@@ -13,13 +13,13 @@ _SIZE = 128
 
 
 def random_color(rng: np.random.Generator) -> tuple[float, float, float]:
-    """RGB from 0 to 1. Greys, black and white are as common as in a kitchen."""
+    """Draw RGB from 0 to 1. Greys, black and white are as common as in a kitchen."""
     saturation = rng.uniform(0, 0.15) if rng.random() < 0.3 else rng.uniform(0.3, 1)
     return colorsys.hsv_to_rgb(rng.random(), saturation, rng.uniform(0.02, 1) ** 0.5)
 
 
 def grain(rng: np.random.Generator) -> Array:
-    """Wood, stone, carpet or plain paint: one muted colour, with streaks or mottling."""
+    """Draw wood, stone, carpet or plain paint: one muted colour, with streaks or mottling."""
     size = 4 * _SIZE
     hue = rng.uniform(0.02, 0.15) if rng.random() < 0.5 else rng.random()
     base = np.array(colorsys.hsv_to_rgb(hue, rng.uniform(0, 0.8) ** 1.5, rng.uniform(0.2, 1)))
@@ -31,7 +31,7 @@ def grain(rng: np.random.Generator) -> Array:
 
 
 def printed(rng: np.random.Generator) -> Array:
-    """Packaging: a blurred picture, bands, panels, blots and lettering in a few colours."""
+    """Draw packaging: a blurred picture, bands, panels, blots and lettering in a few colours."""
     palette = [tuple(255 * np.array(random_color(rng))) for _ in range(rng.integers(2, 6))]
     image = np.full((_SIZE, _SIZE, 3), palette[0], np.uint8)
     if rng.random() < 0.4:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +20,7 @@ from jostle.core.frame import Calibration, Frame
 
 @contextmanager
 def muted(descriptor: int) -> Iterator[None]:
-    """PyBullet's C code prints a banner and warnings that Python cannot redirect."""
+    """Mute a file descriptor: PyBullet's C code prints what Python cannot redirect."""
     sys.stdout.flush()
     kept = os.dup(descriptor)
     with Path(os.devnull).open("w") as nowhere:
@@ -42,7 +43,7 @@ _UPRIGHT = (0.0, 0.0, 0.0, 1.0)
 @dataclass(frozen=True)
 class Light:
     direction: tuple[float, float, float] = (0.4, -0.5, 1.0)
-    """From the scene towards the lamp."""
+    """This vector points from the scene towards the lamp."""
     ambient: float = 0.55
     diffuse: float = 0.45
     shadows: bool = False
@@ -56,17 +57,17 @@ class Light:
 
 @dataclass(frozen=True, eq=False)
 class BodyPart:
-    """A piece of an object. It collides as its convex hull."""
+    """A piece of an object collides as its convex hull."""
 
     mesh: trimesh.Trimesh
     uv: Array
-    """(V, 2) texture coordinates."""
+    """The mesh's vertices have these (V, 2) texture coordinates."""
     texture: Path | None = None
     color: tuple[float, float, float] = (1.0, 1.0, 1.0)
 
 
 class _Client:
-    """PyBullet's functions, bound to one connection."""
+    """A client has PyBullet's functions, bound to one connection."""
 
     def __init__(self) -> None:
         self._id = pybullet.connect(pybullet.DIRECT)
@@ -77,14 +78,14 @@ class _Client:
 
 
 class World:
-    """Gravity along -z and nothing else, until bodies are added. Close it to free its memory."""
+    """A world has gravity along -z and nothing else at first. Close it to free its memory."""
 
     def __init__(self, time_step: float = 1 / 240, solver_iterations: int = 50) -> None:
         self.bullet = _Client()
         self.bullet.setGravity(0, 0, -9.81)
         self.bullet.setPhysicsEngineParameter(enableFileCaching=0, deterministicOverlappingPairs=1)
         self.set_pace(time_step, solver_iterations)
-        self._textures: dict[Path, int] = {}
+        self._load_texture = cache(self.bullet.loadTexture)
 
     def __enter__(self) -> Self:
         return self
@@ -102,7 +103,7 @@ class World:
         )
 
     def add(self, parts: list[BodyPart], mass: float, position: ArrayLike = (0, 0, 0)) -> int:
-        """One rigid body of several parts, or a fixed one if `mass` is 0. Returns its id."""
+        """Add one rigid body of several parts, fixed if `mass` is 0, and return its id."""
         hulls = [part.mesh.convex_hull for part in parts]
         volumes = np.array([hull.volume for hull in hulls])
         masses = (mass * volumes / volumes.sum()).tolist()
@@ -142,9 +143,7 @@ class World:
         )
         for link, part in enumerate(parts, start=-1):
             if part.texture is not None:
-                if part.texture not in self._textures:
-                    self._textures[part.texture] = self.bullet.loadTexture(str(part.texture))
-                texture = self._textures[part.texture]
+                texture = self._load_texture(str(part.texture))
                 self.bullet.changeVisualShape(body, link, textureUniqueId=texture)
         self.set_surface(body, rolls=mass > 0)
         return body
@@ -157,7 +156,7 @@ class World:
             raise InputError(f"{path}: not a URDF, or a mesh that it names is missing") from error
 
     def set_surface(self, body: int, rolls: bool) -> None:
-        """Ordinary friction. Bodies that can roll lose speed, as real ones do on a real table."""
+        """Give a body ordinary friction. One that `rolls` loses speed, as on a real table."""
         for link in self._links(body):
             self.bullet.changeDynamics(body, link, lateralFriction=0.7)
         if rolls:
@@ -186,12 +185,12 @@ class World:
         )
 
     def bounds(self, body: int) -> Array:
-        """(2, 3): the low and high corners of a box around the body."""
+        """Return the low and high corners of a box around the body, as (2, 3)."""
         boxes = np.array([self.bullet.getAABB(body, link) for link in self._links(body)])
         return np.stack([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
 
     def gap(self, body: int, other: int, within: float) -> float:
-        """The distance between two bodies, at most `within`; negative if they overlap."""
+        """Return the distance between two bodies, at most `within`; negative if they overlap."""
         pairs = self.bullet.getClosestPoints(body, other, within)
         return float(min((pair[8] for pair in pairs), default=within))
 
@@ -210,7 +209,7 @@ class World:
     def render(
         self, calibration: Calibration, size: tuple[int, int], light: Light, objects: list[int]
     ) -> tuple[Frame, Array]:
-        """A noise-free frame of (width, height), and its ids: `objects[i]` is `i + 1`."""
+        """Render a noise-free frame of (width, height), and its ids: `objects[i]` is `i + 1`."""
         frame, links = self._picture(calibration, size, light)
         ids = np.zeros(links.shape, np.uint16)
         for index, body in enumerate(objects, start=1):
@@ -220,7 +219,7 @@ class World:
     def render_parts(
         self, calibration: Calibration, size: tuple[int, int], objects: list[int]
     ) -> tuple[Frame, Array]:
-        """Likewise, but the objects' parts are numbered from 1, in the order they were added."""
+        """Render a frame, and ids that number the objects' parts from 1, as they were added."""
         frame, links = self._picture(calibration, size, Light())
         ids = np.zeros(links.shape, np.uint16)
         codes = (body + ((link + 1) << 24) for body in objects for link in self._links(body))
@@ -231,10 +230,9 @@ class World:
     def _picture(
         self, calibration: Calibration, size: tuple[int, int], light: Light
     ) -> tuple[Frame, Array]:
-        """The frame, and at each pixel the body plus (its link + 1) << 24; or -1."""
+        """Render a frame, and at each pixel the body plus (its link + 1) << 24, or else -1."""
         width, height = size
-        assert calibration.T_world_camera is not None
-        view = np.diag([1.0, -1.0, -1.0, 1.0]) @ np.linalg.inv(calibration.T_world_camera)
+        view = np.diag([1.0, -1.0, -1.0, 1.0]) @ calibration.T_camera_world
         # The CPU renderer puts the centre of its frustum at pixel (W/2, H/2 - 1).
         projection = np.array(
             [

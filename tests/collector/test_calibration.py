@@ -103,13 +103,13 @@ def test_a_plain_table_is_refused_until_tape_lets_a_knock_show(monkeypatch, tmp_
         with pytest.raises(InputError, match="too plain"):
             by_board(replace(cell.devices, arm=None, gripper=None), settings)
         prints.stick_tape(cell, settings.robot.workspace, np.random.default_rng(0))
-        lookout = CameraMonitor(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
-        lookout.capture(), lookout.capture()
+        monitor = CameraMonitor(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
+        monitor.capture(), monitor.capture()
         assert np.load(tmp_path / "view.npz")["has_pattern"]
         pose, pan = cell.camera.T_world_camera, Rotation.from_euler("z", 1.5, degrees=True)
         cell.camera.T_world_camera = transform(pan.as_matrix() @ pose[:3, :3], pose[:3, 3])
         with pytest.raises(CameraMoved):
-            lookout.capture()
+            monitor.capture()
 
 
 def test_with_its_calibration_5_mm_and_a_degree_off_the_robot_still_works(tmp_path):

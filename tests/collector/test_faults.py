@@ -47,8 +47,8 @@ def strike_at(seen, fault, call, number):
 def recovers(seen, store):
     """It looks before it moves, and makes a whole episode."""
     seen.calls = []
-    turn = seen.collector.collect(attempt=1)
-    assert turn.error is None and store.record(turn.name).actions
+    result = seen.collector.collect(attempt=1)
+    assert result.error is None and store.record(result.name).actions
     assert seen.calls[0] == "capture" and is_parked(seen)
 
 
@@ -63,8 +63,8 @@ def test_the_robot_recovers_from_each_fault_of_the_camera_and_the_arm(store):
             ("arm_refuses", "follow", 4, MotionError, "refused"),
         ]:
             strike_at(seen, fault, call, number)
-            turn = seen.collector.collect()
-            assert isinstance(turn.error, error) and words in str(turn.error), fault
+            result = seen.collector.collect()
+            assert isinstance(result.error, error) and words in str(result.error), fault
             assert is_at_rest(seen.cell) and is_parked(seen) == (call == "capture")
             recovers(seen, store)
 
@@ -78,9 +78,9 @@ def test_a_dropped_object_is_recorded_and_a_stuck_one_is_set_down_again(store):
                 if stage == "looking":
                     seen.injector.due.add(fault)
 
-            turn = seen.collector.collect(arm)
-            assert store.record(turn.name).actions[-1].outcome == outcome
-        assert "stays on the fingers" in str(turn.error)
+            result = seen.collector.collect(arm)
+            assert store.record(result.name).actions[-1].outcome == outcome
+        assert "stays on the fingers" in str(result.error)
         recovers(seen, store)
         assert all(0 < seen.cell.world.position(body)[2] < 0.1 for body in seen.cell.objects)
 
@@ -165,8 +165,8 @@ def test_an_order_to_halt_stops_a_motion_that_is_under_way():
 def test_an_order_keeps_the_frames_taken_so_far(store, order):
     (control := RunControl(store)).begin()
     with Collector(store, CollectorSettings(pushes=5, policy="random")) as collector:
-        turn = collector.collect(lambda stage, done: done and control.give(order))
-    record = store.record(turn.name)
+        result = collector.collect(lambda stage, done: done and control.give(order))
+    record = store.record(result.name)
     assert (len(record.frame_names), len(record.actions)) == (2, 1) and "stopped" in record.fault
 
 

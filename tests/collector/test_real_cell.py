@@ -17,7 +17,7 @@ from PIL import Image
 
 from jostle.cli.app import main
 from jostle.collector.calibration.saved import Saved
-from jostle.collector.cell.dry_run import looking
+from jostle.collector.cell.dry_run import motionless_cell
 from jostle.collector.cell.opening import real_devices
 from jostle.collector.collect import Collector
 from jostle.core.errors import CameraMoved, InputError
@@ -96,7 +96,7 @@ def at_a_terminal(arguments, *answers):
 
 def test_the_robot_knows_the_holes_that_the_bare_table_had(lab):
     holes = Viewpoint.load(lab.calibration / "view.npz").holes
-    with looking(lab.settings()) as devices:
+    with motionless_cell(lab.settings()) as devices:
         assert holes.shape == (480, 640) and holes.any()
         np.testing.assert_array_equal(devices.table_holes, holes)
 

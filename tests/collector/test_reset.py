@@ -53,10 +53,10 @@ def test_a_reset_fetches_from_the_supply_and_brings_strays_in_from_the_edges():
 
 def test_a_grasped_object_goes_to_the_supply_which_is_outside_the_episodes_workspace(store):
     with collecting(store, "pushes=0", "grasps=1") as seen:
-        turn = seen.collector.collect()
+        result = seen.collector.collect()
         area, supply = seen.settings.areas()
         assert sum(supply.contains(seen.cell.world.position(o)) for o in seen.cell.objects) == 1
-    record = store.record(turn.name)
+    record = store.record(result.name)
     assert record.workspace == area and record.actions[-1].outcome == "taken"
     assert record.seconds.moving > 10 and record.seconds.waiting > 0
 
@@ -65,8 +65,8 @@ def test_it_notices_that_too_few_objects_are_left(store, tmp_path):
     trimesh.creation.box((0.05, 0.08, 0.04)).export(tmp_path / "box.stl")
     few = "sim.table_objects=2", f"sim.objects={tmp_path}", "reset.fewest_objects=3"
     with collecting(store, *few, "reset.most_actions=9") as seen:
-        turn = seen.collector.collect()
-    assert turn.name is None and "too few objects are left in reach: 2 seen" in str(turn.error)
+        result = seen.collector.collect()
+    assert result.name is None and "too few objects are left in reach: 2 seen" in str(result.error)
 
 
 def test_it_notices_that_its_actions_change_nothing(store):
@@ -143,10 +143,10 @@ def test_a_knock_shows_even_between_two_runs_but_a_new_pile_and_light_do_not(
 def test_a_wide_swing_that_keeps_the_tables_plane_is_not_taken_for_a_plain_table(tmp_path):
     settings = settings_with()
     with simulated_cell(settings.sim, settings.robot, np.random.default_rng(0)) as cell:
-        lookout = CameraMonitor(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
-        lookout.capture(), lookout.capture()
+        monitor = CameraMonitor(cell.camera, settings.robot.workspace, tmp_path / "view.npz", "")
+        monitor.capture(), monitor.capture()
         swing = Rotation.from_euler("z", 15, degrees=True).as_matrix()
         pose = cell.camera.T_world_camera
         cell.camera.T_world_camera = transform(swing @ pose[:3, :3], pose[:3, 3])
         with pytest.raises((CameraError, CameraMoved)):
-            lookout.capture()
+            monitor.capture()

@@ -41,12 +41,12 @@ def cell_showing(scenes):
 
 def test_a_box_that_cannot_move_is_pushed_twice_and_then_only_once_it_has_been_moved():
     moved = (BOX[0], 0.5, 0.115, 0)
-    cell, watch = cell_showing([[BOX]] * 4 + [[moved]] * 3), TableMonitor()
+    cell, monitor = cell_showing([[BOX]] * 4 + [[moved]] * 3), TableMonitor()
 
     def pushes():
-        runner = EpisodeRunner(*cell, "any", SETTINGS, np.random.default_rng(0), None, watch)
+        runner = EpisodeRunner(*cell, "any", SETTINGS, np.random.default_rng(0), None, monitor)
         runner.run()
-        return len(runner.episode.actions), len(watch.take_notices())
+        return len(runner.episode.actions), len(monitor.take_notices())
 
     assert [pushes() for _ in range(3)] == [(2, 1), (0, 0), (2, 1)]
 
@@ -69,7 +69,7 @@ def test_an_object_is_lost_if_it_turns_up_nowhere_in_the_workspace(after, lost):
     )
     for _ in range(2):
         perception.scene(devices.camera.capture())
-    notices = perception.watch.take_notices()
+    notices = perception.table.take_notices()
     assert len(notices) == lost and all("last seen at x 0.4" in each for each in notices)
 
 
@@ -82,19 +82,19 @@ def test_a_run_is_told_of_an_object_that_falls_off_the_table(store):
         cell.camera.before_capture = fall
 
     with collecting(store, prepare=fall_after_the_first_look) as seen:
-        turn = seen.collector.collect()
+        result = seen.collector.collect()
     link = WatchdogLink(None, job := Job(store.path, load_config(None, [])))
-    CellSchedule(job, store, link, "robot").ended(turn)
+    CellSchedule(job, store, link, "robot").ended(result)
     (text,) = [note.text for note in link.status.notes if note.kind == "notice"]
-    assert "an object was lost" in text and turn.error is None
+    assert "an object was lost" in text and result.error is None
 
 
 def test_a_hole_in_the_depth_that_stays_is_told_of_once():
     frame, labels = render_boxes([BOX])
     blind = replace(frame, depth=frame.depth * (labels == 0))
     scene = Scene(blind, labels, Heightmap(blind, None, 0, SETTINGS.robot), SETTINGS.robot)
-    watch = TableMonitor()
+    monitor = TableMonitor()
     for _ in range(12):
-        watch.see(scene)
-    (notice,) = watch.take_notices()
+        monitor.see(scene)
+    (notice,) = monitor.take_notices()
     assert "gives no depth" in notice

@@ -7,7 +7,7 @@ import numpy as np
 from jostle.sim.noise import SensorNoise
 
 FLICKER = SensorNoise(shadows=False, smoothing_px=0, color_blur_px=0.1, color_sd=3)
-"""For frames that have a sensor's lasting errors already."""
+"""For frames that have a sensor's persistent errors already."""
 
 
 def with_arm(frame, entry, tip, lift=0.2):

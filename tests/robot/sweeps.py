@@ -176,7 +176,7 @@ def sent_for(frame, ids, settings, rng, everything=False):
     return arm
 
 
-def least_gaps(motions, robot, stride=3, glass=None):
+def min_gaps(motions, robot, stride=3, glass=None):
     """Metres from the links to the table, the boxes and the parts of a `glass` thing, and from the
     fingers to the workspace's sides and top. Each is negative for a breach."""
     gaps = dict.fromkeys(("table", "keep_out", "workspace", "glass"), 0.05)

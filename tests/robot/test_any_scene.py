@@ -13,7 +13,7 @@ from tests.robot.sweeps import (
     DEPTHS,
     MASKS,
     lab_settings,
-    least_gaps,
+    min_gaps,
     sent_for,
     spoiled,
     with_a_box,
@@ -41,7 +41,7 @@ def test_no_motion_enters_the_table_or_a_box_or_leaves_the_workspace_whatever_it
         lab = with_a_box(rng, *QUICK)
         motions = sent_for(*spoiled(*scene(seed % 20), depth, masks, rng), lab, rng, True).motions
         counts.append(len(motions))
-        assert min(least_gaps(motions, lab.robot, 8).values()) > 0
+        assert min(min_gaps(motions, lab.robot, 8).values()) > 0
 
     sweep()
     assert np.count_nonzero(counts) >= 6, "most examples were refused outright, and proved nothing"
@@ -58,4 +58,4 @@ def test_the_judge_sees_each_kind_of_breach():
     places = {"table": (0.5, 0, 0.005), "workspace": (0.5, 0.395, 0.1), "keep_out": (0.79, 0, 0.1)}
     for kind, place in places.items():
         joints = posture_of(from_above(np.array(place), 0.0, 0.0), robot.body)
-        assert least_gaps([SimpleNamespace(joints=joints[None], opening=0.0)], robot)[kind] < 0
+        assert min_gaps([SimpleNamespace(joints=joints[None], opening=0.0)], robot)[kind] < 0

@@ -47,7 +47,7 @@ def test_link_poses_match_pybullet(posed):
 
 
 @pytest.mark.parametrize("link", LINKS, ids=LINKS.values())
-def test_the_spheres_enclose_each_link_to_within_the_least_clearance(posed, link):
+def test_the_spheres_enclose_each_link_to_within_the_minimum_clearance(posed, link):
     joints, width, poses = posed
     mesh = trimesh.load(MESHES / f"{LINKS[link]}.obj", force="mesh")
     surface = np.concatenate([mesh.vertices, trimesh.sample.sample_surface(mesh, 3000, seed=0)[0]])
@@ -68,7 +68,7 @@ def test_top_down_joints_reach_what_was_asked(x, y, z, yaw):
 
 
 @given(st.floats(0.35, 0.6), st.floats(-0.25, 0.25), *[st.floats(-1, 1)] * 3)
-def test_joints_for_any_pose_reach_it(x, y, roll, pitch, yaw):
+def test_inverse_kinematics_reach_any_pose(x, y, roll, pitch, yaw):
     position, lean = np.array([x, y, 0.1]), Rotation.from_rotvec([roll, pitch, 0])
     rotation = lean.as_matrix() @ kinematics.pointing_down(3 * yaw)
     (joints,) = kinematics.inverse_kinematics(position[None], rotation[None])

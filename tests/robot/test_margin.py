@@ -13,7 +13,7 @@ from jostle.robot.heightmap import Heightmap
 from jostle.robot.motion import posture_of, to_park
 from jostle.robot.scene import Scene
 from tests.helpers import render_boxes
-from tests.robot.sweeps import Recorder, lab_settings, least_gaps
+from tests.robot.sweeps import Recorder, lab_settings, min_gaps
 
 LAB = lab_settings("grasping.ranking=top-down", "robot.park=[0.4, 0.1, 0.2]")
 BODY = LAB.robot.body
@@ -61,4 +61,4 @@ def test_a_grasp_that_only_just_fits_the_workspace_is_finished_inside_it():
     for errors in (0.006, -0.006), (-0.006, 0.006), (-0.006,):
         skills = drawn_in(by, errors)
         assert skills.grasp(grasp, 10)[0] == "taken"
-    assert min(least_gaps(skills.devices.arm.motions, skills.scene.robot, 8).values()) > 0
+    assert min(min_gaps(skills.devices.arm.motions, skills.scene.robot, 8).values()) > 0

@@ -17,7 +17,7 @@ from jostle.sim.settings import SimSettings
 from jostle.vision.masks import dilate
 from jostle.vision.viewpoint import Viewpoint
 from tests.helpers import render_boxes
-from tests.robot.sweeps import GLASSES, lab_settings, least_gaps, sent_for, with_glass
+from tests.robot.sweeps import GLASSES, lab_settings, min_gaps, sent_for, with_glass
 from tests.robot.test_any_scene import QUICK, scene
 
 ROBOT = RobotSettings()
@@ -57,7 +57,7 @@ def test_the_robot_program_works_round_glass(kind):
     rng = np.random.default_rng([1, GLASSES.index(kind)])
     seen, glass = with_glass(frame, kind, rng, Box(low=(0.35, -0.2, 0), high=(0.6, 0, 1)))
     motions = sent_for(seen, ids, lab, rng).motions
-    assert motions and min(least_gaps(motions, lab.robot, 8, glass).values()) > 0
+    assert motions and min(min_gaps(motions, lab.robot, 8, glass).values()) > 0
 
 
 def test_glare_that_the_bare_table_had_is_table_but_hides_no_bottle(bottle, tmp_path):

@@ -26,7 +26,7 @@ def calibrate(
     wait_for: Callable[[str], None] | None = None,
     progress: Progress = silent,
 ) -> saved.CalibrationRecord:
-    """A calibration that is refused leaves the last one as it was."""
+    """Calibrate the cell. A calibration that is refused leaves the last one as it was."""
     method = by_tag if tag else partial(by_board, wait_for=wait_for, progress=progress)
     if settings.arm is None:
         return _rehearsed(settings, tag, method)
@@ -47,7 +47,7 @@ def calibrate(
 def _rehearsed(
     settings: CollectorSettings, tag: bool, method: Callable[[Devices, CollectorSettings], Result]
 ) -> saved.CalibrationRecord:
-    """Its figures gain the error against the simulator's truth."""
+    """Calibrate a simulated cell, and add the error against the truth to the record's figures."""
     from jostle.sim import prints
     from jostle.sim.cell import simulated_cell
 

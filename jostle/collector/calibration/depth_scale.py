@@ -13,13 +13,13 @@ _MAX_ERROR = 0.05
 
 
 def depth_at(frame: Frame, pixels: Array) -> Array:
-    """The frame's readings in metres at (N, 2) columns and rows; 0 is "no reading"."""
+    """Return the frame's readings in metres at (N, 2) columns and rows; 0 is "no reading"."""
     columns, rows = np.clip(np.rint(pixels), 0, np.subtract(frame.depth.shape[::-1], 1)).T
-    return np.asarray(frame.depth[rows.astype(int), columns.astype(int)])
+    return frame.depth[rows.astype(int), columns.astype(int)]
 
 
 def depth_ratios(true: Sequence[Array], measured: Sequence[Array]) -> list[float]:
-    """True over measured depth of the board's corners, for each pose in which they have depth."""
+    """Return true over measured depth of the board's corners, for each pose that has depth."""
     return [
         float(np.median(known[read > 0] / read[read > 0]))
         for known, read in zip(true, measured, strict=True)
@@ -28,7 +28,7 @@ def depth_ratios(true: Sequence[Array], measured: Sequence[Array]) -> list[float
 
 
 def depth_correction(ratios: Sequence[float]) -> float | None:
-    """The factor that makes depth true, or None if too few poses tell.
+    """Return the factor that makes depth true, or None if too few poses tell.
 
     An error far beyond any camera's specification has another cause, and is an `InputError`.
     """

@@ -32,7 +32,7 @@ from jostle.vision.viewpoint import Viewpoint, heights_in
 
 _TABLE_LOWER_M, _TOUCH_M = 0.012, 0.004
 _ON_HAND_M = -0.019, 0.005
-"""From the spheres that enclose it. Its surface lies up to 15 mm inside them."""
+"""The hand is seen within these distances of its spheres: it lies up to 15 mm inside them."""
 _CARD_OPENING = 0.015
 
 
@@ -49,12 +49,12 @@ def by_board(
     wait_for: Callable[[str], None] | None = None,
     progress: Progress = silent,
 ) -> Result:
-    """`wait_for` gives a person a thing to do. With none, the card is between the fingers already.
+    """Calibrate by the board. Without `wait_for` to ask a person, the card must be in place.
 
     It ends parked, with the card let go. After a fault, nothing more moves.
     """
     over_table, gripper = settings.over_table(), devices.gripper
-    _first_look(devices)
+    _first_frames(devices)
     devices.arm.recover()
     if wait_for:
         gripper.move(_CARD_OPENING)
@@ -83,10 +83,10 @@ def by_board(
 
 
 def by_tag(devices: Devices, settings: CollectorSettings) -> Result:
-    """The table's plane gives the height and the tilt, and the tag the rest. Nothing moves."""
+    """Calibrate with no motion: the table's plane gives height and tilt, and the tag the rest."""
     if (tag := settings.calibration.tag) is None:
         raise InputError("collector.calibration.tag: give the centre of the tag, and its yaw")
-    frames, table = _first_look(devices)
+    frames, table = _first_frames(devices)
     if (pixels := markers.find_tag(frames[0].color)) is None:
         raise InputError("the camera does not see the tag: it must lie flat, lit and uncovered")
     pose = markers.pose_by_tag(
@@ -97,8 +97,8 @@ def by_tag(devices: Devices, settings: CollectorSettings) -> Result:
     return _result("tag", pose, {}, frames, devices, settings)
 
 
-def _first_look(devices: Devices) -> tuple[list[Frame], Table]:
-    """What can be refused before anything moves."""
+def _first_frames(devices: Devices) -> tuple[list[Frame], Table]:
+    """Take two frames, and refuse what can be refused before anything moves."""
     devices.camera.reconnect()
     frames = [devices.camera.capture().checked() for _ in range(2)]
     if (table := find_table(frames[0])) is None:
@@ -119,7 +119,7 @@ def _view_of(frames: list[Frame], camera: Calibration, workspace: Box) -> Viewpo
 
 
 def _check_hand(frame: Frame, body: Body, devices: Devices, tag: Array) -> None:
-    """Nothing else would show a wrong height of the table, or a tag that lies elsewhere."""
+    """Check that the hand is seen where it is. Nothing else shows a wrong table height or tag."""
     T_world_grasp, hand = body.pose(devices.arm.joints()), body.hand(devices.gripper.width())
     tips = T_world_grasp[:3, 3]
     height = float(apply(T_world_grasp, np.array([0, 0, TIP]))[2])
@@ -149,7 +149,7 @@ def _result(
     settings: CollectorSettings,
     depth_factor: float | None = None,
 ) -> Result:
-    """With the table's plane, which must be where the settings say."""
+    """Complete a calibration with the table's plane, which must be where the settings say."""
     frames = [with_depth_scaled(frame, depth_factor or 1.0) for frame in frames]
     height, over_table = settings.robot.table_height, settings.over_table()
     workspace = over_table.robot.workspace
@@ -162,11 +162,11 @@ def _result(
     higher = max(settings.robot.clearance - 0.002, 0.003)
     if corners.max() > higher or corners.min() < -_TABLE_LOWER_M:
         seen = f"z = {height + corners.min():.3f} to {height + corners.max():.3f}"
-        mend = f"if a ruler agrees, set it to {height + corners.max() - 0.002:.3f}"
+        remedy = f"if a ruler agrees, set it to {height + corners.max() - 0.002:.3f}"
         if np.ptp(corners) > _TABLE_LOWER_M:
-            mend = "level the table, or tune the depth with the camera's own tool"
+            remedy = "level the table, or tune the depth with the camera's own tool"
         raise InputError(
-            f"the camera sees the table at {seen}, and table_height is {height:g}: {mend}"
+            f"the camera sees the table at {seen}, and table_height is {height:g}: {remedy}"
         )
     x, y, _ = workspace.centre
     record = CalibrationRecord(

@@ -23,11 +23,11 @@ from jostle.vision.viewpoint import Viewpoint, levelled
 
 RECORD, VIEW, PICTURE = "calibration.json", "view.npz", "check.png"
 _DRIFT = 0.003
-"""Of the focal length. Some cameras' intrinsics follow their temperature."""
+"""Intrinsics may drift by this share of the focal length: some follow the camera's temperature."""
 
 
 class CalibrationRecord(BaseModel):
-    """Places are in the frame of the robot's base."""
+    """A calibration's record gives all places in the frame of the robot's base."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -35,22 +35,21 @@ class CalibrationRecord(BaseModel):
     created: float
     method: Literal["board", "tag"]
     devices: dict[str, str]
-    """The arm and the camera that it is of."""
+    """The calibration is of this arm and this camera."""
     size: tuple[int, int]
     camera: CameraRecord
     table_height: float
-    """As the settings gave it."""
+    """The settings gave this height of the table."""
     table_point: tuple[float, float, float]
-    """As the camera sees the table, in the middle of the workspace."""
+    """The camera sees the table at this point, in the middle of the workspace."""
     table_slope: tuple[float, float]
-    """Its rise along x, and along y."""
+    """The table is seen to rise by these slopes along x and y."""
     depth_correction: float | None = Field(None, gt=0.9, lt=1.1)
-    """The factor that makes the camera's depth true. None if it was not measured."""
+    """This factor makes the camera's depth true. It is None if it was not measured."""
     figures: dict[str, float]
 
     def over_table(self) -> Calibration:
-        """With the table, as it was seen, at z = 0. The board fixed where its middle is, so that
-        stays in place."""
+        """Return the camera in a world with the seen table at z = 0, levelled about its middle."""
         camera, point = self.camera.calibration(), np.array(self.table_point)
         assert camera.T_world_camera is not None
         plane = np.array([*self.table_slope, point[2] - point[:2] @ self.table_slope])
@@ -66,7 +65,7 @@ def devices_of(settings: CollectorSettings) -> dict[str, str]:
 
 
 def save(folder: Path, record: CalibrationRecord, view: Viewpoint, picture: Array) -> None:
-    """If it is cut short, the view does not fit the record, which then counts as stale."""
+    """Save a calibration. If cut short, it leaves a view that misfits, and so counts as stale."""
     folder.mkdir(parents=True, exist_ok=True)
     view.save(packed := io.BytesIO())
     write_whole(folder / VIEW, packed.getvalue())
@@ -78,30 +77,31 @@ def save(folder: Path, record: CalibrationRecord, view: Viewpoint, picture: Arra
 class Saved:
     folder: Path
     record: CalibrationRecord
+    view: Viewpoint | None
 
     @classmethod
     def load(cls, settings: CollectorSettings) -> Self:
-        """An `InputError` unless it is whole, and of this very cell."""
+        """Load the calibration, or raise an `InputError` if it is damaged or of another cell."""
         folder = settings.calibration.folder
         if not (folder / RECORD).exists():
             raise InputError(f"{folder}: there is no calibration; run `jostle calibrate`")
-        saved = cls(folder, record := read_json(folder / RECORD, CalibrationRecord))
+        record, view = read_json(folder / RECORD, CalibrationRecord), Viewpoint.load(folder / VIEW)
+        saved = cls(folder, record, view)
         for part, name in devices_of(settings).items():
             if record.devices.get(part) != name:
                 raise saved.stale(f"it is of the {part} {record.devices.get(part)}, not {name}")
         if abs(record.table_height - settings.robot.table_height) > 1e-4:
             raise saved.stale(f"it was made with a table_height of {record.table_height:g}")
-        view = Viewpoint.load(folder / VIEW)
         if not (view and record.camera.T_world_camera and view.is_by(record.over_table())):
             raise saved.stale(f"its {VIEW} is missing, or belongs to another {RECORD}")
         return saved
 
     @classmethod
     def checked_age(cls, settings: CollectorSettings) -> float:
-        """In days. An `InputError` if it is too old, or does not `load`."""
-        saved, most = cls.load(settings), settings.calibration.most_days
-        if (days := (time.time() - saved.record.created) / 86400) > most:
-            raise saved.stale(f"it is {days:.0f} days old, and most_days is {most:g}")
+        """Return the age in days, or raise an `InputError` if it is too old or does not `load`."""
+        saved, max_days = cls.load(settings), settings.calibration.most_days
+        if (days := (time.time() - saved.record.created) / 86400) > max_days:
+            raise saved.stale(f"it is {days:.0f} days old, and most_days is {max_days:g}")
         return days
 
     def stale(self, why: str) -> InputError:

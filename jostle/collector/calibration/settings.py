@@ -1,5 +1,3 @@
-"""Settings of calibration."""
-
 from pathlib import Path
 
 from pydantic import Field
@@ -8,7 +6,7 @@ from jostle.core.settings import AbsolutePath, Settings
 
 
 class TagSettings(Settings):
-    """Where the printed tag lies on the table, in the frame of the robot's base."""
+    """The printed tag lies here on the table, in the frame of the robot's base."""
 
     centre: tuple[float, float]
     """The tag's centre lies at this x and y, in metres from the robot's base."""

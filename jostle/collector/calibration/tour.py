@@ -22,10 +22,10 @@ from jostle.vision import markers
 from jostle.vision.hand_eye import HandEye, Sighting, fit
 
 _MIDDLE = np.array([0, 0, 0.08])
-"""Of the board, in the grasp frame, if the card is held as its print says."""
+"""The board's middle is here in the grasp frame, if the card is held as its print says."""
 _CARD_GRID = np.array(list(product(np.linspace(-0.07, 0.07, 5), [0], np.linspace(0.02, 0.14, 4))))
 _CARD = Spheres(_CARD_GRID, np.full(len(_CARD_GRID), 0.045), np.zeros(len(_CARD_GRID), bool))
-"""With 2 cm to spare, for a card that is held askew."""
+"""These spheres enclose the card with 2 cm to spare, for one that is held askew."""
 _OPENING = 0.01
 _SPEED = 0.12
 _OVER_TABLE = 0.03
@@ -35,7 +35,7 @@ _CANDIDATES = 1500
 
 
 class Tour:
-    """It takes the table to be clear, and keeps out of the boxes."""
+    """A tour takes the table to be clear, and stays out of the keep-out boxes."""
 
     def __init__(self, devices: Devices, robot: RobotSettings, area: Box) -> None:
         self._devices, self._area, self._rng = devices, area, np.random.default_rng(0)
@@ -44,7 +44,7 @@ class Tour:
         self._visited: list[Array] = []
         self.sightings: list[Sighting] = []
         self.depths: list[Array] = []
-        """What the camera measured at the corners of each sighting."""
+        """The camera measured these depths at the corners of each sighting."""
 
     def run(self, count: int, progress: Progress) -> None:
         """Find a pose in which the board is seen; vary it, to place the camera roughly; and then
@@ -71,18 +71,18 @@ class Tour:
         visit(self._spread(rough), _FIRST_SIGHTINGS + count, 2 * count)
 
     def park(self) -> None:
-        """By the way that it came, if there is no shorter."""
+        """Go to the park, by the way that the arm came if there is no shorter."""
         park = to_park(self._robot)
         while not self._go(transform(park.rotation, park.position)):
             if not self._visited:
                 raise MotionError(
-                    f"{self._refusal}: guide the arm to 40 cm above the workspace, with the "
+                    f"{self._last_refusal}: guide the arm to 40 cm above the workspace, with the "
                     "fingers down and the elbow up, and start again"
                 )
             self._go(self._visited.pop())
 
     def _show(self, T_world_grasp: Array) -> bool:
-        """False if the arm may not go there."""
+        """Show the board in this pose. Return False if the arm may not go there."""
         if not self._go(T_world_grasp):
             return False
         self._visited.append(T_world_grasp)
@@ -100,7 +100,7 @@ class Tour:
             way = plan(self._devices.arm.joints(), move, self._around, self._robot)
             self._check_card(way)
         except MotionError as error:
-            self._refusal = error
+            self._last_refusal = error
             return False
         if not self._devices.arm.follow(way):
             raise Collision("the arm met something, and stopped: is the table clear?")
@@ -114,7 +114,7 @@ class Tour:
             raise MotionError("the card would meet the table or the arm")
 
     def _searching(self) -> Iterator[Array]:
-        """Either face of the card looks up at each side of the table, the far side first."""
+        """Yield poses that show both faces of the card to each side in turn, the far side first."""
         middle = np.append(self._area.centre[:2], 0.2)
         for rise, turn, face in product((45, 70), (0, 90, -90, 180, 45, -45, 135, -135), (1, -1)):
             facing = Rotation.from_euler("yz", (-rise, turn), degrees=True).apply((1, 0, 0))
@@ -131,7 +131,7 @@ class Tour:
         return _unlike(self._reachable(transform(rotations, middles - rotations @ _MIDDLE)))
 
     def _spread(self, rough: HandEye) -> Iterator[Array]:
-        """With the whole board in view, and slanted to the camera by less than 45 degrees."""
+        """Yield poses with the whole board in view, slanted to the camera by under 45 degrees."""
         low, high = (*self._area.low[:2], _HEIGHTS[0]), (*self._area.high[:2], _HEIGHTS[1])
         middles = self._rng.uniform(low, high, (4 * _CANDIDATES, 3))
         away = middles - rough.T_world_camera[:3, 3]
@@ -152,14 +152,11 @@ class Tour:
     def _reachable(self, poses: Array) -> Array:
         if not len(poses):
             return poses
-        body = self._robot.body
-        return np.asarray(
-            poses[body.within_limits(body.inverse_kinematics(poses[:, :3, 3], poses[:, :3, :3]))]
-        )
+        return poses[self._robot.body.reaches(poses[:, :3, 3], poses[:, :3, :3])]
 
 
 def _unlike(poses: Array) -> Iterator[Array]:
-    """Each is the farthest from those before it, in place and in turn."""
+    """Yield the poses, each the farthest in place and turn from those before it."""
     traits = (poses[:, :3] * (0.1, 0.1, 0.1, 1)).reshape(-1, 12)
     gaps = np.full(len(poses), np.inf)
     for _ in poses:

@@ -13,44 +13,39 @@ from jostle.robot.devices import Camera
 from jostle.vision.viewpoint import Viewpoint, heights_in, levelled
 
 _DARK = 24
-"""Of 255: what the brightest hundredth of a lit image exceeds."""
+"""The brightest hundredth of a lit image exceeds this level, of 255."""
 _TABLE_ERROR_M = 0.02
-"""Anywhere in the workspace. A calibration that is 5 mm and a degree off stays below it."""
+"""The table may be this far off. A calibration that is 5 mm and a degree off stays below it."""
 _TABLE_CHANGE_M, _TABLE_NOISE_M = 0.008, 0.0025
 _SHIFT_PX = 3.0
-_LOOKS = 3
-"""That must agree before the night is ended."""
+_CONFIRMING_FRAMES = 3
+"""This many frames must agree before the night is ended."""
 
 
 class CameraMonitor:
-    """A `Camera`. It remembers the view in `file`, so that a knock between two runs shows too.
+    """This `Camera` remembers its view in `file`, so that a knock between two runs shows too.
 
     A small error of the camera's pose, which would make the table an obstacle, is taken out.
     """
 
     def __init__(self, camera: Camera, workspace: Box, file: Path, remedy: str) -> None:
         self._camera, self._workspace, self._file, self._remedy = camera, workspace, file, remedy
+        self.exposures, self.reconnect = camera.exposures, camera.reconnect
         self._first = Viewpoint.load(file)
         self._last: Frame | None = None
         self._pose: Array | None = None
 
     def capture(self) -> Frame:
-        for _ in range(_LOOKS):
+        for _ in range(_CONFIRMING_FRAMES):
             view = Viewpoint.of(frame := self._fresh_frame(), self._workspace)
-            if (doubt := self._doubt(view, frame)) is None:
+            if (fault := self._pose_fault(view, frame)) is None:
                 pose = self._level_pose(view, frame)
                 return replace(frame, calibration=replace(frame.calibration, T_world_camera=pose))
-        assert doubt is not None
-        raise doubt
-
-    def exposures(self, count: int) -> list[Array]:
-        return self._camera.exposures(count)
-
-    def reconnect(self) -> None:
-        self._camera.reconnect()
+        assert fault is not None
+        raise fault
 
     def level_afresh(self) -> None:
-        """Between episodes, since each has one pose."""
+        """Level the next frame anew. Call this between episodes, since each has one pose."""
         self._pose = None
 
     def _fresh_frame(self) -> Frame:
@@ -68,7 +63,7 @@ class CameraMonitor:
         return frame
 
     def _level_pose(self, view: Viewpoint, frame: Frame) -> Array:
-        """It turns about the workspace's middle, which an error of the depth must not move."""
+        """Level the pose about the workspace's middle, which a depth error must not move."""
         if self._pose is None:
             pose = np.array(frame.calibration.T_world_camera)
             is_off = np.abs(heights_in(self._workspace, view.plane)).max() > _TABLE_NOISE_M
@@ -76,8 +71,8 @@ class CameraMonitor:
             self._pose = levelled(view.plane, middle) @ pose if is_off else pose
         return self._pose
 
-    def _doubt(self, view: Viewpoint, frame: Frame) -> CameraMoved | CameraError | None:
-        """About the camera's pose."""
+    def _pose_fault(self, view: Viewpoint, frame: Frame) -> CameraMoved | CameraError | None:
+        """Return the reason to distrust the camera's pose, if there is one."""
         first, remedy, corners = self._first, self._remedy, heights_in(self._workspace, view.plane)
         if (error := np.abs(corners).max()) > _TABLE_ERROR_M:
             where = f"it sees the table {1000 * error:.0f} mm from where its calibration puts it"

@@ -8,7 +8,7 @@ import numpy as np
 
 from jostle.collector.calibration.saved import Saved
 from jostle.collector.cell.claim import claimed
-from jostle.collector.cell.dry_run import looking
+from jostle.collector.cell.dry_run import motionless_cell
 from jostle.collector.settings import CollectorSettings
 from jostle.core.arrays import Array
 from jostle.core.box import Box
@@ -29,7 +29,7 @@ def camera(settings: CollectorSettings) -> str:
         return "simulated"
     seconds = settings.robot.deadlines.camera
     late = CameraError(f"it did not answer in {seconds:g} s")
-    with _mended("plug it straight into a USB 3 port", settings), driver.open() as device:
+    with _with_remedy("plug it straight into a USB 3 port", settings), driver.open() as device:
         within(seconds, device.reconnect, late)
         frame = within(seconds, device.capture, late).checked()
     if (share := (frame.depth > 0).mean()) < 0.3:
@@ -38,9 +38,8 @@ def camera(settings: CollectorSettings) -> str:
         )
     check_frames([frame], skippable=False)
     height, width = frame.depth.shape
-    found = (
-        f"{driver.type} {driver.name}, {width}x{height}, with depth at {share:.0%} of its pixels"
-    )
+    found = f"{driver.type} {driver.name}, {width}x{height}"
+    found += f", with depth at {share:.0%} of its pixels"
     if shows_alignment(frame):
         return f"{found}, aligned to colour"
     return f"{found}; to check that it is aligned to colour, put a few objects in view"
@@ -49,13 +48,11 @@ def camera(settings: CollectorSettings) -> str:
 def arm(settings: CollectorSettings) -> str:
     if (driver := settings.arm) is None:
         return "simulated"
-    robot = settings.robot
-    mend = "check the address and the cable, unlock the arm, and release its stop button"
-    with _mended(mend, settings), driver.open(robot) as (device, gripper):
-        late = ArmLost(f"it did not answer in {robot.deadlines.arm:g} s")
-        joints, width = within(
-            robot.deadlines.arm, lambda: (device.joints(), gripper.width()), late
-        )
+    robot, seconds = settings.robot, settings.robot.deadlines.arm
+    remedy = "check the address and the cable, unlock the arm, and release its stop button"
+    with _with_remedy(remedy, settings), driver.open(robot) as (device, gripper):
+        late = ArmLost(f"it did not answer in {seconds:g} s")
+        joints, width = within(seconds, lambda: (device.joints(), gripper.width()), late)
     x, y, z = robot.over_table().body.tips(joints) + np.array([0, 0, robot.table_height])
     return (
         f"{driver.type} {driver.name}, with the fingertips at ({x:.3f}, {y:.3f}, {z:.3f}) and "
@@ -70,12 +67,12 @@ def saved_calibration(settings: CollectorSettings) -> str:
 
 
 def calibration(settings: CollectorSettings) -> str:
-    """Also that the camera has not moved since, and sees where the objects will be."""
+    """Check the calibration, and that the camera has not moved and sees where objects will be."""
     age = saved_calibration(settings)
-    with looking(settings) as devices:
+    with motionless_cell(settings) as devices:
         frame = devices.camera.capture()
     spots = _grid(settings.over_table().kept_area, 15, 0.0)
-    spots = apply(np.linalg.inv(np.array(frame.calibration.T_world_camera)), spots)
+    spots = apply(frame.calibration.T_camera_world, spots)
     shares = frame.calibration.project(spots) / frame.depth.shape[::-1]
     seen = ((np.abs(shares - 0.5) < 0.5).all(axis=1) & (spots[:, 2] > 0)).mean()
     if seen < _MIN_SEEN and settings.reset.by == "robot":
@@ -87,7 +84,7 @@ def calibration(settings: CollectorSettings) -> str:
 
 
 def reach(settings: CollectorSettings) -> str:
-    """On a clear table, by the settings alone."""
+    """Check that the fingers reach the objects' area on a clear table, by the settings alone."""
     settings = settings.over_table()
     robot = settings.robot
     if not robot.body.within_limits(posture_of(to_park(robot), robot.body)):
@@ -108,16 +105,16 @@ def reach(settings: CollectorSettings) -> str:
 
 
 @contextmanager
-def _mended(mend: str, settings: CollectorSettings) -> Iterator[None]:
+def _with_remedy(remedy: str, settings: CollectorSettings) -> Iterator[None]:
     with claimed(settings.cell_name, "robot-0"):
         try:
             yield
         except (ArmLost, CameraError, UserStop) as error:
-            raise InputError(f"{str(error).rstrip('.')}; {mend}") from error
+            raise InputError(f"{str(error).rstrip('.')}; {remedy}") from error
 
 
 def _grid(area: Box, count: int, height: float) -> Array:
-    """The middles of so many cells each way."""
+    """Return the middles of `count` by `count` cells of the area."""
     xs, ys = np.linspace(area.low[:2], area.high[:2], 2 * count + 1)[1::2].T
     return np.array(list(product(xs, ys, [height])))
 

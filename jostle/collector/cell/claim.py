@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from jostle.core.errors import StoreRefused
 
 _TRIES = 20
-"""A holder that was just killed gets time to go."""
+"""The name is tried this many times, so that a holder that was just killed has time to go."""
 
 
 @contextmanager

@@ -29,8 +29,8 @@ _COLORS = {"push": (255, 230, 0), "grasp": (255, 110, 255)}
 
 
 @dataclass(frozen=True, eq=False)
-class _StandIn:
-    """An `Arm` for the plans to start from."""
+class _ParkedArm:
+    """This `Arm` never moves, and gives the plans a posture to start from."""
 
     posture: Array
 
@@ -46,8 +46,8 @@ class _StandIn:
 
 
 @contextmanager
-def looking(settings: CollectorSettings) -> Iterator[Devices]:
-    """The cell, with every motion of the arm and the fingers refused."""
+def motionless_cell(settings: CollectorSettings) -> Iterator[Devices]:
+    """Open the cell, with every motion of the arm and the fingers refused."""
     rng = np.random.default_rng(settings.seed)
     with (
         claimed(settings.cell_name, "robot-0"),
@@ -59,27 +59,25 @@ def looking(settings: CollectorSettings) -> Iterator[Devices]:
 
 
 def dry_run(given: CollectorSettings, segmenter: Segmenter) -> tuple[list[str], Array]:
-    """What it would do, in words and as a picture."""
+    """Return what the robot would do, in words and as a picture."""
     settings, rng = given.over_table(), np.random.default_rng(given.seed)
     robot, (area, supply) = settings.robot, settings.areas()
     resets, body = settings.reset.by == "robot", robot.body
     planner = GraspPlanner.load(settings.grasping.for_cell(robot.fingers))
-    with looking(given) as devices:
+    with motionless_cell(given) as devices:
         perception = Perception(devices, segmenter, robot)
-        frame = perception.steadied(devices.camera.capture(), settings.grasping.exposures)
+        frame = perception.averaged(devices.camera.capture(), settings.grasping.exposures)
         scene = perception.scene(frame, area if resets else None)
         joints, opening = devices.arm.joints(), devices.gripper.width()
     park = posture_of(to_park(robot), body)
-    skills = Skills(
-        replace(devices, arm=_StandIn(park)), scene, apart(scene, supply) if resets else None
-    )
+    placer = apart(scene, supply) if resets else None
+    skills = Skills(replace(devices, arm=_ParkedArm(park)), scene, placer)
     push = skills.first_push(POLICIES[settings.policy](settings.push_length, rng).plans(scene, []))
     proposal = planner.propose(scene)
     grasp = skills.first_feasible(proposal.grasps)
 
-    picture = CellPicture(
-        replace(frame, color=draw_labels(frame.color, scene.detections)), settings
-    )
+    labeled = replace(frame, color=draw_labels(frame.color, scene.detections))
+    picture = CellPicture(labeled, settings)
     picture.draw_robot(joints, opening)
     lines = [f"It sees {len(scene.targets)} objects to act on."]
     if not is_at(joints, to_park(robot), body):

@@ -14,15 +14,14 @@ from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 from jostle.robot.deadlines import Stopwatch, with_deadlines
 from jostle.robot.devices import Devices
-from jostle.vision.viewpoint import Viewpoint
 
 
 @dataclass(frozen=True)
 class Cell:
     devices: Devices
-    """With deadlines. Frames are checked, and have the table top at z = 0."""
+    """These devices have deadlines. Their frames are checked, and have the table top at z = 0."""
     truth: Callable[[Sequence[Frame]], Array | None] = lambda _: None
-    """For the store, and not for the robot. Each frame's can be asked for once."""
+    """This gives each frame's true ids once, for the store and never for the robot."""
     begin_episode: Callable[[], None] = lambda: None
 
 
@@ -33,10 +32,10 @@ def open_cell(
     folder: Path,
     rng: np.random.Generator,
     must_halt: Callable[[], bool],
-    watch: Stopwatch,
+    timer: Stopwatch,
 ) -> Iterator[Cell]:
-    """A simulated table is as it was left in `folder`, if the robot resets it; or else has a pile
-    from `rng`. Nothing moves while `must_halt` is true."""
+    """Open the cell. A simulated table is as it was left in `folder` if the robot resets it, or
+    else has a pile from `rng`. Nothing moves while `must_halt` is true."""
     over_table = settings.over_table()
     if settings.arm:
         opened, view = _real(settings), settings.calibration.folder / VIEW
@@ -46,16 +45,15 @@ def open_cell(
         view = folder / f"view-{settings.sim.household_seed}.npz"
         remedy = f"If it is the table that has changed, delete {view}"
     with opened as cell:
-        devices = with_deadlines(cell.devices, settings.robot.deadlines, must_halt, watch)
+        devices = with_deadlines(cell.devices, settings.robot.deadlines, must_halt, timer)
         camera = CameraMonitor(devices.camera, over_table.robot.workspace, view, remedy)
-        yield replace(
-            cell, devices=replace(devices, camera=camera), begin_episode=camera.level_afresh
-        )
+        devices = replace(devices, camera=camera)
+        yield replace(cell, devices=devices, begin_episode=camera.level_afresh)
 
 
 @contextmanager
 def real_devices(settings: CollectorSettings) -> Iterator[Devices]:
-    """As their drivers give them."""
+    """Open the real devices, just as their drivers give them."""
     assert settings.arm and settings.camera
     with settings.camera.open() as camera, settings.arm.open(settings.robot) as (arm, gripper):
         yield Devices(arm, gripper, camera)
@@ -63,10 +61,10 @@ def real_devices(settings: CollectorSettings) -> Iterator[Devices]:
 
 @contextmanager
 def _real(settings: CollectorSettings) -> Iterator[Cell]:
-    saved, view = Saved.load(settings), Viewpoint.load(settings.calibration.folder / VIEW)
+    saved = Saved.load(settings)
     with real_devices(settings) as devices:
-        camera = saved.applied_to(devices.camera)
-        yield Cell(replace(devices, camera=camera, table_holes=view.holes if view else None))
+        holes = saved.view.holes if saved.view else None
+        yield Cell(replace(devices, camera=saved.applied_to(devices.camera), table_holes=holes))
 
 
 @contextmanager
@@ -85,6 +83,5 @@ def _simulated(
         opened = simulated_cell(sim, robot, rng)
     with opened as cell:
         # Unseeded, or a new process would meet the very fault that ended the last.
-        yield Cell(
-            FaultInjector(cell, sim, np.random.default_rng()).devices, cell.camera.take_truth
-        )
+        injector = FaultInjector(cell, sim, np.random.default_rng())
+        yield Cell(injector.devices, cell.camera.take_truth)

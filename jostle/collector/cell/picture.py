@@ -13,19 +13,18 @@ from jostle.core.transforms import apply
 
 Color = tuple[int, int, int]
 _BORDER = 0.25
-"""Of the image's size, for what lies outside the view."""
+"""The image is padded by this share of its size, for what lies outside the view."""
 _NEAREST = 0.1
 _PLAN_M = 1.15
-"""How far the plan reaches from the robot's base."""
+"""The plan reaches this far from the robot's base."""
 _GREEN, _BLUE, _RED, _GREY = (60, 230, 60), (80, 170, 255), (255, 60, 60), (220, 220, 220)
 
 
 class CellPicture:
     def __init__(self, frame: Frame, settings: CollectorSettings) -> None:
-        """Both are in the world whose z = 0 is the table."""
+        """The frame and the settings must both be in the world whose z = 0 is the table."""
         assert frame.calibration.T_world_camera is not None
         self._camera, self._robot = frame.calibration, settings.robot
-        self._T_camera_world = np.linalg.inv(frame.calibration.T_world_camera)
         self._corner = np.rint(_BORDER * np.array(frame.depth.shape[::-1])).astype(int)
         (left, top), self._keys = self._corner, 0
         self._view = np.pad(frame.color, ((top, top), (left, left), (0, 0)), constant_values=40)
@@ -44,13 +43,13 @@ class CellPicture:
 
     @property
     def image(self) -> Array:
-        """The plan is seen from above, with x up and y to the left."""
+        """The image has the view beside the plan, which is from above, with x up and y left."""
         return np.hstack([self._view, self._plan])
 
     def draw_robot(self, joints: Array, opening: float) -> None:
-        """The outline of the spheres that the checks take for it."""
+        """Draw the outline of the spheres that the checks take for the robot."""
         spheres = self._robot.body.spheres(joints, opening)
-        seen = apply(self._T_camera_world, spheres.centres)
+        seen = apply(self._camera.T_camera_world, spheres.centres)
         ahead = seen[:, 2] > _NEAREST
         sizes = spheres.radii[ahead] * self._camera.fx / seen[ahead, 2]
         _outline(self._view, self._in_view(spheres.centres), sizes)
@@ -58,7 +57,7 @@ class CellPicture:
         self.draw("robot", [], _GREY)
 
     def draw(self, key: str, lines: list[Array], color: Color, width: int = 1) -> None:
-        """Each line is (N, 3) points, close together."""
+        """Draw lines, each of (N, 3) points close together, and add their key to the legend."""
         for image, project in ((self._view, self._in_view), (self._plan, self._on_plan)):
             sixteenths = [np.rint(16 * project(line)).astype(np.int32) for line in lines]
             cv2.polylines(image, sixteenths, False, color, width, cv2.LINE_AA, 4)
@@ -71,11 +70,11 @@ class CellPicture:
         _write(self._plan, name, (x + 6, y + 4), _GREY)
 
     def _in_view(self, points: Array) -> Array:
-        seen = apply(self._T_camera_world, points)
-        return np.asarray(self._camera.project(seen[seen[:, 2] > _NEAREST]) + self._corner)
+        seen = apply(self._camera.T_camera_world, points)
+        return self._camera.project(seen[seen[:, 2] > _NEAREST]) + self._corner
 
     def _on_plan(self, points: Array) -> Array:
-        return np.asarray((_PLAN_M - points[..., 1::-1]) * self._px_a_metre)
+        return (_PLAN_M - points[..., 1::-1]) * self._px_a_metre
 
 
 def _write(image: Array, text: str, spot: tuple[int, int], color: Color) -> None:

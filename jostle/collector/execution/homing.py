@@ -35,7 +35,7 @@ def is_parked(devices: Devices, robot: RobotSettings) -> bool:
     return is_at(devices.arm.joints(), to_park(robot), robot.body)
 
 
-class _CalledOff(Exception):
+class _Cancelled(Exception):
     pass
 
 
@@ -48,7 +48,7 @@ class Homing:
     progress: Progress = silent
 
     def run(self) -> bool:
-        """Each step is slow, and planned from a new frame. What the hand holds is set down first.
+        """Set down any load and go to the park, in slow steps, each planned from a new frame.
 
         False if it was called off. That, or an error, leaves the arm at rest where it is.
         """
@@ -58,25 +58,25 @@ class Homing:
         try:
             for tries in range(_TRIES):
                 self.progress("going to the park", tries / _TRIES)
-                skills, load = self._look()
+                skills, load = self._observe()
                 if _straighten(skills, load):
-                    skills, load = self._look()
-                if _is_carrying(skills):
+                    skills, load = self._observe()
+                if _is_holding(skills):
                     _set_down(skills, load)
                 if gripper.width() >= HOOKED_WIDTH:
                     gripper.move(min(gripper.width() + 0.02, WIDEST_OPENING))
-                    skills = self._look()[0]
+                    skills = self._observe()[0]
                 _rise(skills)
                 if skills.closes_on_nothing():
-                    _rise(skills := self._look()[0])
+                    _rise(skills := self._observe()[0])
                     _park(skills)
                     return True
-        except _CalledOff:
+        except _Cancelled:
             return False
         raise MotionError(HOOKED)
 
-    def _look(self) -> tuple[Skills, Array]:
-        """The scene, without what hangs in the fingers; and the points of that."""
+    def _observe(self) -> tuple[Skills, Array]:
+        """Return skills for a new scene that leaves the hand's load out, and that load's points."""
         devices = self.devices
         for may_wait in (True, False):
             frame, joints = devices.camera.capture(), devices.arm.joints()
@@ -94,13 +94,13 @@ class Homing:
         load = _load(points, others, tips)
         heightmap = Heightmap(frame, joints, opening, self.robot, load, devices.table_holes)
         if not self.may_go_on():
-            raise _CalledOff
+            raise _Cancelled
         scene = Scene(frame, np.zeros(frame.depth.shape, np.uint16), heightmap, self.robot)
         return Skills(devices, scene), points[load]
 
 
 def _load(points: Array, others: Mask, tips: Array) -> Mask:
-    """What is joined to the fingers, and not to the table."""
+    """Return the pixels of what is joined to the fingers, and not to the table."""
     near = others & (np.abs(points - tips) < _LOAD_REACH).all(axis=-1)
     points = points[near]
     voxels = tuple(((points - tips + _LOAD_REACH) / _VOXEL).astype(int).T)
@@ -113,14 +113,14 @@ def _load(points: Array, others: Mask, tips: Array) -> Mask:
 
 
 def _holding(skills: Skills, load: Array) -> Move:
-    """Where the hand is, with what is seen to hang from it."""
+    """Return the move to where the hand is, with what is seen to hang from it as the load."""
     here = skills.here(skills.devices.gripper.width())
     reach = np.linalg.norm(load - here.position, axis=1).max(initial=0)
     return replace(here, load=Spheres.ball(reach) if len(load) else None)
 
 
 def _straighten(skills: Skills, load: Array) -> bool:
-    """Guided by hand, the arm may have any posture. False if it has one that paths start from."""
+    """Undo a posture left by hand guiding. Return False if paths can start from the present one."""
     here, robot = _holding(skills, load), skills.scene.robot
     if is_at(skills.devices.arm.joints(), here, robot.body):
         return False
@@ -136,8 +136,8 @@ def _straighten(skills: Skills, load: Array) -> bool:
     )
 
 
-def _is_carrying(skills: Skills) -> bool:
-    """Clear of all that is under them, the fingers may close to find out."""
+def _is_holding(skills: Skills) -> bool:
+    """Return whether the fingers hold something. If clear of all below, they close to find out."""
     gripper, tips = skills.devices.gripper, skills.here(0.0).position
     if gripper.width() < HOOKED_WIDTH or tips[2] < _HARMLESS_FALL:
         return False
@@ -148,17 +148,14 @@ def _is_carrying(skills: Skills) -> bool:
 
 
 def _set_down(skills: Skills, load: Array) -> None:
-    """Where it is, if the hand has room there; or else on the freest part of the workspace."""
+    """Set the load down where it is if the hand has room, or else on the freest spot."""
     scene, here = skills.scene, _holding(skills, load)
     heightmap, workspace = scene.heightmap, scene.robot.workspace
     under = here.position[2] - load[:, 2].min(initial=here.position[2] - 0.02)
     low, high = np.add(workspace.low, _INSET), np.add(workspace.high, -_INSET)
     spots = [np.array(xy) for xy in product(*np.linspace(low[:2], high[:2], 5).T)]
-    spots.sort(
-        key=lambda xy: (
-            heightmap.tallest_near(xy, 0.1) + 0.1 * np.linalg.norm(xy - here.position[:2])
-        )
-    )
+    start = here.position[:2]
+    spots.sort(key=lambda xy: heightmap.tallest_near(xy, 0.1) + 0.1 * np.linalg.norm(xy - start))
     top = max(heightmap.top, float(heightmap.unknown_near(here.position, _INSET + under)))
     height = max(skills.paths.over_pile(here).position[2], top + under + 0.03)
     up = replace(at_height(here, height), escaping=height > here.position[2] + 0.002, slow=True)
@@ -168,11 +165,8 @@ def _set_down(skills: Skills, load: Array) -> None:
         support = heightmap.tallest_near(above.position, 0.02)
         lowering = _lowering(scene, above, under)
         fall = (lowering or [above])[-1].position[2] - under - support
-        if (
-            workspace.spans(above.position)
-            and fall < _HARMLESS_FALL
-            and skills.is_safe(way + lowering)
-        ):
+        is_harmless = workspace.spans(above.position) and fall < _HARMLESS_FALL
+        if is_harmless and skills.is_safe(way + lowering):
             skills.do(way)
             skills.attempt(lowering)
             return
@@ -180,13 +174,12 @@ def _set_down(skills: Skills, load: Array) -> None:
 
 
 def _lowering(scene: Scene, above: Move, under: float) -> list[Move]:
-    """Until a load that hangs so far under the fingers is on the table, or the hand has no room."""
+    """Return moves down, until the load `under` the fingers rests or the hand has no room."""
     hand = scene.robot.body.hand(above.opening).moved(transform(above.rotation, above.position))
-    room = scene.heightmap.vertical_clearance(
-        hand, scene.robot.clearance + 0.002, touching=True
-    ).min()
+    clearance = scene.robot.clearance + 0.002
+    spare = scene.heightmap.vertical_clearance(hand, clearance, touching=True).min()
     start, ceiling = above.position[2], scene.robot.workspace.high[2] - 0.005
-    if (end := max(start - room, under)) > min(start, ceiling) - 0.005:
+    if (end := max(start - spare, under)) > min(start, ceiling) - 0.005:
         return []
     gently = replace(above, slow=True, force_limit=_GENTLE_FORCE)
     down = replace(at_height(gently, end), touching=True)
@@ -194,7 +187,7 @@ def _lowering(scene: Scene, above: Move, under: float) -> list[Move]:
 
 
 def _park(skills: Skills) -> None:
-    """From a hand that leans, the straight way may flip the wrist. One by the joints cannot."""
+    """Go to the park, in joint space if the straight way would flip a leaning hand's wrist."""
     park = replace(skills.paths.park(0.0), slow=True)
     upright = replace(from_above(skills.here(0.0).position, 0.0, 0.0), slow=True, by_joints=True)
     ways = [park], [upright, park], [replace(park, by_joints=True)]
@@ -202,7 +195,7 @@ def _park(skills: Skills) -> None:
 
 
 def _rise(skills: Skills) -> None:
-    """Along the hand's own axis if that can be done, or else straight up."""
+    """Raise the hand along its own axis if that can be done, or else straight up."""
     here, over_pile = skills.here(skills.devices.gripper.width()), skills.paths.over_pile
     if over_pile(here).position[2] < here.position[2] + 0.002:
         return

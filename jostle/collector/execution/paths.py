@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jostle.collector.execution.placing import Spot
 from jostle.collector.pushing.candidates import PushPlan
 from jostle.core.arrays import Array
 from jostle.grasping.candidates import GraspPlan
@@ -18,21 +17,21 @@ _NEAR_FINGERS = 0.035
 _BACK_OFF = 0.01
 _HALF_HAND = 0.11
 _LONGEST_GUESS = 0.25
-"""How far what an object touches is allowed for, in case it is a part of the object."""
+"""What touches an object may be a part of it, and is allowed for up to this many metres away."""
 _BASE_RADIUS = 0.16
 _LONGEST_FALL = 0.04
 _RELEASE_GAP = 0.008
 
 
 @dataclass(frozen=True, eq=False)
-class Carry:
+class Transfer:
     lift: list[Move]
-    """Slowly, out of the pile."""
+    """These moves lift the object slowly out of the pile."""
     across: list[Move]
     lower: list[Move]
-    """Slowly, until the load rests. Over the bin there are none."""
+    """These moves lower it slowly until it rests. Over the bin there are none."""
     back: list[Move]
-    """With the fingers open. The last is to the park."""
+    """These moves leave with the fingers open. The last is to the park."""
 
     @property
     def moves(self) -> list[Move]:
@@ -51,12 +50,12 @@ class Paths:
         return [*approach, *(replace(approach[-1], position=end) for end in (push.end, back))]
 
     def approach(self, there: Move) -> list[Move]:
-        """Over the pile, down, and the last of the way slowly, along the hand's own axis."""
+        """Return moves over the pile, down, and slowly in along the hand's own axis."""
         near = self._clear_of(there)
         return [self.over_pile(near), near, replace(there, touching=True)]
 
     def leave(self, here: Move) -> list[Move]:
-        """Back along the hand's axis, slowly; then up, and on to the park with closed fingers."""
+        """Return moves slowly back along the hand's axis, up, and to the park with fingers shut."""
         clear = self._clear_of(here)
         return [replace(clear, touching=True), self.over_pile(clear), self.park(0.0)]
 
@@ -64,38 +63,36 @@ class Paths:
         return to_park(self.scene.robot, opening)
 
     def over_pile(self, move: Move) -> Move:
-        """High enough for the hand to turn any way that it leans, and to go to the park."""
+        """Raise a move enough for the hand to turn any way that it leans, and to go to the park."""
         lean = np.linalg.norm(move.rotation[:2, 2])
         heightmap, way = self.scene.heightmap, np.linspace(move.position, self.scene.robot.park, 12)
         top = max(heightmap.top, heightmap.unknown_near(way, _HALF_HAND).max())
         height = top + _ABOVE_PILE + 0.7 * _HALF_HAND * lean
         return at_height(move, max(height, move.position[2]))
 
-    def to_bin(self, grip: Move, grasp: GraspPlan) -> Carry:
+    def to_bin(self, grip: Move, grasp: GraspPlan) -> Transfer:
         spot = np.array(self.scene.robot.drop)
         lift, high, hanging = self._lift(grip, grasp, spot)
         over_bin = at_height(from_above(spot, 0.0, grip.opening), high.position[2])
         walls = self.scene.heightmap.tallest_near(spot, hanging)
         low = at_height(over_bin, max(spot[2], walls + hanging + 0.01))
         across = [high, *_round_the_base(high, over_bin, hanging), over_bin, low]
-        rise = replace(over_bin, opening=WIDEST_OPENING)
-        return Carry(_holding(lift, hanging), _holding(across, hanging), [], [rise, self.park(0.0)])
+        back = [replace(over_bin, opening=WIDEST_OPENING), self.park(0.0)]
+        return Transfer(_holding(lift, hanging), _holding(across, hanging), [], back)
 
-    def to_spot(self, grip: Move, grasp: GraspPlan, spot: Spot, force: float) -> Carry | None:
-        """The hand sets it down as it picked it up. None if the hand has no room to."""
+    def to_spot(self, grip: Move, grasp: GraspPlan, T_goal: Array, force: float) -> Transfer | None:
+        """Return moves that set an object down as it was picked up, or None for lack of room."""
         opening = min(grip.opening + _RELEASE_GAP, WIDEST_OPENING)
-        rotation = spot.T_there_here[:3, :3] @ grip.rotation
-        position = spot.T_there_here[:3] @ np.r_[grip.position, 1]
-        hand = self.scene.robot.body.hands(position[None], rotation[None], np.array([opening]))
-        room = self.scene.heightmap.vertical_clearance(
-            hand, self.scene.robot.clearance, touching=True
-        )
-        if (fall := max(0.002 - room.min(), 0)) > _LONGEST_FALL:
+        rotation = T_goal[:3, :3] @ grip.rotation
+        position = T_goal[:3] @ np.r_[grip.position, 1]
+        heightmap, robot = self.scene.heightmap, self.scene.robot
+        hand = robot.body.hands(position[None], rotation[None], np.array([opening]))
+        spare = heightmap.vertical_clearance(hand, robot.clearance, touching=True)
+        if (fall := max(0.002 - spare.min(), 0)) > _LONGEST_FALL:
             return None
         rise = position[2] + fall - grip.position[2]
         down = at_height(Move(position, rotation, opening), position[2] + fall)
         lift, high, hanging = self._lift(grip, grasp, position)
-        heightmap = self.scene.heightmap
         over = at_height(down, high.position[2])
         low = heightmap.tallest_near(position, hanging) + hanging + 0.01
         near = heightmap.tallest_near(position, opening / 2 + _NEAR_FINGERS) + _SLOW_APPROACH
@@ -107,7 +104,7 @@ class Paths:
         clear = replace(down, position=down.position - reach * rotation[:, 2], touching=True)
         above = self.over_pile(clear).position[2] + max(rise, 0)
         across = [high, *_round_the_base(high, over, hanging), over, at_height(down, heights[0])]
-        return Carry(
+        return Transfer(
             _holding(lift, hanging),
             _holding(across, hanging),
             _holding([replace(move, force_limit=force) for move in lower], hanging),
@@ -115,7 +112,7 @@ class Paths:
         )
 
     def _lift(self, grip: Move, grasp: GraspPlan, goal: Array) -> tuple[list[Move], Move, float]:
-        """The slow lift, the move to carrying height, and how far down the load may hang."""
+        """Return the slow lift, the move to carrying height, and how far down the load may hang."""
         heightmap, target = self.scene.heightmap, grasp.target
         # The object may swing down until its farthest point hangs under the fingers.
         own, joined = (
@@ -138,7 +135,7 @@ class Paths:
         return [replace(out, touching=True), replace(clear, slow=True)], high, hanging
 
     def _clear_of(self, move: Move) -> Move:
-        """Drawn back until the fingers are above all that is near. Closer in, they go slowly."""
+        """Draw a move back until the fingers clear all that is near. Closer in, they go slowly."""
         spots = move.position - np.arange(0.02, 0.3, 0.005)[:, None] * move.rotation[:, 2]
         hands = self.scene.robot.body.hands(spots, move.rotation[None], np.array([move.opening]))
         fingers = hands.centres[:, hands.fingers]
@@ -150,7 +147,7 @@ class Paths:
 
 
 def _round_the_base(start: Move, end: Move, reach: float) -> list[Move]:
-    """A stop on the arc between two moves, if the straight way would swing a load into the arm."""
+    """Return a stop on the arc between two moves, if a straight way swings a load into the arm."""
     line = np.linspace(start.position[:2], end.position[:2], 21)
     radii = np.linalg.norm(line, axis=1)
     if radii.min() > min(reach + _BASE_RADIUS, radii[0] - 0.01, radii[-1] - 0.01):
@@ -165,5 +162,5 @@ def _holding(moves: list[Move], reach: float) -> list[Move]:
 
 
 def at_height(move: Move, height: float) -> Move:
-    """The same spot at another height, reached without touching anything."""
+    """Return the move to the same spot at another height, reached without touching anything."""
     return replace(move, position=np.r_[move.position[:2], height], touching=False)

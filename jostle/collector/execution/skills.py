@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from jostle.collector.cell.table_monitor import MAX_TRIES
-from jostle.collector.execution.paths import Carry, Paths
+from jostle.collector.execution.paths import Paths, Transfer, at_height
 from jostle.collector.execution.placing import Placer
 from jostle.collector.pushing.candidates import PushPlan
 from jostle.core.actions import Outcome
@@ -27,8 +27,8 @@ _MAX_SHAKES = 3
 _MIN_BITE = 0.004
 _SETTING_DOWN_FORCE = 15.0
 _MARGIN = 0.015
-"""Kept from a confining workspace's walls by a plan. The way back starts from where the arm
-really is, so its error counts twice."""
+"""A plan keeps this many metres from a confining workspace's walls. The way back starts from where
+the arm really is, so its error counts twice."""
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,14 @@ class Skills:
     devices: Devices
     scene: Scene
     placer: Placer | None = None
-    """Where grasped objects are set down. With none, they go to the bin."""
+    """The placer says where grasped objects are set down. With none, they go to the bin."""
 
     @cached_property
     def paths(self) -> Paths:
         return Paths(self.scene)
 
     def first_push(self, pushes: Iterator[PushPlan]) -> PushPlan | None:
-        """The first that passes the checks."""
+        """Return the first push that passes the checks."""
         some = islice(pushes, _MAX_PATHS)
         return next((p for p in some if self.is_safe(self.moves_of_push(p), _MARGIN)), None)
 
@@ -55,33 +55,30 @@ class Skills:
         return [*moves, *self.paths.leave(moves[-1])]
 
     def moves_of_grasp(self, grasp: GraspPlan) -> list[Move] | None:
-        """None unless they pass the checks."""
+        """Return all the moves of a grasp, or None unless they pass the checks."""
         reach = self.paths.approach(Move(grasp.position, grasp.rotation, grasp.opening))
-        carry = self._carry(reach, reach[-1], grasp, _MARGIN)
-        return reach + carry.moves if carry else None
+        transfer = self._transfer(reach, reach[-1], grasp, _MARGIN)
+        return reach + transfer.moves if transfer else None
 
     def push(self, push: PushPlan) -> bool:
-        """False if the arm met too much resistance and turned back early."""
+        """Make a push. Return False if the arm met too much resistance and turned back early."""
         completed = self.attempt(self.paths.push(push))
         self._tried(push.target)
         self.do(self.paths.leave(self.here(0.0)))
         return completed
 
     def first_feasible(self, grasps: Sequence[GraspPlan]) -> GraspPlan | None:
-        """The first whose whole path passes the checks: approach, lift, place and the way back."""
+        """Return the first grasp whose approach, lift, placing and way back all pass the checks."""
         workspace, body, paths = self.scene.robot.workspace, self.scene.robot.body, 0
         grasps = [grasp for grasp in grasps if workspace.contains(grasp.position, 0.002)]
-        if watch := self.scene.watch:
-            things = {grasp.target for grasp in grasps}
-            fixed = {each for each in things if watch.tries_in_vain(each.mask) >= MAX_TRIES}
-            grasps = [grasp for grasp in grasps if grasp.target not in fixed]
+        things = {grasp.target for grasp in grasps}
+        fixed = {each for each in things if self.scene.failed_tries(each.mask) >= MAX_TRIES}
+        grasps = [grasp for grasp in grasps if grasp.target not in fixed]
         for first in range(0, len(grasps), _BATCH):
             some = grasps[first : first + _BATCH]
             positions = np.array([grasp.position for grasp in some])
-            joints = body.inverse_kinematics(
-                positions, np.array([grasp.rotation for grasp in some])
-            )
-            for grasp, reached in zip(some, body.within_limits(joints), strict=True):
+            rotations = np.array([grasp.rotation for grasp in some])
+            for grasp, reached in zip(some, body.reaches(positions, rotations), strict=True):
                 if reached and (self.placer is None or self.placer.spots(grasp.target)):
                     if self.moves_of_grasp(grasp):
                         return grasp
@@ -90,7 +87,7 @@ class Skills:
         return None
 
     def grasp(self, grasp: GraspPlan, probing_force: float) -> tuple[Outcome, float]:
-        """How it went, as far as the arm can tell, and the gripper's width before letting go."""
+        """Make a grasp. Return its outcome as the arm can tell it, and the width before release."""
         gripper = self.devices.gripper
         *reach, grip = self.paths.approach(Move(grasp.position, grasp.rotation, grasp.opening))
         gripper.move(grasp.opening)
@@ -98,21 +95,22 @@ class Skills:
             grip = self.here(grasp.opening)
         # A finger that met the object's hidden side may have got far enough all the same.
         short = np.linalg.norm(grip.position - grasp.position)
-        carry = self._carry([], grip, grasp, _MARGIN) or self._carry([], grip, grasp, _MARGIN / 2)
-        if carry is None or (short and short > grasp.bite - _MIN_BITE):
+        transfer = self._transfer([], grip, grasp, _MARGIN)
+        transfer = transfer or self._transfer([], grip, grasp, _MARGIN / 2)
+        if transfer is None or (short and short > grasp.bite - _MIN_BITE):
             return self._give_up("blocked", grasp.opening)
         gripper.grasp()
         if gripper.width() < _EMPTY_WIDTH:
             return self._give_up("empty", grasp.opening)
-        if not self.attempt(carry.lift):
+        if not self.attempt(transfer.lift):
             self._tried(self.scene.target(grasp.target.mask))
             return self._give_up("stuck", grasp.opening)
-        self.do(carry.across)
+        self.do(transfer.across)
         width = gripper.width()
-        if carry.lower:
-            self._set_down(carry)
+        if transfer.lower:
+            self._set_down(transfer)
         else:
-            self._let_go(carry.across[-1], *carry.back)
+            self._let_go(transfer.across[-1], *transfer.back)
         return "taken" if width >= _EMPTY_WIDTH else "dropped", width
 
     def here(self, opening: float) -> Move:
@@ -128,7 +126,7 @@ class Skills:
         return True
 
     def attempt(self, moves: list[Move]) -> bool:
-        """False if a slow move met too much force. Any other move has hit something unseen."""
+        """Make moves. Return False if a slow one met too much force; a fast one raises for that."""
         for move in moves:
             if not self.devices.arm.follow(self._from_here(move)):
                 if move.touching or move.slow:
@@ -141,12 +139,12 @@ class Skills:
             raise Collision("the arm met too much force while backing out, and stopped")
 
     def closes_on_nothing(self) -> bool:
-        """A handle can stay on a finger, and no path allows for that. Closing the fingers tells."""
+        """Close the fingers to find a handle that has stayed on one, which no path allows for."""
         self.devices.gripper.move(0.0)
         return self.devices.gripper.width() < HOOKED_WIDTH
 
     def _from_here(self, move: Move) -> Trajectory:
-        """An arm that is off its planned path may use up half of the clearance, slowly."""
+        """Plan from where the arm is. If that fails, a slow move may use half of the clearance."""
         joints, heightmap, robot = self.devices.arm.joints(), self.scene.heightmap, self.scene.robot
         try:
             return plan(joints, move, heightmap, robot)
@@ -154,38 +152,36 @@ class Skills:
             closer = {"clearance": robot.clearance / 2, "free_speed": robot.contact_speed}
             return plan(joints, move, heightmap, robot.model_copy(update=closer))
 
-    def _carry(
+    def _transfer(
         self, reach: list[Move], grip: Move, grasp: GraspPlan, margin: float
-    ) -> Carry | None:
-        """The best way to be rid of the object that passes the checks, after `reach`."""
+    ) -> Transfer | None:
+        """Return the best way to be rid of the object that passes the checks, after `reach`."""
         if self.placer is None:
-            ways: Iterator[Carry | None] = iter([self.paths.to_bin(grip, grasp)])
+            ways: Iterator[Transfer | None] = iter([self.paths.to_bin(grip, grasp)])
         else:
             spots = self.placer.spots(grasp.target) if self.is_safe(reach, margin) else []
             ways = (self.paths.to_spot(grip, grasp, spot, _SETTING_DOWN_FORCE) for spot in spots)
         return next((way for way in ways if way and self.is_safe(reach + way.moves, margin)), None)
 
     def _tried(self, target: Target | None) -> None:
-        if target and self.scene.watch:
-            self.scene.watch.tried(target, self.scene.frame)
+        if target and self.scene.history:
+            self.scene.history.tried(target, self.scene.frame)
 
     def _give_up(self, outcome: Outcome, opening: float) -> tuple[Outcome, float]:
         self.devices.gripper.move(opening)
         self._come_away(self.paths.leave(self.here(opening)))
         return outcome, 0.0
 
-    def _set_down(self, carry: Carry) -> None:
-        self.attempt(carry.lower)
-        (*back, park), opening = carry.back, carry.back[0].opening
-        short = self.here(opening).position - carry.lower[-1].position
+    def _set_down(self, transfer: Transfer) -> None:
+        self.attempt(transfer.lower)
+        (*back, park), opening = transfer.back, transfer.back[0].opening
+        short = self.here(opening).position - transfer.lower[-1].position
         self.devices.gripper.move(opening)
         clear, above = (replace(move, position=move.position + short) for move in back)
         if not self.scene.robot.workspace.contains(clear.position):
             clear = replace(clear, touching=False, slow=True)
         # A hand that stopped well short may have no room to rise by as much as was planned.
-        lower = replace(
-            above, position=np.r_[above.position[:2], max(clear.position[2], back[1].position[2])]
-        )
+        lower = at_height(above, max(clear.position[2], back[1].position[2]))
         ways = [clear, above, park], [clear, lower, park]
         self._come_away(next(filter(self.is_safe, ways), ways[0]))
 

@@ -18,36 +18,36 @@ from jostle.vision.flow import optical_flow
 from jostle.vision.points import resize_exact
 
 _SETTLED_AS_ONE, _SETTLED_AS_TWO = 0.5, 1.5
-"""Margins in log odds. The labeller sees the pile a little differently, so 0 is too close."""
+"""These margins in log odds settle a doubt. The labeller's view differs, so 0 is too close."""
 _MIN_PX = 150
 _UNMOVED = 0.3
-"""The doubt about what shows no seam: two like boxes can stand flush."""
+"""An object that has never moved has this weight of doubt: two like boxes can stand flush."""
 
 
 @dataclass(frozen=True, eq=False)
 class Doubt:
     sides: tuple[int, int]
-    """Two pieces that may be one object or two. The same piece twice has never been moved."""
+    """These two pieces may be one object or two. The same piece twice has never been moved."""
     weight: float
 
 
 @dataclass(frozen=True, eq=False)
 class Belief:
     pieces: list[Target]
-    """The objects, and both sides of each that may be two."""
+    """The pieces are the objects, and both sides of each that may be two."""
     wholes: list[int]
-    """For each piece, the one that it is a side of, or itself."""
+    """For each piece, this gives the piece that it is a side of, or itself."""
     doubts: list[Doubt]
 
 
 class Observer:
-    """Gathers the labeller's evidence as the frames come in."""
+    """An observer gathers the labeller's evidence as the frames come in."""
 
     def __init__(self) -> None:
         self._steadier, self._history = Steadier(), History(optical_flow)
 
     def see(self, scene: Scene, push: Push | None) -> Belief:
-        """`push` is the one since the last scene."""
+        """Return the belief after a new scene. `push` is the one made since the last scene."""
         steadied = self._steadier.steady(working_frame(scene.frame))
         if steadied is None:
             return Belief([], [], [])

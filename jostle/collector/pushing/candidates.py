@@ -15,25 +15,25 @@ _DIRECTIONS = 16
 _RUN_UPS = np.arange(0.02, 0.065, 0.008)
 _FINGER_REACH = 0.011
 _TIPPING_ROOM = 0.012
-"""More clearance for the hand, because what is pushed tips up and shoves its neighbours."""
+"""The hand gets this much more clearance, as what is pushed tips up and shoves its neighbours."""
 _EDGE_MARGIN = 0.07
 """A pushed object's centre must end this far inside the workspace, or move inwards."""
 _TOPPLING_SHARE = 0.4
-"""Of its height, that is added to this where objects must last the night."""
+"""Where objects must last the night, this share of an object's height is added to that margin."""
 _VIEW_MARGIN = 0.02
-"""Of the image's size."""
+"""A pushed object stays this share of the image's size inside the view."""
 
 
 @dataclass(frozen=True, eq=False)
 class Aim:
-    """A line on the table, through a target."""
+    """An aim is a line on the table through a target, along which it could be pushed."""
 
     target: Target
     contact: Array
-    """(2,): where the fingers meet it."""
+    """The fingers meet the target at this (2,) point."""
     forward: Array
     height: float
-    """Of the target, along the line."""
+    """The target is this high along the line."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +47,8 @@ class PushPlan:
 def aims_at(
     target: Target, scene: Scene, length: float, lanes: Sequence[float], rng: np.random.Generator
 ) -> Iterator[Aim]:
-    """`lanes` are offsets from the target's centre, in standard deviations of its width."""
-    if scene.tries_in_vain(target) >= MAX_PUSHES:
+    """Yield aims along `lanes`: offsets from the centre, in standard deviations of the width."""
+    if scene.failed_tries(target.mask) >= MAX_PUSHES:
         return
     points = target.points[:: 1 + len(target.points) // 1500]
     offsets = points[:, :2] - target.centre
@@ -67,27 +67,25 @@ def aims_at(
 
 
 def _quantile(values: Array, share: float) -> float:
-    """In a tenth of the time of numpy's, which counts for thousands of small arrays."""
+    """Return a quantile in a tenth of NumPy's time, which counts for thousands of small arrays."""
     rank = round(share * (len(values) - 1))
     return float(np.partition(values, rank)[rank])
 
 
 def keeps(target: Target, shift: Array, scene: Scene) -> bool:
-    """After this (2,) shift, would it be clear of the keep-out boxes and of unknown space, and
-    either be in reach and in view or at least have come inwards?"""
+    """Return whether, after a (2,) shift, the target is clear of keep-out boxes and unknown space,
+    and either is in reach and in view or has at least come inwards."""
+    some = target.points[:: 1 + len(target.points) // 100]
     for box in scene.robot.keep_out:
-        some = target.points[:: 1 + len(target.points) // 100]
         before, after = (box.distance(some + np.r_[by, 0]).min() for by in (0 * shift, shift))
         if after < min(before, _EDGE_MARGIN):
             return False
     if scene.heightmap.has_unknown:
-        spots = target.points[:: 1 + len(target.points) // 100, :2]
-        before, after = scene.heightmap.unknown_near(
-            np.stack([spots, spots + shift]), _FINGER_REACH
-        )
+        spots = np.stack([some[:, :2], some[:, :2] + shift])
+        before, after = scene.heightmap.unknown_near(spots, _FINGER_REACH)
         if np.count_nonzero(after) > np.count_nonzero(before):
             return False
-    workspace = scene.field
+    workspace = scene.target_area
     inwards = workspace.centre[:2] - target.centre
     if shift @ inwards >= 0.7 * np.linalg.norm(shift) * np.linalg.norm(inwards):
         return True
@@ -95,19 +93,19 @@ def keeps(target: Target, shift: Array, scene: Scene) -> bool:
     goal = target.centre + shift
     if min(*(goal - workspace.low[:2]), *(workspace.high[:2] - goal)) < margin:
         return False
-    some = target.points[:: 1 + len(target.points) // 100]
     after = _seen(some + np.r_[shift, 0], scene)
     return after == 1 or after >= _seen(some, scene) - 0.02
 
 
 def _seen(points: Array, scene: Scene) -> float:
-    pixels = scene.frame.calibration.project(apply(scene.T_camera_world, points))
+    camera = scene.frame.calibration
+    pixels = camera.project(apply(camera.T_camera_world, points))
     offsets = np.abs(pixels / scene.frame.depth.shape[::-1] - 0.5)
     return float((offsets < 0.5 - _VIEW_MARGIN).all(axis=1).mean())
 
 
 def plans_for(aim: Aim, scene: Scene, length: float) -> list[PushPlan]:
-    """The ways to make the push that the hand has room for, the lowest first."""
+    """Return the ways to make the push that the hand has room for, the lowest first."""
     end = aim.contact + (length - _FINGER_REACH) * aim.forward
     starts = aim.contact - _RUN_UPS[:, None] * aim.forward
     lane = np.linspace(starts[-1], end, 40)
@@ -128,21 +126,21 @@ def plans_for(aim: Aim, scene: Scene, length: float) -> list[PushPlan]:
 
 
 def _ploughs_out(aim: Aim, scene: Scene, length: float) -> bool:
-    """Would it drive another object towards an edge, itself or through a third?"""
+    """Return whether a push would drive another object towards an edge, even through a third."""
     axes = np.array([aim.forward, aim.forward[::-1] * (-1, 1)]).T
 
     def extent(target: Target) -> Array:
         return np.quantile(target.points[::5, :2] @ axes, (0.02, 0.98), axis=0)
 
-    standing = [t for t in scene.targets if not t.mask[aim.target.mask].mean() > 0.5]
+    at_rest = [t for t in scene.targets if not t.mask[aim.target.mask].mean() > 0.5]
     moving = [(extent(aim.target), length)]
     while moving:
         ((back, right), (front, left)), travel = moving.pop()
-        for other in list(standing):
+        for other in list(at_rest):
             along, aside = (other.points[::5, :2] @ axes).T
             ahead = along[(aside > right) & (aside < left) & (along > (back + front) / 2)]
             if len(ahead) > 3 and (shove := travel - max(ahead.min() - front, 0)) > 0:
-                standing.remove(other)
+                at_rest.remove(other)
                 if not keeps(other, shove * aim.forward, scene):
                     return True
                 moving.append((extent(other), shove))
@@ -150,13 +148,13 @@ def _ploughs_out(aim: Aim, scene: Scene, length: float) -> bool:
 
 
 def footprint(points: Array, cell: float = 0.007) -> Array:
-    """(N, 2): the spots of the table that lie under some points."""
+    """Return the (N, 2) spots of the table that lie under some points."""
     cells = np.unique(np.rint(points[:, :2] / cell) @ (1, 1j))
     return np.column_stack([cells.real, cells.imag]) * cell
 
 
 def novelty(aim: Aim, earlier: Sequence[Push]) -> float:
-    """A push like one that did not help is unlikely to help either."""
+    """Return a push's worth from 0 to 1. One like a push that did not help is unlikely to help."""
     worth = 1.0
     for push in earlier:
         stroke = np.subtract(push.end, push.start)[:2]

@@ -1,8 +1,7 @@
 """Choose the next push: the one that should settle the most doubt, or any."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Protocol
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -24,20 +23,15 @@ from jostle.robot.scene import Scene
 _COMPARED = 8
 _CELL = 0.007
 _BOTH_MOVE = 0.3
-"""What a push tells if one side drives the other ahead, as a share of what it tells otherwise."""
+"""If one side drives the other ahead, a push tells this share of what it would tell otherwise."""
 _MAKES_ROOM = 0.1
 _MIN_GAIN = 0.02
 _COST_A_METRE_UP = 6.0
 """A high push topples what a low one slides, and a slide is easier to follow."""
 
 
-class Policy(Protocol):
-    def plans(self, scene: Scene, earlier: Sequence[Push]) -> Iterator[PushPlan]:
-        """Best first. Called once for each frame of an episode; none means that it is done."""
-
-
 class RandomPolicy:
-    """Through the middle of any detection, in any direction."""
+    """This policy pushes through the middle of any detection, in any direction."""
 
     def __init__(self, length: float, rng: np.random.Generator) -> None:
         self._length, self._rng = length, rng
@@ -50,12 +44,13 @@ class RandomPolicy:
 
 
 class DoubtPolicy:
-    """Moves one side of a doubt and not the other. If both move all the same, they are one."""
+    """This policy moves one side of a doubt alone. If both move anyway, they are one object."""
 
     def __init__(self, length: float, rng: np.random.Generator) -> None:
         self._length, self._rng, self._observer = length, rng, Observer()
 
     def plans(self, scene: Scene, earlier: Sequence[Push]) -> Iterator[PushPlan]:
+        """Yield pushes, best first, once for each frame of an episode. With none, it is done."""
         belief = self._observer.see(scene, earlier[-1] if earlier else None)
         if not belief.doubts:
             return
@@ -76,7 +71,7 @@ class DoubtPolicy:
 
 
 class Forecast:
-    """Which pieces a push would move, from their outlines as seen from above."""
+    """A forecast tells which pieces a push would move, from their outlines as seen from above."""
 
     def __init__(self, belief: Belief, scene: Scene, length: float) -> None:
         self._belief, self._scene, self._length = belief, scene, length
@@ -88,7 +83,7 @@ class Forecast:
         self._corner = np.concatenate(cells).min(axis=0) - 1
         size = np.concatenate(cells).max(axis=0) - self._corner + 2
         self._touched = np.zeros((*size, len(cells)), bool)
-        """For each cell of the table, the pieces that stand on it."""
+        """For each cell of the table, this marks the pieces that stand on it."""
         for index, own in enumerate(cells):
             self._touched[(*(own - self._corner).T, index)] = True
 
@@ -121,17 +116,16 @@ class Forecast:
         return gain
 
     def _in_the_way(self, pushed: int, forward: Array) -> Array:
-        """For each piece, from 0 to 1: would this one run into it?"""
+        """Return, for each piece, how surely the pushed one would run into it, from 0 to 1."""
         shifts = np.outer((0.25, 0.5, 0.75), self._length * forward)
         swept = (self._feet[pushed] + shifts[:, None]).reshape(-1, 2)
         cells = np.rint(swept / _CELL).astype(int) - self._corner
-        hits = self._touched[tuple(cells.clip(0, np.subtract(self._touched.shape[:2], 1)).T)].sum(
-            axis=0
-        )
-        return np.asarray(np.minimum(hits / 25, 1))
+        rows, columns = cells.clip(0, np.subtract(self._touched.shape[:2], 1)).T
+        hits = self._touched[rows, columns].sum(axis=0)
+        return np.minimum(hits / 25, 1)
 
 
-POLICIES: dict[str, Callable[[float, np.random.Generator], Policy]] = {
+POLICIES: dict[str, type[DoubtPolicy | RandomPolicy]] = {
     "doubt": DoubtPolicy,
     "random": RandomPolicy,
 }

@@ -17,7 +17,7 @@ _WORTH_OF_A_TURN = 0.05
 def room_pushes(
     scene: Scene, earlier: Sequence[Push], length: float, rng: np.random.Generator
 ) -> Iterator[PushPlan]:
-    """Best first. One that frees nothing still shows the camera, and the hand, another side."""
+    """Yield pushes that make room, best first. One that frees nothing still shows another side."""
     feet, rated = [footprint(target.points) for target in scene.targets], []
     for index, target in enumerate(scene.targets):
         others = KDTree(np.concatenate([np.zeros((0, 2)), *feet[:index], *feet[index + 1 :]]))
@@ -33,6 +33,6 @@ def room_pushes(
 
 
 def _crowding(feet: Array, others: KDTree) -> float:
-    """From 0, with a finger's room all round, to 1."""
+    """Return how crowded a footprint is, from 0 with a finger's room all round, to 1."""
     gaps = others.query(feet, distance_upper_bound=_FINGER_ROOM)[0]
     return float(1 - np.minimum(gaps / _FINGER_ROOM, 1).mean())

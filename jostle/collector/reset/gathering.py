@@ -24,27 +24,27 @@ _MIN_GAIN = 0.01
 
 @dataclass(frozen=True, eq=False)
 class PileArrangement:
-    """Which objects touch, as seen from above."""
+    """An arrangement tells which objects touch, as seen from above."""
 
     scene: Scene
 
     @cached_property
     def middle(self) -> Array:
-        """A little beyond the area's own, as no finger can get behind what is near the base."""
-        middle = self.scene.field.centre[:2]
-        return np.asarray(middle * (1 + _OUTWARDS_M / np.linalg.norm(middle)))
+        """The middle is just beyond the area's, as no finger gets behind what is near the base."""
+        middle = self.scene.target_area.centre[:2]
+        return middle * (1 + _OUTWARDS_M / np.linalg.norm(middle))
 
     @cached_property
     def heaps(self) -> Array:
-        """For each target, the number of its heap."""
+        """This gives the number of each target's heap."""
         feet = [footprint(target.points, 0.002) for target in self.scene.targets]
         trees = list(map(KDTree, feet))
         touch = [[a.count_neighbors(b, _TOUCH_M) > 0 for b in trees] for a in trees]
-        return np.asarray(connected_components(np.reshape(touch, (len(feet),) * 2))[1])
+        return connected_components(np.reshape(touch, (len(feet),) * 2))[1]
 
     @cached_property
     def pile(self) -> list[Target]:
-        """The heap to build on: large, and near the middle."""
+        """The pile is the heap to build on: large, and near the middle."""
         heaps: dict[int, list[Target]] = {}
         for heap, target in zip(self.heaps, self.scene.targets, strict=True):
             heaps.setdefault(heap, []).append(target)
@@ -52,31 +52,29 @@ class PileArrangement:
 
     @cached_property
     def goal(self) -> Array:
-        """Between the pile and the middle, so that the pile does not creep to an edge."""
+        """The goal lies between the pile and the middle, lest the pile creep to an edge."""
         centres = [target.centre for target in self.pile] or [self.middle]
-        return np.asarray((np.mean(centres, axis=0) + self.middle) / 2)
+        return (np.mean(centres, axis=0) + self.middle) / 2
 
     @cached_property
     def strays(self) -> list[Target]:
-        """What is apart from the pile, or near an edge."""
+        """Strays are the targets that are apart from the pile, or near an edge."""
         return [t for t in self.scene.targets if t not in self.pile or self.near_edge(t)]
 
     def near_edge(self, target: Target) -> bool:
-        inner = self.scene.field.contains(np.r_[target.centre, 0.1], -_NEAR_EDGE)
-        return not inner or self.scene.sticks_out(target, self.scene.field)
+        inner = self.scene.target_area.contains(np.r_[target.centre, 0.1], -_NEAR_EDGE)
+        return not inner or self.scene.sticks_out(target, self.scene.target_area)
 
     def pushes(
         self, targets: Sequence[Target], tried: Sequence[PushPlan], rng: np.random.Generator
     ) -> Iterator[PushPlan]:
-        """Best first. One like an earlier one counts for less."""
+        """Yield pushes that gather the targets, best first. One like an earlier one counts less."""
         rated = []
         for target in targets:
             others = [footprint(t.points) for t in self.pile if t is not target]
             urgency = 1 + 2 * self.near_edge(target)
-            pile, feet = (
-                KDTree(np.concatenate([np.zeros((0, 2)), *others])),
-                footprint(target.points),
-            )
+            pile = KDTree(np.concatenate([np.zeros((0, 2)), *others]))
+            feet = footprint(target.points)
             for aim in aims_at(target, self.scene, _PRESS_M, [0], rng):
                 gain, length = self._gain(aim, feet, pile)
                 repeats = sum(np.linalg.norm(p.start[:2] - aim.contact) < 0.05 for p in tried)
@@ -88,7 +86,7 @@ class PileArrangement:
                 yield from plans_for(aim, self.scene, length - shorter)[:1]
 
     def _gain(self, aim: Aim, feet: Array, pile: KDTree) -> tuple[float, float]:
-        """What a push is worth, in metres towards the goal, and how long it should be."""
+        """Return what a push is worth, in metres towards the goal, and how long it should be."""
         way = self.goal - aim.target.centre
         swept = feet + _LENGTHS[:, None, None] * aim.forward
         hits = np.isfinite(pile.query(swept, distance_upper_bound=_TOUCH_M)[0]).sum(axis=1)

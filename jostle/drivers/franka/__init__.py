@@ -30,8 +30,8 @@ class Franka(ArmDriver):
             from jostle.drivers.franka.gripper import FrankaGripper
             from jostle.drivers.franka.link import Link
         except ImportError as error:
-            mend = "in Jostle's folder, run `pip install '.[franka]'`"
-            raise InputError(f"franky-control does not load ({error}): {mend}") from error
+            remedy = "in Jostle's folder, run `pip install '.[franka]'`"
+            raise InputError(f"franky-control does not load ({error}): {remedy}") from error
         with (
             closing(Link(self.address, self.realtime, robot.model)) as link,
             closing(FrankaArm(link, robot)) as arm,

@@ -1,5 +1,3 @@
-"""The Franka's `Arm`."""
-
 import threading
 import time
 from contextlib import suppress
@@ -17,15 +15,15 @@ from jostle.robot.settings import RobotSettings
 
 _POLL_S, _SETTLING_S = 0.01, 2.0
 _AT_REST, _ARRIVED = 0.004, 0.01
-"""Radians a second, and radians."""
+"""A joint is at rest below this many radians a second, and has arrived within this many radians."""
 _STIFFNESS = [3000.0] * 3 + [2500.0] * 2 + [2000.0] * 2
-"""Franka's default. The arm keeps whatever the last program set."""
+"""This is Franka's default stiffness. The arm keeps whatever the last program set."""
 _REFLEX_MARGIN_N, _FORCE_NOISE_N = 15.0, 3.0
 _LEVERS = np.array([0.85] * 4 + [0.45, 0.4, 0.3])
-"""Metres: each joint's reflex is set for the force on this lever."""
+"""Each joint's reflex is set for the force on a lever of this many metres."""
 _MOVING = franky.RelativeDynamicsFactor(1.0, 0.4, 0.05)
 _BRAKING = franky.RelativeDynamicsFactor(1.0, 0.7, 0.1)
-"""Shares of the arm's top speed, acceleration and jerk."""
+"""These factors are shares of the arm's top speed, acceleration and jerk."""
 
 
 class FrankaArm:
@@ -69,7 +67,7 @@ class FrankaArm:
         self._following.release()
 
     def recover(self) -> None:
-        """A reflex that came while the arm stood still is raised, and not cleared unseen."""
+        """Clear a reflex. One that came while the arm stood still is raised, not cleared unseen."""
         link = self._link
         if link.state().robot_mode == franky.RobotMode.Reflex and link.may_recover:
             with link.translating():
@@ -93,7 +91,7 @@ class FrankaArm:
         return franky.JointWaypointMotion(stops, _MOVING)
 
     def _run(self, motion: franky.JointWaypointMotion) -> None:
-        """Nothing, not even Ctrl-C, lets this return while the motion goes on."""
+        """Run a motion. Nothing, not even Ctrl-C, lets this return while the motion goes on."""
         link = self._link  # Not its robot: a traceback that kept that would keep the connection.
         try:
             link.start(motion)
@@ -127,7 +125,7 @@ class FrankaArm:
 
 
 def _braking_at(force: float, happened: threading.Event) -> franky.JointPositionReaction:
-    """It acts in franky's own 1 kHz loop. Python only hears of it."""
+    """Return a reaction that brakes in franky's own 1 kHz loop. Python only hears of it."""
     x, y, z = Measure.FORCE_X, Measure.FORCE_Y, Measure.FORCE_Z
     too_much = x * x + y * y + z * z > force**2
     reaction = franky.JointPositionReaction(too_much, franky.JointStopMotion(_BRAKING))

@@ -1,5 +1,3 @@
-"""The Franka Hand's `Gripper`."""
-
 import time
 
 from jostle.core.errors import InputError, MotionError
@@ -27,8 +25,8 @@ class FrankaGripper:
             return max(self._link.hand.width, 0.0)
 
     def move(self, width: float) -> None:
-        """A plain move that meets something blocks the hand for minutes (libfranka issue 18), so
-        the fingers are shut by a grasp, which is then eased."""
+        """Move the fingers. A plain move that meets something blocks the hand for minutes
+        (libfranka issue 18), so they are shut by a grasp, which is then eased."""
         link = self._link
         if not 0 <= width <= WIDEST_OPENING + 1e-6:
             raise MotionError(f"the fingers cannot open {width} m")
@@ -53,7 +51,7 @@ class FrankaGripper:
         self._settle()
 
     def _settle(self) -> None:
-        """The hand may answer before its fingers are at rest."""
+        """Wait until the fingers are at rest, since the hand may answer before that."""
         before = self.width()
         for _ in range(_MAX_WAITS):
             time.sleep(_WAIT_S)
@@ -62,5 +60,5 @@ class FrankaGripper:
         self._link.state()
 
     def _close(self, speed: float, force: float) -> None:
-        """Any width must count as a success, or the hand lets go."""
+        """Close the fingers. Any width must count as a success, or the hand lets go."""
         self._link.hand.grasp(0.0, speed, force, WIDEST_OPENING, 2 * WIDEST_OPENING)

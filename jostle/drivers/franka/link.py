@@ -25,10 +25,10 @@ from jostle.core.errors import (
 _WATCH_S = 0.05
 _STOPPED = "the arm was stopped or guided by a person, which Jostle never clears: release it"
 _WORDS_OF_A_STOP = "user stop", "userstop", "safety function", "guiding"
-"""In libfranka's messages. By the time that its mode is read, the button may be up again."""
+"""libfranka's messages name a stop so. When the mode is read, the button may be up again."""
 _LOST_PACKETS = "communication_constraints_violation", "_discontinuity"
-"""How the names of such errors end. The first takes 20 packets in a row. The arm extrapolates over
-fewer, and then finds that the next command does not fit."""
+"""The names of errors from lost packets end so. The first takes 20 packets in a row. The arm
+extrapolates over fewer, and then finds that the next command does not fit."""
 _NEEDS_REALTIME = "use a real-time kernel with rtprio rights, or set collector.arm.realtime=false"
 _BUILDS = "https://timschneider42.github.io/franky/whl/by-robot-server-version"
 
@@ -40,7 +40,7 @@ class Link:
         self._address, self._halt = address, list[Halt]()
         self._closed, self._realtime = threading.Event(), realtime
         self.may_recover = True
-        """Until the first recovery, and after any reflex that a caller has been told of."""
+        """This is true until the first recovery, and after any reflex that a caller was told of."""
         config = franky.RealtimeConfig.Enforce if realtime else franky.RealtimeConfig.Ignore
         try:
             # libfranka raises the thread that connects from 0.18 on. Doing so here makes a lack of
@@ -49,8 +49,8 @@ class Link:
                 self.robot = franky.Robot(address, realtime_config=config)
                 self.hand = franky.Gripper(address)
         except MotionError as error:
-            mend = "in Desk, unlock the joints and activate FCI; and release the stop button"
-            raise ArmLost(f"{error}: {mend}") from error
+            remedy = "in Desk, unlock the joints and activate FCI; and release the stop button"
+            raise ArmLost(f"{error}: {remedy}") from error
         # The builds of franky for the Panda's firmware have no URDF.
         if model == "panda" and 'name="fr3' in getattr(self.robot, "model_urdf", ""):
             raise InputError(f"collector.robot.model: the arm at {address} is an FR3")
@@ -58,7 +58,7 @@ class Link:
         self._watcher.start()
 
     def state(self) -> franky.RobotState:
-        """Raises the `Halt`, if there has been one."""
+        """Return the arm's state, or raise the `Halt` if there has been one."""
         with self.translating():
             state = self.robot.state
         if state.robot_mode in (RobotMode.UserStopped, RobotMode.Guiding):
@@ -73,7 +73,7 @@ class Link:
         return state
 
     def ready_state(self) -> franky.RobotState:
-        """Raises unless the arm and its hand may move."""
+        """Return the arm's state, or raise unless the arm and its hand may move."""
         if (state := self.unlocked_state()).robot_mode == RobotMode.Reflex:
             self.may_recover = True
             raise _reflex(f"the arm has had a reflex: {state.current_errors}")
@@ -107,7 +107,7 @@ class Link:
             raise error from caught
 
     def close(self) -> None:
-        """The arm takes one client at a time, and franky lets go of it only when it is deleted."""
+        """Close the connection. The arm takes one client, and franky lets go only when deleted."""
         self._halt.append(ArmLost("the connection to the arm is closed"))
         self._closed.set()
         self._watcher.join()
@@ -148,27 +148,27 @@ class Link:
 
 
 def _error_names(text: str) -> list[str]:
-    """libfranka lists a reflex's errors as `["one", "another"]`."""
+    """Return the names of a reflex's errors, which libfranka lists as `["one", "another"]`."""
     listed = re.search(r'\[("\w+"(?:, "\w+")*)\]', text)
     return re.findall(r"\w+", listed[1]) if listed else []
 
 
 def _is_reflex(text: str) -> bool:
-    """The message of a reflex in a motion's last cycle has its errors, but not the word."""
+    """Return whether a message is of a reflex. One in a motion's last cycle lacks the word."""
     return "reflex" in text.lower() or bool(_error_names(text))
 
 
 def _reflex(text: str) -> MotionError:
-    """A reflex counts as a collision, unless lost packets explain every one of its errors."""
+    """Return a `Collision` for a reflex, unless lost packets explain every one of its errors."""
     names = _error_names(text)
     if names and all(name.endswith(_LOST_PACKETS) for name in names):
-        mend = "check the cable to the control box, the real-time kernel and the host's load"
-        return MotionError(f"{text}; packets were late or lost: {mend}")
+        remedy = "check the cable to the control box, the real-time kernel and the host's load"
+        return MotionError(f"{text}; packets were late or lost: {remedy}")
     return Collision(text)
 
 
 def _how_to_install(text: str) -> str:
-    """The builds for all firmwares share a name and a release, so pip must be forced."""
+    """Return the command that installs franky. All builds share a name, so pip must be forced."""
     server = re.search(r"server version: (\d+)", text)
     index = f"{_BUILDS}/{server[1] if server else 'SERVER_VERSION'}/"
     release = version("franky-control").partition("+")[0]

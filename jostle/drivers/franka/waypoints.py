@@ -12,12 +12,12 @@ from jostle.robot.devices import Trajectory
 PERIOD_S = 0.05
 _TICKS = 10
 _ACCELERATION = 2.0
-"""Radians a second squared: half of what the planner may use."""
+"""Joints speed up by at most this many radians a second squared: half of the planner's limit."""
 _SHORTEST_RAMP_S = 0.2
 
 
 def waypoints(trajectory: Trajectory) -> tuple[Array, Array]:
-    """(N, J) positions and velocities, `PERIOD_S` apart: on the path, and no faster than it."""
+    """Return (N, J) positions and velocities, `PERIOD_S` apart, on the path and never faster."""
     joints, times = trajectory.joints, trajectory.times
     fastest = (np.abs(np.diff(joints, axis=0)) / np.diff(times)[:, None]).max()
     ramp, tick = max(_SHORTEST_RAMP_S, 1.5 * fastest / _ACCELERATION), PERIOD_S / _TICKS

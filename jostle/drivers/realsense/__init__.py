@@ -9,7 +9,7 @@ __all__ = ["RealSense"]
 
 
 def __getattr__(name: str) -> object:
-    """Late, so that a worker that only reads a file does not wait for the robot's imports."""
+    """Import late, so that a worker that only reads a file won't wait for the robot's imports."""
     if name != "RealSense":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from jostle.drivers.realsense.driver import RealSense

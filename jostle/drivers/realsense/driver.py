@@ -17,10 +17,10 @@ from jostle.robot.devices import Camera
 from jostle.robot.drivers import CameraDriver
 
 _ANSWER_S = 120.0
-"""The longest that `deadlines.camera` may be. That is what ends a hang, by a reconnection."""
+"""This is the longest that `deadlines.camera` may be. That deadline ends a hang by reconnecting."""
 _TRIES_BEFORE_RESET = 2
 _FRAMES_OF_HEALTH = 4
-"""The collector gives up on frames that are dark or repeated before it has taken so many."""
+"""The collector gives up on dark or repeated frames before it has taken this many."""
 
 
 class RealSense(CameraDriver):
@@ -77,7 +77,7 @@ class _Camera:
         self._settings, self._swap = settings, threading.Lock()
         self._worker: Worker | None = None
         self._ready: Worker | None = None
-        """The last that connected. A late call must not reach one that is still connecting."""
+        """This worker connected last. A late call must not reach one that is still connecting."""
         self._pinhole: Calibration | None = None
         """A D455's intrinsics follow its temperature, so every connection gives the first's."""
         self._tries, self._frames, self._closed = 0, 0, False

@@ -19,17 +19,17 @@ from jostle.core.errors import CameraError
 
 _BRIGHTNESS, _WARMTH = range(2)
 _ALIKE, _NEAR, _USABLE, _RELIT = 0.03, 0.08, 0.25, 0.4
-"""Logarithms of ratios. A search stops at the first, is repeated if it misses the second, and
-fails if it misses the third."""
+"""These are logarithms of ratios. A search stops at the first, is repeated if it misses the second,
+and fails if it misses the third."""
 _PROBES = 5
 _STEADY_IMAGES, _MAX_IMAGES = 3, 15
 """A new exposure takes five or six images to show (librealsense issue 11228), and at times more."""
 _EXPOSURE_SHARES = 1, 0.5, 0.25
-"""Of the longest. A D415's can wrap round, and give a black picture (librealsense issue 14214)."""
+"""These shares of the longest are tried, as a D415's can wrap round (librealsense issue 14214)."""
 
 
-def _measured(color: Array) -> Array:
-    """The picture's brightness, and its red over its blue, as logarithms."""
+def _metrics(color: Array) -> Array:
+    """Return the picture's brightness, and its red over its blue, as logarithms."""
     means = color[::4, ::4].mean(axis=(0, 1)) + 1
     return np.log([means.mean(), means[0] / means[2]])
 
@@ -45,17 +45,17 @@ class Exposure:
         # A whole frame's time gives dark frames on some (librealsense issue 10492).
         self._longest = 0.9 * (1e6 if sensor.is_depth_sensor() else 1e4) / fps
         self._wanted = self._seen = np.zeros(2)
-        """The measures of the automatic picture, and of the latest."""
+        """These are the metrics of the automatic picture, and of the latest."""
 
     def lock(self) -> None:
-        """A `CameraError` unless the sensor obeys, and ends near its automatic picture."""
+        """Lock the sensor near its automatic picture, or raise a `CameraError`."""
         sensor, option = self._sensor, rs.option
         if sensor.supports(option.auto_exposure_priority):
             sensor.set_option(option.auto_exposure_priority, 0)  # Or dim light lowers the rate.
         sensor.set_option(option.enable_auto_exposure, 1)
         sensor.set_option(option.enable_auto_white_balance, 1)
         time.sleep(self._warm_up)
-        self._look(until_changed=False)
+        self._measure(until_changed=False)
         self._wanted = self._seen
 
         # White balance is first, since it changes the brightness too.
@@ -68,15 +68,14 @@ class Exposure:
         tried = {}
         for share in _EXPOSURE_SHARES:
             error = self._match_brightness(share * longest)
-            tried[error] = [
-                (each, sensor.get_option(each)) for each in (option.exposure, option.gain)
-            ]
+            options = option.exposure, option.gain
+            tried[error] = [(each, sensor.get_option(each)) for each in options]
             if error < _NEAR:
                 break
         for each, value in tried[min(tried)]:
             sensor.set_option(each, value)
 
-        self._look(until_changed=False)
+        self._measure(until_changed=False)
         if np.abs(misses := self._seen - self._wanted).max() > _USABLE:
             brightness, warmth = np.exp(misses)
             raise CameraError(
@@ -86,11 +85,11 @@ class Exposure:
             )
 
     def suits(self, color: Array) -> bool:
-        """False once the room's light has changed by more than objects could explain."""
-        return bool(abs(_measured(color) - self._seen)[_BRIGHTNESS] < _RELIT)
+        """Return false once the room's light has changed by more than objects could explain."""
+        return bool(abs(_metrics(color) - self._seen)[_BRIGHTNESS] < _RELIT)
 
     def _match_brightness(self, longest: float) -> float:
-        """Search the exposure, and then the gain for what is left. Returns the error's size."""
+        """Search the exposure, then the gain for what is left, and return the error's size."""
         exposure, gain = rs.option.exposure, rs.option.gain
         times, gains = map(self._sensor.get_option_range, (exposure, gain))
         self._set(gain, gains.default)
@@ -101,15 +100,15 @@ class Exposure:
         return abs(error)
 
     def _match(
-        self, option: Any, start: float, end: float, measure: int, must_obey: bool = True
+        self, option: Any, start: float, end: float, metric: int, must_obey: bool = True
     ) -> float:
         """Set the value in this range whose picture is nearest, and return its signed error."""
         errors: dict[float, float] = {}
 
         def probe(value: float) -> float:
             value = self._set(option, value)
-            self._look(until_changed=True)
-            errors[value] = float((self._seen - self._wanted)[measure])
+            self._measure(until_changed=True)
+            errors[value] = float((self._seen - self._wanted)[metric])
             return value
 
         start, last = probe(start), (end := probe(end))
@@ -132,11 +131,11 @@ class Exposure:
             probe(best)
         return errors[best]
 
-    def _look(self, until_changed: bool) -> None:
+    def _measure(self, until_changed: bool) -> None:
         """Measure the picture once it has changed and is steady, or else after the longest wait."""
         recent = deque[Array](maxlen=_STEADY_IMAGES)
         for image in islice(self._images(), _MAX_IMAGES):
-            recent.append(_measured(image))
+            recent.append(_metrics(image))
             is_steady = len(recent) == _STEADY_IMAGES and np.ptp(recent, axis=0).max() < _ALIKE
             has_changed = np.abs(np.array(recent) - self._seen).max(axis=1).min() > _ALIKE
             if until_changed and is_steady and has_changed:
@@ -144,7 +143,7 @@ class Exposure:
         self._seen = np.mean(recent, axis=0)
 
     def _set(self, option: Any, value: float) -> float:
-        """Returns the nearest value that the sensor allows, which is the one that is set."""
+        """Set the nearest value that the sensor allows, and return it."""
         allowed = self._sensor.get_option_range(option)
         step = allowed.step or 1
         value = allowed.min + step * round((value - allowed.min) / step)

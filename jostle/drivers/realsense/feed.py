@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 
+from jostle.core.arrays import Array
 from jostle.core.errors import CameraError, JostleError
 from jostle.drivers.realsense.images import Image
 
@@ -17,22 +18,22 @@ class Feed:
     def __init__(self) -> None:
         self._waiting: dict[str, SimpleQueue[Image]] = {}
         self.failure: JostleError | None = None
-        """Why no more will come, if that is known."""
+        """This error says why no more images will come, if that is known."""
 
     def put(self, kind: str, image: Image) -> None:
         if queue := self._waiting.get(kind):
             queue.put(image)
 
     def fresh(self, **counts: int) -> dict[str, list[Image]]:
-        """So many of each kind, all exposed after this call began."""
+        """Return so many images of each kind, all exposed after this call began."""
         with self._listening(*counts):
             return {kind: [self._next(kind) for _ in range(n)] for kind, n in counts.items()}
 
-    def stream(self, kind: str) -> Iterator[Image]:
-        """Every image that is exposed after the first is asked for, until this is dropped."""
-        with self._listening(kind):
+    def colors(self) -> Iterator[Array]:
+        """Yield every RGB image exposed after the first is asked for, until this is dropped."""
+        with self._listening("color"):
             while True:
-                yield self._next(kind)
+                yield self._next("color").pixels
 
     @contextmanager
     def _listening(self, *kinds: str) -> Iterator[None]:

@@ -1,6 +1,5 @@
 """What can be said of a recording's file without the SDK, whose own errors are obscure."""
 
-import shutil
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ _WRITE_AHEAD = 2
 
 @contextmanager
 def checked_link(path: Path) -> Iterator[Path]:
-    """A name for the file that the SDK takes: it goes by the suffix, in lower case."""
+    """Check a recording, and yield a name that the SDK takes: it goes by the lower-case suffix."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     with path.open("rb") as file:
@@ -33,7 +32,7 @@ def checked_link(path: Path) -> Iterator[Path]:
             # SQLite would follow a link, and leave its own files beside such a database.
             for log in ("", "-wal"):
                 if (part := Path(f"{path.resolve()}{log}")).exists():
-                    shutil.copyfile(part, f"{link}{log}")
+                    part.copy(f"{link}{log}")
         else:
             link.symlink_to(path.absolute())
         yield link
@@ -41,7 +40,7 @@ def checked_link(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def blamed(path: Path) -> Iterator[None]:
-    """For what goes wrong while the SDK reads it."""
+    """Blame the file for whatever goes wrong while the SDK reads it."""
     try:
         with blaming(path):
             yield

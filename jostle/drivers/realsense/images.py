@@ -23,11 +23,11 @@ FORMATS = {"color": ("rgb8", *_TO_RGB), "depth": ("z16",)}
 @dataclass(frozen=True, eq=False)
 class Image:
     pixels: Array
-    """uint8 RGB, or uint16 depth."""
+    """The pixels are uint8 RGB, or uint16 depth."""
     seconds: float
-    """On the host's clock if that is known, as the two sensors' own clocks need not agree."""
+    """The time is by the host's clock if known, as the two sensors' own clocks need not agree."""
     unit: float
-    """Of depth, in metres."""
+    """One unit of depth is this many metres."""
 
 
 def image_of(frame: Any) -> Image:
@@ -43,7 +43,7 @@ def image_of(frame: Any) -> Image:
 
 
 def offered(device: Any, kind: str) -> list[tuple[Any, Any]]:
-    """Each sensor and video profile that gives this kind of image."""
+    """Return each sensor and video profile that gives this kind of image."""
     return [
         (sensor, profile.as_video_stream_profile())
         for sensor in device.query_sensors()

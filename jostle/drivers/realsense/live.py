@@ -12,11 +12,11 @@ from jostle.drivers.realsense.feed import Feed
 from jostle.drivers.realsense.images import FORMATS, KINDS, image_of, offered
 
 _GONE_S, _BACK_S = 1.0, 6.0
-"""After a reset."""
+"""After a reset, a camera is gone for the first of these times, and back within the second."""
 
 
 def survey() -> Iterator[str]:
-    """A `Worker`'s job."""
+    """Yield a list of the cameras that are plugged in. This is a `Worker`'s job."""
     yield _listed(_plugged_in(rs.context()))
 
 
@@ -51,7 +51,7 @@ def _listed(devices: dict[str, Any]) -> str:
 def streaming(
     device: Any, size: tuple[int, int], fps: int, feed: Feed
 ) -> Iterator[tuple[dict[str, Any], Any]]:
-    """Gives the profile of each kind, and the colour sensor."""
+    """Stream into the feed, and yield the profile of each kind of image and the colour sensor."""
     chosen = {kind: _nearest(device, kind, *size, fps) for kind in KINDS}
     sensors = {sensor.name: sensor for sensor, _ in chosen.values()}  # A D405's one gives both.
     for name, sensor in sensors.items():

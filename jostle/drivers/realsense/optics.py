@@ -16,14 +16,14 @@ from jostle.core.errors import InputError
 from jostle.core.frame import Calibration, Frame
 
 _FOOTPRINT = 0.6
-"""Half the side of a depth pixel. Over a half, so that a slope shows no cracks."""
+"""A depth pixel reaches this many pixels to each side: over a half, so a slope shows no cracks."""
 
 
 class Optics:
     def __init__(
         self, color: Any, depth: Any, unit: float, pinhole: Calibration | None = None
     ) -> None:
-        """Of two video profiles. The pinhole has colour's intrinsics, unless it is given."""
+        """Take two video profiles. The pinhole has colour's intrinsics, unless it is given."""
         lens, depth_lens = color.intrinsics, depth.intrinsics
         for each in lens, depth_lens:
             sane = all(0.1 < focal / each.width < 20 for focal in (each.fx, each.fy))
@@ -40,7 +40,7 @@ class Optics:
         self._seen = within[..., 0] & within[..., 1]
 
     def frame(self, color: Array, units: Array, time: float | None, shrink: int = 1) -> Frame:
-        """Of raw images, made so many times smaller."""
+        """Make a frame of raw images, `shrink` times smaller."""
         color = cv2.remap(color, self._sources, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         rows, columns = (side // shrink for side in self._shape)
         color = color[: rows * shrink, : columns * shrink]
@@ -48,7 +48,7 @@ class Optics:
         return Frame(color, self.depth(units, shrink), self._camera(shrink), time)
 
     def depth(self, units: Array, shrink: int = 1) -> Array:
-        """Each reading covers its footprint and the nearest wins, so none is ever blended."""
+        """Register depth to colour. The nearest reading wins each pixel, so none is blended."""
         camera = self._camera(shrink)
         rows, columns = (side // shrink for side in self._shape)
         step = max(round(self._depth_focal / camera.fx), 1) if shrink > 1 else 1
@@ -74,7 +74,7 @@ class Optics:
 
 
 def _pose(color: Any, depth: Any) -> tuple[Array, Array]:
-    """The rotation and offset from depth to colour. Depth recorded aligned may state none."""
+    """Return the rotation and offset from depth to colour. Aligned depth may state none."""
     try:
         pose = depth.get_extrinsics_to(color)
     except RuntimeError:
@@ -85,7 +85,7 @@ def _pose(color: Any, depth: Any) -> tuple[Array, Array]:
 
 
 def _covered(centres: Array, reach: float, size: int) -> list[Array]:
-    """The whole coordinates within reach of each centre, and `size` where there are no more."""
+    """Return the whole coordinates within reach of each centre, padded with `size`."""
     first = np.ceil(np.clip(centres - reach, -size, size)).astype(np.int32)
     last = np.minimum(centres + reach, size)
     steps = (first + step for step in range(int(2 * reach) + 1))
@@ -93,7 +93,7 @@ def _covered(centres: Array, reach: float, size: int) -> list[Array]:
 
 
 def _is_pinhole(lens: Any) -> bool:
-    """Fisheye models bend rays even when their coefficients are zero."""
+    """Return whether a lens is ideal. Fisheye models bend rays even with zero coefficients."""
     model = lens.model.name
     return model == "none" or (model.endswith("brown_conrady") and not any(lens.coeffs))
 
@@ -104,7 +104,7 @@ def _pinhole_rays(fx: float, fy: float, cx: float, cy: float, lens: Any) -> Arra
 
 
 def _rays(lens: Any) -> Array:
-    """Each pixel's point at depth 1."""
+    """Return each pixel's point at depth 1."""
     if _is_pinhole(lens):
         return _pinhole_rays(lens.fx, lens.fy, lens.ppx, lens.ppy, lens)
     if lens.model.name == "modified_brown_conrady":
@@ -116,7 +116,7 @@ def _rays(lens: Any) -> Array:
 
 
 def _sources(lens: Any, pinhole: Calibration) -> Array:
-    """Where the lens shows each pixel of the pinhole. The SDK's models are not all OpenCV's."""
+    """Return where the lens shows each pixel of the pinhole. OpenCV lacks some SDK models."""
     rays = _pinhole_rays(pinhole.fx, pinhole.fy, pinhole.cx, pinhole.cy, lens)
     if _is_pinhole(lens):
         return Calibration(lens.fx, lens.fy, lens.ppx, lens.ppy).project(rays).astype(np.float32)

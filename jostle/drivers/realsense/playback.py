@@ -17,7 +17,7 @@ from jostle.vision.stills import THUMBNAIL_PX, Still, Stretch, temporal_median
 _APART_S = 0.5
 _UNREAD = "Failed to read next frame"
 _YEAR_2001 = 1e9
-"""Earlier times count from when the camera was switched on."""
+"""Times earlier than this count from when the camera was switched on."""
 
 
 class Playback:
@@ -31,7 +31,7 @@ class Playback:
         self.fps = max(self.profiles["depth"].fps(), 1)
 
     def pairs(self) -> Iterator[tuple[Image, Image]]:
-        """Each depth image, after the colour image that is nearest to it in time."""
+        """Yield each depth image, after the colour image that is nearest to it in time."""
         colors, found = self._images("color"), False
         color, following = next(colors, None), next(colors, None)
         for depth in self._images("depth"):
@@ -77,7 +77,7 @@ def _stream(device: Any, kind: str) -> tuple[Any, Any]:
 
 
 def stills(path: Path) -> Iterator[Still | float]:
-    """A `Worker`'s job: a frame of each still stretch, and now and then the share that is read."""
+    """Yield a frame of each still stretch, and now and then the share read, as a `Worker`'s job."""
     playback = Playback(path)
     pairs = playback.pairs()
     first = next(pairs)

@@ -19,19 +19,14 @@ from jostle.vision.stills import temporal_median
 
 
 def serve(settings: RealSense, pinhole: Calibration | None, reset: bool) -> Generator[Any, Any]:
-    """A `Worker`'s job. It yields its pinhole, and then answers for the methods of `_Session`."""
+    """Yield the camera's pinhole, and then answer for `_Session`'s methods, as a `Worker`'s job."""
     feed, exposure = Feed(), None
     with ExitStack() as stack:
         if settings.serial:
             device = live.find(settings.serial, reset)
             size = settings.width, settings.height
             profiles, sensor = stack.enter_context(live.streaming(device, size, settings.fps, feed))
-            exposure = Exposure(
-                sensor,
-                lambda: (image.pixels for image in feed.stream("color")),
-                settings.fps,
-                settings.warm_up,
-            )
+            exposure = Exposure(sensor, feed.colors, settings.fps, settings.warm_up)
             exposure.lock()
         else:
             assert settings.recording is not None
@@ -48,7 +43,7 @@ def serve(settings: RealSense, pinhole: Calibration | None, reset: bool) -> Gene
 
 
 def _replay(playback: Playback, feed: Feed) -> None:
-    """At the recording's own rate, whether or not anyone looks, as a camera would."""
+    """Feed the recording at its own rate, whether or not anyone listens, as a camera would."""
     try:
         while True:
             for color, depth in playback.pairs():

@@ -18,12 +18,12 @@ _START_S, _STOP_S = 15.0, 1.0
 
 
 class Worker:
-    """`job` is `module.function` of this package. What the SDK raises is a `CameraError`."""
+    """A worker runs `job`, a `module.function` of this package. SDK errors become `CameraError`."""
 
     def __init__(self, job: str, *arguments: object) -> None:
         self._line, theirs = Pipe()
         watched, self._lifeline = Pipe(duplex=False)
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         ends = theirs.fileno(), watched.fileno()
         with theirs, watched:
             self._process = subprocess.Popen(
@@ -43,7 +43,7 @@ class Worker:
 
     def ask(self, seconds: float, request: object = None) -> Any:
         """Send the generator this, and return what it yields: None once it has ended."""
-        with self._turn:
+        with self._lock:
             try:
                 self._line.send(request)
                 if not self._line.poll(seconds):
@@ -60,10 +60,10 @@ class Worker:
         return answer
 
     def close(self) -> None:
-        """Safe while another thread waits in `ask`, which then fails."""
-        if self._turn.acquire(blocking=False):
+        """End the process. This is safe while another thread waits in `ask`, which then fails."""
+        if self._lock.acquire(blocking=False):
             self._line.close()
-            self._turn.release()
+            self._lock.release()
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(_STOP_S)
         self._process.kill()
@@ -79,7 +79,7 @@ class Worker:
 
 
 def serve(line_fd: int, lifeline_fd: int) -> None:
-    """The worker's process."""
+    """Run the job, in the worker's own process."""
     _die_when_closed(lifeline_fd)
     line = Connection(line_fd)
     job, arguments = line.recv()
@@ -102,7 +102,7 @@ def serve(line_fd: int, lifeline_fd: int) -> None:
 
 
 def _die_when_closed(fd: int) -> None:
-    """By the kernel's hand, for a call that hangs may hold Python's lock.
+    """Have the kernel kill this process once `fd` closes, as a hung call may hold Python's lock.
 
     `PR_SET_PDEATHSIG` would not do: it fires when the thread that started us ends.
     """

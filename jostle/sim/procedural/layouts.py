@@ -7,14 +7,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array
-from jostle.sim.piles import slide_in
+from jostle.sim.meshes import QUARTER
+from jostle.sim.piles import UP, slide_in
 from jostle.sim.procedural.shapes import Thing, random_thing
 from jostle.sim.world import World
 
-_QUARTER = np.pi / 2
-_UP = np.array([0.0, 0.0, 1.0])
-_AXIS_UP = ((0, _QUARTER), (_QUARTER, 0), (0, 0))
-"""The turns about x and y that stand a thing on its x, y or z."""
+_AXIS_UP = ((0, QUARTER), (QUARTER, 0), (0, 0))
+"""These turns about x and y stand a thing on its x, y or z."""
 _MOVES = ("beside", "flush", "apart", "stacked", "dropped", "screened")
 _STYLES = (
     (0.45, 0.25, 0.1, 0.05, 0.05, 0.1),
@@ -23,7 +22,11 @@ _STYLES = (
     (0.15, 0.05, 0.15, 0.1, 0.0, 0.55),
     (0.3, 0.1, 0.2, 0.15, 0.15, 0.1),
 )
-"""The chance of each move in a packed, stacked, heaped, screened and mixed scene."""
+"""Each move has these chances in a packed, stacked, heaped, screened and mixed scene."""
+
+
+def _footprint(thing: Thing, up: int) -> Array:
+    return np.abs(Rotation.from_euler("xy", _AXIS_UP[up]).apply(thing.extents))[:2]
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,11 @@ class _Placed:
     body: int
     yaw: float
     level: bool
-    """Whether its top is flat, to stand another on."""
+    """If true, the thing's top is flat enough to stand another on."""
 
 
 class SceneLayout:
-    """Fills the table, whose top is z = 0, around the origin. The camera's side is negative y."""
+    """A layout fills the table (z = 0) around the origin. The camera's side is negative y."""
 
     def __init__(self, world: World, rng: np.random.Generator, folder: Path) -> None:
         self._world, self._rng, self._folder = world, rng, folder
@@ -43,11 +46,10 @@ class SceneLayout:
         self._last: Thing | None = None
         self._typical = 0.07 + 0.12 * rng.random() ** 1.2
         self.sightlines: list[float] = []
-        """Azimuths from which one thing cuts another in two."""
+        """From these azimuths, one thing cuts another in two."""
         style = _STYLES[rng.integers(len(_STYLES))]
-        count = (
-            rng.integers(2, 5) if rng.random() < 0.2 else rng.integers(5, 1.0 / self._typical + 5)
-        )
+        is_sparse = rng.random() < 0.2
+        count = rng.integers(2, 5) if is_sparse else rng.integers(5, 1.0 / self._typical + 5)
         while len(self._placed) < count:
             getattr(self, f"_{rng.choice(_MOVES, p=style)}")()
         world.settle(self.bodies, 0.8)
@@ -64,13 +66,13 @@ class SceneLayout:
         self._beside(self._rng.uniform(0.005, 0.08))
 
     def _flush(self) -> None:
-        """Square against a neighbour, as on a shelf."""
+        """Place a thing square against a neighbour, as on a shelf."""
         if not self._placed:
             return self._beside()
         rng, other = self._rng, self._placed[self._rng.integers(len(self._placed))]
         placed = self._add(self._thing("box" if rng.random() < 0.6 else None), yaw=other.yaw)
         goal = self._world.position(other.body)[:2] + rng.normal(0, 0.008, 2)
-        return self._slide(placed, goal, other.yaw + _QUARTER * rng.integers(4))
+        return self._slide(placed, goal, other.yaw + QUARTER * rng.integers(4))
 
     def _stacked(self) -> None:
         rng, world = self._rng, self._world
@@ -80,49 +82,47 @@ class SceneLayout:
             placed = self._add(thing, 2)
             return self._slide(placed, np.zeros(2), rng.uniform(0, 2 * np.pi), rng.uniform(0, 0.03))
         base = bases[-1]
-        yaw = base.yaw + _QUARTER * rng.integers(2) + rng.normal(0, 0.08)
+        yaw = base.yaw + QUARTER * rng.integers(2) + rng.normal(0, 0.08)
         thing = self._thing(rng.choice(("box", "box", "can", "")), 0.9)
         up = 2 if rng.random() < 0.6 else None
         placed = self._add(thing, up, yaw if rng.random() < 0.5 else None)
         spread = 0.1 * np.ptp(world.bounds(base.body), axis=0)[:2].min()
-        return self._lower(placed, world.position(base.body)[:2] + rng.normal(0, spread, 2))
+        return self._approach(placed, world.position(base.body)[:2] + rng.normal(0, spread, 2))
 
     def _dropped(self) -> None:
         if not self._placed:
             return self._beside()
         under = self._world.position(self.bodies[self._rng.integers(len(self._placed))])[:2]
-        return self._lower(self._add(self._thing()), under / 2 + self._rng.normal(0, 0.015, 2))
+        return self._approach(self._add(self._thing()), under / 2 + self._rng.normal(0, 0.015, 2))
 
     def _screened(self) -> None:
-        """A narrow thing stands before a long one, or before the gap between two."""
+        """Stand a narrow thing before a long one, or before the gap between two."""
         rng, world = self._rng, self._world
         azimuth = self.sightlines[0] if self.sightlines else rng.uniform(-2.3, -0.85)
         family = rng.choice(("box", "box", "can", "bottle", ""))
         long = self._thing(family, 1.3)
         up = int(rng.choice(np.argsort(long.extents)[:2]))
-        lengthwise = np.abs(Rotation.from_euler("xy", _AXIS_UP[up]).apply(long.extents))[
-            :2
-        ].argmax()
-        yaw = azimuth + _QUARTER * (1 - lengthwise) + rng.normal(0, 0.25)
+        lengthwise = _footprint(long, up).argmax()
+        yaw = azimuth + QUARTER * (1 - lengthwise) + rng.normal(0, 0.25)
         behind = self._add(long, up, yaw)
-        self._slide(behind, np.zeros(2), azimuth + _QUARTER * rng.choice((-1, 1)))
+        self._slide(behind, np.zeros(2), azimuth + QUARTER * rng.choice((-1, 1)))
         middle = world.position(behind.body)[:2]
         if rng.random() < 0.25:
             second = self._add(self._thing(family), up, yaw + rng.normal(0, 0.3))
-            self._slide(second, middle, azimuth + _QUARTER, rng.uniform(0, 0.03))
+            self._slide(second, middle, azimuth + QUARTER, rng.uniform(0, 0.03))
             middle = (middle + world.position(second.body)[:2]) / 2
         for _ in range(4):
             tall = self._thing(rng.choice(("box", "box", "can", "bottle")), 1.25)
             if tall.extents.min() < 0.45 * min(tall.extents.max(), long.extents.max()):
                 break
         up = int(tall.extents.argmax())
-        narrow = np.abs(Rotation.from_euler("xy", _AXIS_UP[up]).apply(tall.extents))[:2].argmin()
-        before = self._add(tall, up, azimuth + _QUARTER * (1 - narrow) + rng.normal(0, 0.25))
+        narrow = _footprint(tall, up).argmin()
+        before = self._add(tall, up, azimuth + QUARTER * (1 - narrow) + rng.normal(0, 0.25))
         self._slide(before, middle + rng.normal(0, 0.01, 2), azimuth, rng.uniform(0, 0.22) ** 2)
         self.sightlines.append(azimuth)
 
     def _thing(self, family: str | None = None, scale: float = 1.0) -> Thing:
-        """Now and then the last one again: a table often holds look-alikes."""
+        """Return a new thing or, now and then, the last again: a table often holds look-alikes."""
         last = self._last
         if last is None or (family and family != last.family) or self._rng.random() > 0.08:
             size = min(self._typical * scale * self._rng.uniform(0.6, 1.35), 0.22)
@@ -130,7 +130,7 @@ class SceneLayout:
         return last
 
     def _add(self, thing: Thing, up: int | None = None, yaw: float | None = None) -> _Placed:
-        """A new body, on the table's plane far from the rest, with its axis `up` upright."""
+        """Add a body on the table's plane, far from the rest, with its axis `up` upright."""
         rng, world = self._rng, self._world
         if up is None:
             chances = {"box": (0.25, 0.3, 0.45), "tool": (0, 0.2, 0.8), "bent": (0, 0, 1)}
@@ -146,10 +146,7 @@ class SceneLayout:
     def _slide(self, placed: _Placed, goal: Array, azimuth: float, gap: float = 0.0) -> None:
         self._approach(placed, goal, np.array([np.cos(azimuth), np.sin(azimuth), 0]), gap)
 
-    def _lower(self, placed: _Placed, goal: Array) -> None:
-        self._approach(placed, goal, _UP, 0.0)
-
-    def _approach(self, placed: _Placed, goal: Array, away: Array, gap: float) -> None:
+    def _approach(self, placed: _Placed, goal: Array, away: Array = UP, gap: float = 0.0) -> None:
         resting = np.append(goal, self._world.position(placed.body)[2])
         slide_in(self._world, placed.body, self.bodies, resting, away, gap)
         self._placed.append(placed)

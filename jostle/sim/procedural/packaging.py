@@ -1,6 +1,7 @@
 """Textures like printed packaging: photographs, panels, logos, small print and bar codes."""
 
 import string
+from itertools import batched
 
 import cv2
 import numpy as np
@@ -10,19 +11,15 @@ from jostle.sim.textures import random_color
 
 _SIDE = 96
 _LETTERS = np.array(list(string.ascii_letters))
-Palette = list[tuple[float, ...]]
+type Palette = list[tuple[float, ...]]
 
 
 def packaging(rng: np.random.Generator, rows: int, columns: int) -> Array:
-    """A sheet of panels in one design, as the sides of a carton are."""
+    """Draw a sheet of panels in one design, as the sides of a carton are."""
     palette = [tuple(255 * np.array(random_color(rng))) for _ in range(rng.integers(2, 6))]
     busy, motley = rng.uniform(0.15, 1.3), rng.uniform(0, 0.75) ** 2
-    return np.vstack(
-        [
-            np.hstack([_panel(rng, palette, busy, rng.random() < motley) for _ in range(columns)])
-            for _ in range(rows)
-        ]
-    )
+    panels = [_panel(rng, palette, busy, rng.random() < motley) for _ in range(rows * columns)]
+    return np.vstack([np.hstack(row) for row in batched(panels, columns, strict=True)])
 
 
 def _panel(rng: np.random.Generator, palette: Palette, busy: float, odd: bool) -> Array:
@@ -31,9 +28,8 @@ def _panel(rng: np.random.Generator, palette: Palette, busy: float, odd: bool) -
 
     image = np.empty((_SIDE, _SIDE, 3), np.uint8)
     cv2.rectangle(image, (0, 0), (_SIDE, _SIDE), ink() if odd else palette[0], -1)
-    for mark in np.sort(
-        rng.choice(7, rng.poisson(9 * busy), p=np.array([2, 3, 3, 2, 4, 3, 1]) / 18)
-    ):
+    chances = np.array([2, 3, 3, 2, 4, 3, 1]) / 18
+    for mark in np.sort(rng.choice(7, rng.poisson(9 * busy), p=chances)):
         x, y, width, height = rng.integers(4, _SIDE, 4).tolist()
         left, top = x * (_SIDE - width) // _SIDE, y * (_SIDE - height) // _SIDE
         patch = image[top : top + height, left : left + width]
@@ -61,7 +57,7 @@ def _panel(rng: np.random.Generator, palette: Palette, busy: float, odd: bool) -
 
 
 def _photograph(rng: np.random.Generator, palette: Palette) -> Array:
-    """Shaded blobs of all sizes that hide each other, which is how photographs look from afar."""
+    """Draw shaded blobs of all sizes that hide each other, as photographs look from afar."""
     base = np.array(palette[rng.integers(len(palette))])
     count = int(rng.integers(4, 40))
     colors = base + rng.normal(0, 45, (count, 1)) + rng.normal(0, rng.uniform(5, 45), (count, 3))

@@ -10,25 +10,24 @@ from jostle.core.frame import Calibration, LabeledFrame
 from jostle.core.shape_classes import SHAPE_CLASSES
 from jostle.core.transforms import look_at
 from jostle.sim import meshes
-from jostle.sim.piles import slide_in
+from jostle.sim.piles import UP, slide_in
 from jostle.sim.procedural.primitives import Piece, everyday_thing, published_solid, solid_part
 from jostle.sim.procedural.scenes import HEIGHT, WIDTH
 from jostle.sim.world import World
 
 _PUBLISHED_SHARE = 0.35
 _MODES = ("falling", "upright", "floating")
-_UP = np.array([0.0, 0.0, 1.0])
 
 
 def class_image(ids: LabelImage) -> LabelImage:
-    """0 for background, and `i + 1` for `SHAPE_CLASSES[i]`."""
+    """Return an image with 0 for background, and `i + 1` for `SHAPE_CLASSES[i]`."""
     return np.where(ids > 0, (ids.astype(int) - 1) % len(SHAPE_CLASSES) + 1, 0)
 
 
 def primitive_views(
     rng: np.random.Generator, count: int, detail: int = 1, published: bool | None = None
 ) -> list[LabeledFrame]:
-    """Views of one new scene, of `detail` times 320x240, with no colour.
+    """Render views of one new scene, of `detail` times 320x240, with no colour.
 
     A `published` scene is the paper's: one of each class, each placed in any of the three modes.
     The others hold everyday things, which never float. By default either kind is drawn.
@@ -70,13 +69,12 @@ def _place(
         turn = Rotation.from_euler("xyz", (*tilt, rng.uniform(0, 2 * np.pi)))
     world.place(body, (5, 0, 1), turn.as_quat())
     rise = rng.uniform(0.01, 0.1) if mode == "floating" else 0.0005
-    goal = np.append(
-        rng.normal(0, 0.05, 2), world.position(body)[2] - world.bounds(body)[0, 2] + rise
-    )
+    height = world.position(body)[2] - world.bounds(body)[0, 2] + rise
+    goal = np.append(rng.normal(0, 0.05, 2), height)
     angle = rng.uniform(0, 2 * np.pi)
     away, gap = np.array([np.cos(angle), np.sin(angle), 0]), max(rng.uniform(-0.03, 0.05), 0)
     if mode == "falling" and rng.random() < 0.5:
-        away, gap = _UP, 0
+        away, gap = UP, 0
     slide_in(world, body, others, goal, away, gap)
     return body
 

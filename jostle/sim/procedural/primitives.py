@@ -6,11 +6,11 @@ import numpy as np
 
 from jostle.core.shape_classes import ShapeClass
 from jostle.sim import meshes
+from jostle.sim.meshes import ALONG_X, QUARTER
 from jostle.sim.world import BodyPart
 from jostle.vision.shapes.exemplars import published_sizes
 from jostle.vision.shapes.solids import Ball, Bowl, Cuboid, Round, Solid, Tube
 
-_QUARTER = np.pi / 2
 _SIZES = published_sizes(20)
 
 
@@ -35,7 +35,7 @@ def solid_part(solid: Solid) -> BodyPart:
 
 
 def everyday_thing(rng: np.random.Generator) -> list[Piece]:
-    """A body with or without handles, or a tool. It stands upright, and its body comes first."""
+    """Make an upright body, with or without handles, or a tool. The body is the first piece."""
     makers = (_box, _container, _dish, _band, _bar, _ball, _bottle, _tool)
     thing = makers[rng.choice(8, p=(0.2, 0.27, 0.1, 0.07, 0.09, 0.08, 0.08, 0.11))](rng)
     chance = {"cuboid": 0.25, "cylinder": 0.6, "semi-sphere": 0.3}.get(thing[0].kind, 0)
@@ -56,7 +56,7 @@ def _box(rng: np.random.Generator) -> list[Piece]:
 
 
 def _container(rng: np.random.Generator) -> list[Piece]:
-    """A can, a cup, a pot or a pan."""
+    """Make a can, a cup, a pot or a pan."""
     radius = _between(rng, 0.024, 0.1)
     height = float(np.clip(radius * _between(rng, 0.8, 5), 0.03, 0.26 - 1.5 * radius))
     height *= rng.uniform(0.35, 1) if radius > 0.07 else 1
@@ -79,12 +79,11 @@ def _dish(rng: np.random.Generator) -> list[Piece]:
 
 
 def _loop(rng: np.random.Generator, radius: float, sweep: float) -> Piece:
-    """Part of a ring about z, `sweep` radians either side of x, round or flat in section."""
+    """Make part of a ring about z, `sweep` radians either side of x, round or flat in section."""
     thickness = min(rng.uniform(0.005, 0.014), 0.5 * radius)
     part = meshes.arc(radius, thickness, -sweep, sweep, 17)
-    part.mesh.apply_scale(
-        (1, 1, rng.uniform(0.012, 0.022) / thickness if rng.random() < 0.6 else 1)
-    )
+    stretch = rng.uniform(0.012, 0.022) / thickness if rng.random() < 0.6 else 1
+    part.mesh.apply_scale((1, 1, stretch))
     return Piece("ring", part)
 
 
@@ -97,12 +96,12 @@ def _band(rng: np.random.Generator) -> list[Piece]:
 
 
 def _rod(rng: np.random.Generator, length: float, girth: float) -> Piece:
-    """Along x."""
+    """Make a rod that lies along x."""
     if rng.random() < 0.5:
         size = length, girth, girth * rng.uniform(0.5, 1)
         return Piece("stick", meshes.rounded(size, rng.uniform(3, 8)))
     rod = meshes.cylinder(girth / 2, length, girth * rng.uniform(0.38, 0.5))
-    return Piece("stick", rod).moved((0, 0, 0), (0, _QUARTER, 0))
+    return Piece("stick", rod).moved((0, 0, 0), ALONG_X)
 
 
 def _bar(rng: np.random.Generator) -> list[Piece]:
@@ -134,22 +133,20 @@ def _bottle(rng: np.random.Generator) -> list[Piece]:
 
 
 def _tool(rng: np.random.Generator) -> list[Piece]:
-    """A grip with a head across it, or a shaft in line."""
+    """Make a grip with a head across it, or a shaft in line."""
     length, girth = rng.uniform(0.08, 0.24), rng.uniform(0.018, 0.04)
     grip, style = _rod(rng, length, girth), rng.random()
     if style < 0.3:
         reach = rng.uniform(0.05, 0.12)
-        return [
-            grip,
-            _rod(rng, reach, rng.uniform(0.005, 0.012)).moved((0.48 * (length + reach), 0, 0)),
-        ]
+        shaft = _rod(rng, reach, rng.uniform(0.005, 0.012))
+        return [grip, shaft.moved((0.48 * (length + reach), 0, 0))]
     span, thick = rng.uniform(0.06, 0.17), rng.uniform(0.022, 0.06)
     head = _rod(rng, span, thick)
     if style > 0.6:
         head = Piece("cuboid", meshes.rounded((span, thick, thick * rng.uniform(0.8, 1.3)), 7))
     elif thick > 0.04:
-        head = Piece("cylinder", meshes.cylinder(thick / 2, span)).moved((0,) * 3, (0, _QUARTER, 0))
-    return [grip, head.moved((length / 2, span * rng.uniform(-0.25, 0.25), 0), (0, 0, _QUARTER))]
+        head = Piece("cylinder", meshes.cylinder(thick / 2, span)).moved((0,) * 3, ALONG_X)
+    return [grip, head.moved((length / 2, span * rng.uniform(-0.25, 0.25), 0), (0, 0, QUARTER))]
 
 
 def _handles(body: Piece, rng: np.random.Generator) -> list[Piece]:
@@ -160,9 +157,8 @@ def _handles(body: Piece, rng: np.random.Generator) -> list[Piece]:
         radius = min(top * rng.uniform(0.5, 0.85), 0.045)
         ear = _loop(rng, radius, rng.uniform(1.7, 2.1))
         ear.part.mesh.apply_scale((rng.uniform(0.8, 1.3), 1, 1))
-        return [
-            ear.moved((0.96 * reach, 0, rng.uniform(0, 0.8) * (top - radius)), (_QUARTER, 0, 0))
-        ]
+        height = rng.uniform(0, 0.8) * (top - radius)
+        return [ear.moved((0.96 * reach, 0, height), (QUARTER, 0, 0))]
     if style == 1:  # A level loop on either side.
         loop = _loop(rng, min(rng.uniform(0.018, 0.04), 0.8 * depth + 0.005), 1.9)
         loop = loop.moved((0.95 * reach, 0, top - rng.uniform(0.008, 0.02)))
@@ -171,7 +167,7 @@ def _handles(body: Piece, rng: np.random.Generator) -> list[Piece]:
         arch = _loop(rng, max(reach * (rng.uniform(0.35, 0.9) if box else 0.97), 0.02), 1.65)
         arch.part.mesh.apply_scale((rng.uniform(0.7, 1.3), 1, 1))
         sides = (-0.8, 0.8) if box and rng.random() < 0.3 else (0,)
-        arch = arch.moved((0, 0, 0), (_QUARTER, -_QUARTER, 0))
+        arch = arch.moved((0, 0, 0), (QUARTER, -QUARTER, 0))
         return [arch.moved((0, side * depth, top - 0.004)) for side in sides]
     length = rng.uniform(0.07, 0.18)
     grip = _rod(rng, length, rng.uniform(0.014, 0.03)).moved((length / 2, 0, 0))

@@ -34,15 +34,12 @@ def scene_views(
             if index == 0 or not fixed_camera:
                 extent = [world.bounds(body) for body in present] or [np.zeros((2, 3))]
                 camera = _random_camera(rng, np.concatenate(extent), layout.sightlines)
-                camera = replace(
-                    camera.scaled(detail, detail),
-                    fx=min(detail * camera.fx, 700),
-                    fy=min(detail * camera.fy, 700),
-                )
+                focal = min(detail * camera.fx, 700)
+                camera = replace(camera.scaled(detail, detail), fx=focal, fy=focal)
                 light = Light.random(rng, shadows=rng.random() < 0.15)
-                look = rng.integers(2**32)
+                seed = rng.integers(2**32)
             frame, ids = world.render(camera, (detail * WIDTH, detail * HEIGHT), light, bodies)
-            views.append(LabeledFrame.sure(shaded(frame, ids, np.random.default_rng(look)), ids))
+            views.append(LabeledFrame.sure(shaded(frame, ids, np.random.default_rng(seed)), ids))
             if len(present) > 2 and rng.random() < 0.1:
                 world.remove(present.pop(rng.integers(len(present))))
                 world.settle(present, 0.4)
@@ -100,13 +97,11 @@ def _clear_fallen(world: World, bodies: list[int]) -> None:
 def _random_camera(
     rng: np.random.Generator, corners: Array, sightlines: list[float]
 ) -> Calibration:
-    """Aimed at the things whose boxes have these corners."""
+    """Draw a camera that is aimed at the things whose boxes have these corners."""
     elevation, azimuth = np.radians(rng.uniform(25, 88)), np.radians(rng.uniform(-160, -20))
     if sightlines and rng.random() < 0.75:
-        elevation, azimuth = (
-            np.radians(rng.uniform(22, 55)),
-            np.float64(rng.normal(sightlines[0], 0.15)),
-        )
+        elevation = np.radians(rng.uniform(22, 55))
+        azimuth = np.float64(rng.normal(sightlines[0], 0.15))
     low, high = corners.min(axis=0), corners.max(axis=0)
     target = rng.normal((low + high) / 2 * (1, 1, 0.7), 0.02)
     level = np.cos(elevation)

@@ -20,9 +20,8 @@ def shaded(frame: Frame, ids: LabelImage, rng: np.random.Generator) -> Frame:
         crevice = np.clip(sunk / 0.004, 0, 1) * np.exp(-np.abs(sunk) / 0.015)
         light *= 1 - max(rng.uniform(-0.4, 0.5), 0) * cv2.blur(crevice, (3, 3))
     lamp = rng.normal((0, -0.3, -1), 0.4)
-    facing = surface_normals(camera_points(frame)) @ (lamp / np.linalg.norm(lamp)).astype(
-        np.float32
-    )
+    lamp = (lamp / np.linalg.norm(lamp)).astype(np.float32)
+    facing = surface_normals(camera_points(frame)) @ lamp
     gloss = rng.uniform(-150, 130, int(ids.max()) + 1).clip(0).astype(np.float32)
     gloss[0] *= 0.2
     shine = gloss[ids] * np.exp(rng.uniform(15, 120) * (facing - 1).clip(-0.4))

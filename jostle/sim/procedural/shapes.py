@@ -7,14 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from jostle.sim import meshes, textures
+from jostle.sim.meshes import ALONG_X, QUARTER, Materials
 from jostle.sim.procedural.packaging import packaging
 from jostle.sim.world import BodyPart
-
-_QUARTER = np.pi / 2
-_ALONG_X = (0, _QUARTER, 0)
-
-Materials = list[list[BodyPart]]
-"""An object's parts, grouped by what they are made of; the main material comes first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +55,7 @@ def _pillow(rng: np.random.Generator, size: float) -> Materials:
 
 
 def _vessel(rng: np.random.Generator, size: float) -> Materials:
-    """Bowls, plates, cups and open tubes, some with a handle."""
+    """Make a bowl, a plate, a cup or an open tube, perhaps with a handle."""
     slenderness = np.exp(rng.uniform(np.log(0.3), np.log(3.5)))
     radius = max(0.5 * min(size, 0.2) * slenderness**-0.35, 0.02)
     height = max(radius * slenderness, 0.016)
@@ -69,7 +64,7 @@ def _vessel(rng: np.random.Generator, size: float) -> Materials:
     parts = meshes.hollow(body) if radius > 0.045 and rng.random() < 0.5 else [body]
     if slenderness > 1.5 and rng.random() < 0.5:
         loop = meshes.arc(height * rng.uniform(0.22, 0.36), rng.uniform(0.007, 0.014), -1.8, 1.8)
-        parts.append(meshes.moved(loop, (radius * (1 + foot) / 2, 0, 0), (_QUARTER, 0, 0)))
+        parts.append(meshes.moved(loop, (radius * (1 + foot) / 2, 0, 0), (QUARTER, 0, 0)))
     elif rng.random() < 0.12:
         grip = meshes.rounded((1.6 * radius, 0.022, 0.014), 4)
         parts.append(meshes.moved(grip, (1.7 * radius, 0, 0.3 * height)))
@@ -92,7 +87,7 @@ def _bottle(rng: np.random.Generator, size: float) -> Materials:
 
 
 def _tool(rng: np.random.Generator, size: float) -> Materials:
-    """A grip with a shaft, a blade or a head; or a plain rod."""
+    """Make a grip with a shaft, a blade or a head; or a plain rod."""
     length = min(size, 0.15) * rng.uniform(0.7, 1.3)
     girth = rng.uniform(0.012, 0.036)
     grip = meshes.rounded((length, girth, girth * rng.uniform(0.6, 1)), rng.uniform(3, 8))
@@ -100,10 +95,9 @@ def _tool(rng: np.random.Generator, size: float) -> Materials:
     if rng.random() < 0.6:
         reach = length * rng.uniform(0.4, 1.1)
         blade = meshes.box((reach, girth * rng.uniform(0.5, 1.5), 0.004))
-        rod = meshes.moved(meshes.cylinder(rng.uniform(0.003, 0.008), reach), euler=_ALONG_X)
-        materials.append(
-            [meshes.moved(blade if rng.random() < 0.3 else rod, (end + reach / 2, 0, 0))]
-        )
+        rod = meshes.moved(meshes.cylinder(rng.uniform(0.003, 0.008), reach), euler=ALONG_X)
+        shaft = blade if rng.random() < 0.3 else rod
+        materials.append([meshes.moved(shaft, (end + reach / 2, 0, 0))])
         end += reach
     if rng.random() < 0.5:
         edges = girth * rng.uniform((0.8, 1.5, 0.7), (2, 4.5, 1.6))
@@ -115,14 +109,13 @@ def _tool(rng: np.random.Generator, size: float) -> Materials:
 def _bent(rng: np.random.Generator, size: float) -> Materials:
     size = min(size, 0.15)
     sweep = rng.uniform(0.7, np.pi)
-    bar = meshes.arc(
-        size * rng.uniform(0.5, 0.8) / sweep**0.5, size * rng.uniform(0.12, 0.3), -sweep, sweep
-    )
+    radius = size * rng.uniform(0.5, 0.8) / sweep**0.5
+    bar = meshes.arc(radius, size * rng.uniform(0.12, 0.3), -sweep, sweep)
     return [[meshes.moved(bar, -bar.mesh.bounds.mean(axis=0))]]
 
 
 def _compound(rng: np.random.Generator, size: float) -> Materials:
-    """A toy or a gadget: limbs sunk into a core. A limb that merely sat on it would be a stack."""
+    """Make a toy or a gadget of limbs sunk into a core. A limb that sat on it would be a stack."""
     size = min(size, 0.14)
     core = _pillow(rng, 0.85 * size)[0][0]
     materials = [[core]]
@@ -130,7 +123,7 @@ def _compound(rng: np.random.Generator, size: float) -> Materials:
         axis = np.eye(3)[rng.choice(3, p=(0.45, 0.35, 0.2))] * rng.choice((-1, 1))
         position = (0.5 * axis + rng.normal(0, 0.1, 3)) * core.mesh.extents
         limb = (_pillow, _pillow, _can, _box)[rng.integers(4)](rng, size * rng.uniform(0.25, 0.6))
-        part = meshes.moved(limb[0][0], position, rng.choice((0, _QUARTER), 3))
+        part = meshes.moved(limb[0][0], position, rng.choice((0, QUARTER), 3))
         if rng.random() < 0.7:
             materials[0].append(part)
         else:
@@ -138,7 +131,7 @@ def _compound(rng: np.random.Generator, size: float) -> Materials:
     return materials
 
 
-_Family = Callable[[np.random.Generator, float], Materials]
+type _Family = Callable[[np.random.Generator, float], Materials]
 FAMILIES: dict[str, tuple[_Family, float, float]] = {
     "box": (_box, 0.30, 0.9),
     "can": (_can, 0.18, 0.85),
@@ -150,13 +143,13 @@ FAMILIES: dict[str, tuple[_Family, float, float]] = {
     "bent": (_bent, 0.03, 0.2),
     "compound": (_compound, 0.06, 0.35),
 }
-"""How each is made, its share of all objects, and the chance that it is printed."""
+"""Each family has its maker, its share of all objects, and the chance that it is printed."""
 
 
 def random_thing(
     rng: np.random.Generator, size: float, folder: Path, family: str | None = None
 ) -> Thing:
-    """About `size` metres across. Its textures are written to `folder`."""
+    """Make a thing about `size` metres across. Its textures are written to `folder`."""
     family = family or str(rng.choice(list(FAMILIES), p=[each[1] for each in FAMILIES.values()]))
     make, _, printed = FAMILIES[family]
     parts = []
