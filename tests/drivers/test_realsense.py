@@ -90,7 +90,7 @@ def test_a_rendered_recording_has_its_metres_and_intrinsics(tmp_path, unit):
     with RealSense(recording=path, median_of=3).open() as camera:
         began = time.time()
         frame, more = camera.capture(), camera.exposures(3)
-    assert astuple(frame.calibration) == (605, 600, 322.25, 239.5, unit, None)
+    assert astuple(frame.calibration) == (605, 600, 322.25, 239.5, unit, None, ())
     assert np.array_equal(frame.color, true.color) and np.array_equal(frame.depth, true.depth)
     assert sorted(np.array_equal(each, true.depth) for each in more) == [False, True, True]
     assert frame.time > began
