@@ -34,7 +34,7 @@ FAULTS = [
     (lambda f: (f / "color/2.png").unlink(), "color/2.png", "missing"),
     (lambda f: (f / "label/2.png").unlink(), "label/2.png", "missing"),
     (lambda f: shutil.rmtree(f / "depth"), "depth", "no such folder"),
-    (lambda f: shutil.copy(f / "color/2.png", f / "color/2.jpg"), "2.jpg", "two images"),
+    (lambda f: shutil.copy(f / "color/2.png", f / "color/2.jpg"), "2.jpg", "two files"),
     (image("depth/10.png", np.ones((40, 64), np.uint16)), "depth/10.png", "64x40"),
     (image("color/10.png", np.ones((40, 64, 3), np.uint8)), "color/10.png", "64x40"),
     (image("label/10.png", np.ones((40, 64), np.uint8)), "label/10.png", "64x40"),
