@@ -1,6 +1,5 @@
 """`jostle finetune`: train a candidate on a store's labels, and put it through the gate."""
 
-import shutil
 import time
 from contextlib import AbstractContextManager, suppress
 
@@ -9,7 +8,7 @@ from filelock import Timeout
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
 from jostle.finetune.engine.worker import work
-from jostle.finetune.gate.checks import OwnFrames
+from jostle.finetune.gate.checks import read_own_frames
 from jostle.finetune.gate.promotion import Gate
 from jostle.finetune.selection import choose_episodes
 from jostle.finetune.settings import FinetuneSettings
@@ -39,11 +38,11 @@ def finetune(
     """
     choose_episodes(store)
     screen_old_labels(store, progress)
-    own_frames = OwnFrames(settings.gate.frames) if settings.gate.frames else None
+    own_frames = read_own_frames(settings.gate.frames) if settings.gate.frames else []
     chosen = stored_model(parent, store).name if parent else None
     if chosen in store.models.state().rolled_back:
         raise InputError(f"{chosen} was rolled back; `jostle use` it first to train from it")
-    with _turn(store, progress):
+    with _wait_for_lock(store, progress):
         training, validation = choose_episodes(store)
         task = _task(store, settings, chosen or store.models.usable()[0], training)
         launch(task, progress)
@@ -57,7 +56,7 @@ def finetune(
         return record
 
 
-def _turn(store: Store, progress: Progress) -> AbstractContextManager[object]:
+def _wait_for_lock(store: Store, progress: Progress) -> AbstractContextManager[object]:
     minutes = 0
     while True:
         progress(f"waiting for any other fine-tuning job ({minutes} min)", 0)
@@ -82,7 +81,7 @@ def _task(
     if unfinished := task.unfinished():
         return unfinished
     keep_newest(task.curves.parent, _CURVES_KEPT - 1)
-    task.begin(lambda start: shutil.copytree(store.models.folder(parent), start))
+    task.begin(store.models.folder(parent).copy)
     return task
 
 
@@ -97,15 +96,15 @@ def _judged(store: Store, task: TrainingTask, gate: Gate) -> ModelRecord:
         "settings": task.settings.model_dump(mode="json"),
     }
     while True:
-        standing, running = store.models.state(), store.models.usable()[0]
-        verdict = gate.judge(task.trained, task.name, running, standing, task.label_versions)
+        state, running = store.models.state(), store.models.usable()[0]
+        verdict = gate.judge(task.trained, task.name, running, state, task.label_versions)
         write_card(task.trained, card | {"scores": verdict.model_dump(mode="json")})
         with store.models.lock:
             # Meanwhile somebody may have chosen another model, or one that failed may read again.
-            unchanged = _rivals(store.models.state()) == _rivals(standing)
+            unchanged = _rivals(store.models.state()) == _rivals(state)
             if unchanged and store.models.usable()[0] == running:
                 return store.models.add(task.trained, verdict, task.labeled_episodes)
 
 
-def _rivals(standing: RegistryState) -> object:
-    return standing.current, standing.best, standing.rolled_back
+def _rivals(state: RegistryState) -> object:
+    return state.current, state.best, state.rolled_back

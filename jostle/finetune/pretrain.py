@@ -42,9 +42,8 @@ def pretrain(
     A run that was interrupted goes on from the checkpoint that it left in `out`.
     """
     if name not in (*NETWORKS, "shapes", "xmem"):
-        raise InputError(
-            f"no network is called {name!r}: choose {', '.join(NETWORKS)}, shapes or xmem"
-        )
+        choices = f"{', '.join(NETWORKS)}, shapes or xmem"
+        raise InputError(f"no network is called {name!r}: choose {choices}")
     out = out.absolute()
     task = TrainingTask(
         folder=out / _WORK, curves=out / _CURVES, name=name, seed=settings.seed, pretrain=settings

@@ -53,7 +53,7 @@ class PretrainSettings(TrainingSettings):
 
 
 class GateSettings(Settings):
-    """In points of the mean of Overlap F, Boundary F and %75."""
+    """The gate's limits are in points of the mean of Overlap F, Boundary F and %75."""
 
     least_gain: float = Field(0.1, ge=0)
     """A candidate's gain, less two standard errors, must be above this many points."""
@@ -70,7 +70,7 @@ class GateSettings(Settings):
     """On `frames`, a candidate may fall this many points below the current model."""
 
     def piles_for_each(self, episodes: int) -> int:
-        """Never fewer than four, which tell how much the gain varies within an episode."""
+        """Share out the piles. An episode needs four, to tell how the gain varies within it."""
         return max(-(-self.piles // max(episodes, 1)), 4)
 
 

@@ -49,12 +49,12 @@ class TrainingTask(Settings):
 
     @property
     def start(self) -> Path:
-        """The model folder that training begins with."""
+        """Training begins with the model in this folder."""
         return self.folder / "start"
 
     @property
     def trained(self) -> Path:
-        """The model folder that it ends with. Its card has the `steps` and `seconds`."""
+        """Training ends with the model in this folder. Its card has the `steps` and `seconds`."""
         return self.folder / "trained"
 
     @property
@@ -65,7 +65,7 @@ class TrainingTask(Settings):
         return dict(json.loads((self.trained / CARD).read_text()))
 
     def unfinished(self) -> Self | None:
-        """The same piece of work, if a killed job left it in the folder.
+        """Give the same piece of work, if a killed job left it in the folder.
 
         It keeps the episodes that it began with, so their labels must not have changed.
         """
@@ -93,5 +93,5 @@ class TrainingTask(Settings):
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-Launcher = Callable[[TrainingTask, Progress], None]
-"""Has the task done, in this process or on a cluster."""
+type Launcher = Callable[[TrainingTask, Progress], None]
+"""A launcher has the task done, in this process or on a cluster."""

@@ -1,4 +1,4 @@
-"""The bare table as a fixed camera sees it, and what colour alone shows to be on it."""
+"""A background model: the bare table as a fixed camera sees it, and what colour shows on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

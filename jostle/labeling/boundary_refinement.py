@@ -1,4 +1,4 @@
-"""Lay the edges of labels on the edges of the colour image."""
+"""Boundary refinement: lay the edges of labels on the edges of the colour image."""
 
 import cv2
 import numpy as np

@@ -1,4 +1,4 @@
-"""Label one episode: look, follow patches, group them, bridge the breaks, paint, and judge."""
+"""Label one episode: segment, track and cluster superpixels, link, rasterise, and judge."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -39,7 +39,7 @@ class Labeler:
     settings: LabelingSettings
 
     def label(self, episode: Episode) -> EpisodeLabels:
-        """Needs neither actions nor the camera's pose. The same episode gives the same labels."""
+        """Label an episode, deterministically. It needs neither actions nor the camera's pose."""
         usable = self.look(episode)
         return self.conclude(episode, usable, self.follow(episode, usable))
 

@@ -1,4 +1,4 @@
-"""Build a labeller from the parts that the settings name. Each part is imported only if chosen."""
+"""Build a labeller from the parts that the settings name. Each is imported only if chosen."""
 
 from typing import TYPE_CHECKING
 

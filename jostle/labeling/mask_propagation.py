@@ -1,4 +1,4 @@
-"""Carry masks across one step by their looks, where no rigid motion follows them."""
+"""Mask propagation by appearance across one step, where no rigid motion follows the masks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""From an episode's frames to views: steadied, segmented, and with what the segmenter missed."""
+"""Preprocessing: stabilise and segment an episode's frames, and add what the segmenter missed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

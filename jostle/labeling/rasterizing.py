@@ -1,4 +1,4 @@
-"""From one frame's patches to its label image."""
+"""Rasterise one frame's superpixels ("patches") into its label image."""
 
 from scipy import ndimage
 

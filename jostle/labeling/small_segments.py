@@ -1,4 +1,4 @@
-"""Groups that are too slight to be objects on their own evidence."""
+"""Small segments ("scraps"), which are too slight to be objects on their own evidence."""
 
 import numpy as np
 

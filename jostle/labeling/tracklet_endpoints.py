@@ -1,4 +1,4 @@
-"""Where a group is lost, or first found."""
+"""Tracklet endpoints ("breaks"): where a group of superpixels is lost, or first found."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Keep an object's id where no rigid motion follows it: it toppled, rolled, bent or hid."""
+"""Tracklet linking keeps an object's id when it topples, rolls, bends or hides."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence

@@ -1,4 +1,4 @@
-"""Objects do not vanish, or come from nowhere. A group that seems to is explained here."""
+"""Explain an unmatched tracklet ("orphan") by a merge (`adopt`) or a split (`claim`)."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -31,7 +31,7 @@ def share_landed(grouping: Grouping, lost: Break, covered: Array) -> Array:
 def adopt(
     grouping: Grouping, orphans: Sequence[Orphan], taken: Collection[int]
 ) -> tuple[list[Orphan], Mask]:
-    """It may be a part of a neighbour that moved in the same step.
+    """Merge each orphan with a neighbour that moved in the same step, if it may be a part of it.
 
     That is a guess. Returns the orphans that are left, and the patches of the smaller side of each
     merge, by name.
@@ -67,7 +67,7 @@ def adopt(
 def claim(
     grouping: Grouping, orphans: Sequence[Orphan], shots: Sequence[Shot], carrier: Carrier
 ) -> Mask:
-    """Or it lies, in the frame beyond, inside a mask that holds two objects. It takes its part.
+    """Split an orphan's part off a mask that, in the frame beyond, holds two objects.
 
     Returns the patches that changed hands, by name.
     """

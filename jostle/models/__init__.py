@@ -1,1 +1,1 @@
-"""The segmenters and the mask propagator."""
+"""Every network: the segmenters, the shape network, the mask propagators and RAFT."""

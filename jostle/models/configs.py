@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, RootModel, model_validator
+from pydantic import Field, model_validator
 
 from jostle.core.errors import InputError
 from jostle.core.files import read_json, validate
@@ -14,7 +14,7 @@ Width = Annotated[int, Field(ge=8, le=2048, multiple_of=8)]
 Size = Literal["small", "paper"]
 Input = Literal["rgbd", "rgb"]
 Encoding = Literal["table", "camera", "color", "relief", "range"]
-"""Which channels a network is given: see `jostle.models.inputs`."""
+"""An encoding says which channels a network is given: see `jostle.models.inputs`."""
 
 
 class BackboneConfig(Settings):
@@ -68,7 +68,7 @@ class MaskRCNNConfig(_ObjectsConfig):
 
 
 class ShapesConfig(BackboneConfig):
-    """Mask R-CNN for primitive shapes. It finds parts, so it is no segmenter of objects."""
+    """This Mask R-CNN finds primitive shapes, which are parts, so it is no segmenter of objects."""
 
     network: Literal["shapes"] = "shapes"
     input: Literal["depth"] = "depth"
@@ -78,29 +78,25 @@ class ShapesConfig(BackboneConfig):
 
 SegmenterConfig = MSMFormerConfig | UCNConfig | MaskRCNNConfig
 NETWORKS = ("msmformer", "maskrcnn", "ucn")
-
-
-class _AnyConfig(RootModel[Annotated[SegmenterConfig, Field(discriminator="network")]]):
-    pass
+_ANY_CONFIG: Any = Annotated[SegmenterConfig, Field(discriminator="network")]
 
 
 def read_segmenter_config(folder: Path) -> SegmenterConfig:
     if read_json(folder / CONFIG, dict[str, Any]).get("network") == "shapes":
         raise InputError(f"{folder}: finds shapes, not objects; set it as collector.grasping.model")
-    return read_json(folder / CONFIG, _AnyConfig).root
+    return read_json(folder / CONFIG, _ANY_CONFIG)
 
 
 def new_config(network: str, size: Size, input: Input | None = None) -> SegmenterConfig:
-    """The dimensions that `jostle pretrain` builds. With no `input`, depth is used if it can be."""
+    """Give the dimensions that `jostle pretrain` builds. With no `input`, depth is preferred."""
     input = input or ("rgb" if (network, size) == ("maskrcnn", "paper") else "rgbd")
     fields: dict[str, Any] = {"network": network, "size": size, "input": input}
     if size == "small":
         fields |= {"context": 2} | ({"zoom_layers": 3} if network == "msmformer" else {})
     elif network == "msmformer":
         fields |= {"decoder_width": 256, "heads": 8, "queries": 100, "zoom_layers": 8}
-        fields |= (
-            {"layers": 6, "embedding": 64} if input == "rgbd" else {"layers": 9, "embedding": 256}
-        )
+        fields["layers"] = 6 if input == "rgbd" else 9
+        fields["embedding"] = 64 if input == "rgbd" else 256
     else:
         fields["embedding"] = 64
-    return validate(fields, _AnyConfig, "pretrain").root
+    return validate(fields, _ANY_CONFIG, "pretrain")

@@ -16,9 +16,9 @@ import torch
 from jostle.core.errors import InputError
 
 PATIENCE_S = 30.0
-"""How long a server may stay silent."""
+"""A server may stay silent for this long."""
 UNREADABLE = (pickle.UnpicklingError, struct.error, RuntimeError, EOFError, LookupError, ValueError)
-"""What `torch.load` raises on a file that is cut short, or holds more than tensors."""
+"""`torch.load` raises these on a file that is cut short, or holds more than tensors."""
 
 
 def cached_path(url: str) -> Path:
@@ -27,7 +27,7 @@ def cached_path(url: str) -> Path:
 
 @contextmanager
 def downloading(url: str) -> Iterator[None]:
-    """Around a download by `torch.hub`, which has no time limit and writes to standard output."""
+    """Wrap a download by `torch.hub`, which has no time limit and writes to standard output."""
     before = socket.getdefaulttimeout()
     socket.setdefaulttimeout(PATIENCE_S)
     try:
@@ -43,7 +43,7 @@ def downloading(url: str) -> Iterator[None]:
 
 
 def published_weights(published: Any, name: str) -> dict[str, torch.Tensor]:
-    """One of torchvision's sets of weights, downloaded on first use and checked by its hash."""
+    """Load one of torchvision's sets of weights, downloaded on first use and checked by hash."""
     path = cached_path(published.url)
     try:
         with downloading(published.url):
@@ -53,14 +53,13 @@ def published_weights(published: Any, name: str) -> dict[str, torch.Tensor]:
     except (InputError, *UNREADABLE) as error:
         if isinstance(error, InputError) and not path.exists():
             raise
-        raise InputError(
-            f"{path}: damaged; delete it to download {name}'s weights again"
-        ) from error
+        remedy = f"delete it to download {name}'s weights again"
+        raise InputError(f"{path}: damaged; {remedy}") from error
     return weights if isinstance(weights, dict) else {}
 
 
 def load_cached[Loaded](url: str, load: Callable[[Path], Loaded]) -> Loaded:
-    """For a file with no published hash: it enters the cache only once `load` has accepted it."""
+    """Load a file with no published hash. It enters the cache only once `load` has accepted it."""
     path = cached_path(url)
     if path.exists():
         return load(path)

@@ -11,7 +11,6 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from jostle.core.errors import InputError
-from jostle.core.files import read_json
 from jostle.models.gpus import best_device
 from jostle.models.starters import CARD, CONFIG, WEIGHTS
 
@@ -30,10 +29,6 @@ def save_model(folder: Path, network: nn.Module, config: BaseModel, card: dict[s
 
 def write_card(folder: Path, card: dict[str, Any]) -> None:
     (folder / CARD).write_text(json.dumps(card, indent=2) + "\n")
-
-
-def read_config[Config: BaseModel](folder: Path, kind: type[Config]) -> Config:
-    return read_json(folder / CONFIG, kind)
 
 
 def load_weights(network: nn.Module, path: Path) -> None:

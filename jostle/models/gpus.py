@@ -8,7 +8,7 @@ import torch
 
 
 def gpu_fault(index: int) -> str | None:
-    """Why no operation runs on this GPU, such as an old driver or card. None if one does."""
+    """Say why no operation runs on this GPU, such as an old driver or card; None if one does."""
     try:
         (torch.ones(2, device=torch.device("cuda", index)) + 1).sum().item()
     except (RuntimeError, AssertionError) as error:  # The second from a build without CUDA.
@@ -19,13 +19,13 @@ def gpu_fault(index: int) -> str | None:
 
 
 def gpu_faults() -> list[str | None]:
-    """`gpu_fault` of each GPU that this process sees."""
+    """Give `gpu_fault` for each GPU that this process sees."""
     return [gpu_fault(index) for index in range(torch.cuda.device_count())]
 
 
 @cache
 def best_device() -> torch.device:
-    """The GPU that this process has chosen, or else the first that works, or else the CPU."""
+    """Pick the GPU that this process has chosen, or else the first that works, or else the CPU."""
     chosen = torch.cuda.current_device() if torch.cuda.is_initialized() else 0
     for index in sorted(range(torch.cuda.device_count()), key=lambda each: each != chosen):
         if (fault := gpu_fault(index)) is None:

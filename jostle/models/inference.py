@@ -1,4 +1,4 @@
-"""Show a network some frames, and turn what it finds into label images."""
+"""Run a network on some frames, and turn its detections into label images."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation
 from jostle.models.inputs import encode
-from jostle.models.segmentation_model import Found, SegmentationModel
+from jostle.models.segmentation_model import Detections, SegmentationModel
 from jostle.vision.points import resize_frame
 
 
@@ -22,29 +22,30 @@ def infer(
     scales: Sequence[float],
     T_table_camera: Array,
 ) -> list[Segmentation]:
-    """The network sees each frame resized by its scale. Some ids may have no pixels."""
-    device = next(network.parameters()).device
-    seen = [
-        torch.from_numpy(
-            encode(network.config.encoding, resize_frame(frame, scale), T_table_camera)
-        )
-        for frame, scale in zip(frames, scales, strict=True)
-    ]
-    sides = np.max([image.shape[1:] for image in seen], axis=0)
-    height, width = (sides + -sides % network.stride).tolist()
-    padded = [
-        F.pad(image[None], (0, width - image.shape[2], 0, height - image.shape[1]), "replicate")
-        for image in seen
-    ]
-    images = torch.cat(padded).to(device).contiguous(memory_format=torch.channels_last)
+    """Segment each frame, resized by its scale. Some ids may have no pixels."""
+    resized = list(map(resize_frame, frames, scales, strict=True))
+    images = as_batch(network, resized, T_table_camera)
     return [
-        _labels(found, frame.depth.shape, (height / image.shape[1], width / image.shape[2]))
-        for found, frame, image in zip(network.find(images), frames, seen, strict=True)
+        _labels(found, frame.depth.shape, np.divide(images.shape[2:], small.depth.shape))
+        for found, frame, small in zip(network.predict(images), frames, resized, strict=True)
     ]
 
 
-def _labels(found: Found, shape: tuple[int, ...], padding: tuple[float, float]) -> Segmentation:
-    """The maps cover `padding` times the frame's height and width."""
+def as_batch(network: SegmentationModel, frames: Sequence[Frame], T_table_camera: Array) -> Tensor:
+    """Encode frames as (B, C, H, W) on the network's device, padded at the right and bottom."""
+    sides = np.max([frame.depth.shape for frame in frames], axis=0)
+    height, width = (sides + -sides % network.stride).tolist()
+    images = []
+    for frame in frames:
+        image = torch.from_numpy(encode(network.config.encoding, frame, T_table_camera))[None]
+        padding = 0, width - image.shape[3], 0, height - image.shape[2]
+        images.append(F.pad(image, padding, "replicate"))
+    device = next(network.parameters()).device
+    return torch.cat(images).to(device).contiguous(memory_format=torch.channels_last)
+
+
+def _labels(found: Detections, shape: tuple[int, ...], padding: Array) -> Segmentation:
+    """Rasterise detections whose maps cover `padding` times the frame's height and width."""
     labels = np.zeros(shape, np.uint16)
     if not len(found.masks):
         return Segmentation(labels, np.zeros(0))
@@ -59,7 +60,7 @@ def _labels(found: Found, shape: tuple[int, ...], padding: tuple[float, float]) 
 
 
 def _sampled(maps: Tensor, pixels: Tensor, size: tuple[int, int]) -> Tensor:
-    """(K, P) values at (P, 2) rows and columns of the (K, h, w) maps, were they of this size."""
+    """Sample (K, h, w) maps at (P, 2) rows and columns, as if the maps were of this size."""
     points = ((2 * pixels + 1) / pixels.new_tensor(size) - 1).flip(-1)
     values = F.grid_sample(maps[None], points[None, None], "bilinear", "border", False)
     return values[0, :, 0]

@@ -14,7 +14,7 @@ from torchvision.ops import MultiScaleRoIAlign
 
 from jostle.models.backbones.unet import UNet, conv
 from jostle.models.configs import MaskRCNNConfig, ShapesConfig
-from jostle.models.segmentation_model import Found, SegmentationModel
+from jostle.models.segmentation_model import Detections, SegmentationModel
 
 _MIN_SCORE = 0.5
 _BOX_POOL, _BOX_WIDTH, _MASK_POOL, _MASK_WIDTH = 5, 256, 28, 32
@@ -48,15 +48,12 @@ class MaskRCNN(SegmentationModel):
         self.config, self.zoom = config, None
         self._frozen_norm = config.frozen_norm
         self.classes = classes
-        """Beside the background."""
+        """It tells this many classes apart, beside the background."""
         self.pixel_predictor: nn.Module | None = None
-        """Gives each pixel's class from the finest features, in a network that has it."""
+        """This head, where there is one, gives each pixel's class from the finest features."""
         model = _small(config, classes + 1) if config.size == "small" else _paper(classes + 1)
         self.backbone, self.rpn, self.roi_heads = model.backbone, model.rpn, model.roi_heads
-
-    @property
-    def capacity(self) -> int:
-        return int(self.roi_heads.detections_per_img)
+        self.capacity = self.roi_heads.detections_per_img
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -71,17 +68,17 @@ class MaskRCNN(SegmentationModel):
 
     @staticmethod
     def proposing(features: dict[str, Tensor]) -> dict[str, Tensor]:
-        """The levels that anchors lie on."""
+        """Pick the levels that anchors lie on."""
         return {name: level for name, level in features.items() if name != "fine"}
 
-    def find(self, images: Tensor) -> list[Found]:
+    def predict(self, images: Tensor) -> list[Detections]:
         found = self.detect(images, self.features(images))
-        return [Found.of_masks(masks.logit(eps=1e-4), scores) for masks, _, scores in found]
+        return [Detections.of_masks(masks.logit(eps=1e-4), scores) for masks, _, scores in found]
 
     def detect(
         self, images: Tensor, features: dict[str, Tensor]
     ) -> list[tuple[Tensor, Tensor, Tensor]]:
-        """For each image: (K, H, W) probabilities, and (K,) classes, from 1, and scores."""
+        """Give for each image (K, H, W) probabilities, (K,) classes from 1, and (K,) scores."""
         size = tuple(images.shape[2:])
         sizes = [size] * len(images)
         proposals, _ = self.rpn(ImageList(images, sizes), self.proposing(features))
@@ -94,7 +91,7 @@ class MaskRCNN(SegmentationModel):
 
 
 def _distinct(masks: Tensor) -> list[int]:
-    """Those, of masks in falling order of score, that better ones do not mostly cover."""
+    """Pick those, of masks in falling order of score, that better ones do not mostly cover."""
     taken, kept = masks.new_zeros(masks.shape[1:]), []
     for index, mask in enumerate(masks):
         if 2 * (mask & ~taken).count_nonzero() > mask.count_nonzero():
@@ -110,7 +107,7 @@ def _paper(outputs: int) -> detection.MaskRCNN:
 
 
 def _small(config: MaskRCNNConfig | ShapesConfig, outputs: int) -> detection.MaskRCNN:
-    """Boxes from the U-Net's stride 8, and masks from its stride 2."""
+    """Build the `small` size, with boxes from the U-Net's stride 8 and masks from its stride 2."""
     backbone = UNet(config)
     fine, _, coarse, _ = config.widths
     backbone.out_channels = coarse  # type: ignore[assignment]

@@ -8,21 +8,21 @@ from torch.nn import functional as F
 
 
 class Modes(NamedTuple):
-    """Where each seed ended, densest first."""
+    """The modes are where the seeds ended, densest first."""
 
     centres: Tensor
-    """(B, S, D) unit vectors."""
+    """The centres are (B, S, D) unit vectors."""
     mass: Tensor
-    """(B, S): the kernel's sum over the points."""
+    """The (B, S) mass is the kernel's sum over the points."""
     tightness: Tensor
-    """(B, S): the length of the points' weighted mean."""
+    """The (B, S) tightness is the length of the points' weighted mean."""
     to_denser: Tensor
-    """(B, S): the cosine to the nearest denser mode, and 0 for the densest."""
+    """These (B, S) cosines are to the nearest denser mode, and 0 for the densest."""
 
 
 @torch.no_grad()
 def mean_shift(points: Tensor, seeds: int, kappa: float, iterations: int) -> Modes:
-    """From farthest-point seeds among (B, P, D) unit vectors."""
+    """Find the modes of (B, P, D) unit vectors, from farthest-point seeds."""
     images = torch.arange(len(points), device=points.device)
     nearest = torch.full_like(points[..., 0], -1.0)
     chosen = []

@@ -18,7 +18,7 @@ _MIN_SIDE = 128
 
 
 def load_raft() -> RaftFlow:
-    """With torchvision's default weights, downloaded on first use and checked by their hash."""
+    """Load RAFT with torchvision's default weights, downloaded on first use and checked by hash."""
     published = Raft_Large_Weights.DEFAULT
     network = raft_large()
     set_weights(network, published_weights(published, "RAFT"), cached_path(published.url))
@@ -31,11 +31,10 @@ class RaftFlow:
 
     @torch.inference_mode()
     def __call__(self, source: Array, target: Array) -> Array:
-        """(H, W, 2): where each pixel of the RGB `source` went, as x and y offsets. Any size."""
+        """Find where each pixel of the RGB `source` went, as (H, W, 2) x and y offsets."""
         height, width = source.shape[:2]
-        rows, columns = (
-            max(side + -side % _MULTIPLE, _MIN_SIDE) - side for side in (height, width)
-        )
+        rows = max(-height % _MULTIPLE, _MIN_SIDE - height)
+        columns = max(-width % _MULTIPLE, _MIN_SIDE - width)
         pair = torch.from_numpy(np.stack([source, target])).to(best_device())
         pair = F.pad(pair.permute(0, 3, 1, 2) / 127.5 - 1, (0, columns, 0, rows), mode="replicate")
         flow = self.network(pair[:1], pair[1:])[-1][0, :, :height, :width]

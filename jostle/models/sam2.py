@@ -14,8 +14,6 @@ from jostle.core.errors import InputError
 from jostle.core.frame import Frame
 from jostle.models.gpus import best_device
 
-_OLD_THETA = "memory_attention_rope_theta"
-
 
 class Sam2Propagator:
     def __init__(self, model: str) -> None:
@@ -60,8 +58,8 @@ def _load_network(model: str) -> torch.nn.Module:
     fields, _ = Sam2VideoConfig.get_config_dict(model)
     if fields.get("model_type") != Sam2VideoConfig.model_type:
         raise ValueError("it has no config.json of a SAM 2 video model")
-    # The published configs give this under a name that newer releases deprecate.
-    if hasattr(Sam2VideoConfig, "rope_parameters") and (theta := fields.pop(_OLD_THETA, None)):
+    # The published configs give this under a name that the library deprecates.
+    if theta := fields.pop("memory_attention_rope_theta", None):
         fields["rope_parameters"] = {"rope_theta": theta} | (fields.get("rope_parameters") or {})
     config = Sam2VideoConfig.from_dict(fields)
     with _quietly():
@@ -77,7 +75,7 @@ def _load_network(model: str) -> torch.nn.Module:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Without the library's progress bars and its table of the weights that did not fit."""
+    """Hide the library's progress bars and its table of the weights that did not fit."""
     from transformers.utils import logging
 
     shown, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()

@@ -9,18 +9,18 @@ from torch import Tensor, nn
 from jostle.models.configs import SegmenterConfig, ShapesConfig
 
 
-class Found(NamedTuple):
-    """The objects in one image. The maps cover all of it, at any resolution."""
+class Detections(NamedTuple):
+    """Detections are the objects in one image. The maps cover all of it, at any resolution."""
 
     foreground: Tensor
-    """(h, w) logits."""
+    """These (h, w) logits say which pixels are on an object."""
     masks: Tensor
-    """(K, h, w) logits. A foreground pixel belongs to the object with the highest."""
+    """Of these (K, h, w) logits, the highest says which object a foreground pixel belongs to."""
     scores: Tensor
-    """(K,): the probability that each is an object."""
+    """These (K,) scores are the probability that each is an object."""
 
     @classmethod
-    def of_masks(cls, masks: Tensor, scores: Tensor) -> Found:
+    def of_masks(cls, masks: Tensor, scores: Tensor) -> Detections:
         """The foreground is whatever some mask claims."""
         foreground = masks.amax(dim=0) if len(masks) else masks.new_full(masks.shape[1:], -1)
         return cls(foreground, masks, scores)
@@ -28,30 +28,27 @@ class Found(NamedTuple):
 
 class SegmentationModel(nn.Module, ABC):
     config: SegmenterConfig | ShapesConfig
+    capacity: int
+    """One forward pass yields at most this many objects."""
     zoom: SegmentationModel | None
-    """A second stage, for a closer look at each object."""
+    """This second stage, where there is one, segments each object again from closer up."""
 
     @property
     def stride(self) -> int:
-        """What the sides of an image must be multiples of."""
+        """The sides of an input image must be multiples of this."""
         return 16 if self.config.size == "small" else 32
 
-    @property
     @abstractmethod
-    def capacity(self) -> int:
-        """The most objects that one look can yield."""
-
-    @abstractmethod
-    def find(self, images: Tensor) -> list[Found]:
-        """For (B, C, H, W) images in the config's encoding."""
+    def predict(self, images: Tensor) -> list[Detections]:
+        """Find the objects in (B, C, H, W) images in the config's encoding."""
 
 
-def some_of(pixels: Tensor, count: int) -> Tensor:
-    """At most `count` rows, spread evenly and in mixed order; the same ones every time."""
+def subsample(pixels: Tensor, count: int) -> Tensor:
+    """Take at most `count` rows, spread evenly and in mixed order; the same ones every time."""
     order = torch.randperm(len(pixels), generator=torch.Generator().manual_seed(0))
     return pixels[order[:count].to(pixels.device)]
 
 
-def drawing_weight(areas: Tensor) -> Tensor:
-    """Of a cell whose object covers so many cells. Small objects get more than their share."""
+def sampling_weight(areas: Tensor) -> Tensor:
+    """Weigh cells by their objects' areas, so that small objects get more than their share."""
     return areas.clamp(min=16).pow(-0.35)

@@ -20,18 +20,18 @@ from jostle.vision.masks import area_scale, erode
 from jostle.vision.points import Window, crop_frame, resize_exact, resize_frame, window_around
 from jostle.vision.table import Table, find_table, missing_support
 
-_SMALLEST_OBJECT_PX = 80
-_SHARPEST_FOCAL_PX = 600
+_MIN_OBJECT_PX = 80
+_MAX_FOCAL_PX = 600
 """Training shows nothing larger than a 640x480 camera does."""
-_LONGEST_OBJECT_PX = {"small": 160, "paper": 480}
-"""Nor any object longer than a crop, and one that is shown longer is apt to be cut in two."""
+_MAX_OBJECT_PX = {"small": 160, "paper": 480}
+"""Training shows no object longer than a crop, and a longer one is apt to be cut in two."""
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkSegmenter:
     network: SegmentationModel
     zoom: bool = False
-    """Whether to use the zoom-in stage, if the network has one."""
+    """If true, the zoom-in stage is used, where the network has one."""
 
     @classmethod
     def load(cls, folder: Path, zoom: bool = False) -> Self:
@@ -45,40 +45,40 @@ class NetworkSegmenter:
             nothing = np.zeros(frame.depth.shape, np.uint16)
             return Segmentation(nothing, np.zeros(0), missing_support(frame, table))
         T_table_camera = np.eye(4) if table is None else table.T_table_camera
-        search = _Search(network, frame, T_table_camera, _Tidier(frame, table))
+        tiled = _TiledInference(network, frame, T_table_camera, _Postprocessor(frame, table))
         height, width = frame.depth.shape
-        found, scale = search.within((slice(0, height), slice(0, width)))
+        found, scale = tiled.within((slice(0, height), slice(0, width)))
         if self.zoom and network.zoom is not None:
-            found = search.tidy(zoomed(network.zoom, frame, T_table_camera, found, scale))
+            found = tiled.postprocess(zoomed(network.zoom, frame, T_table_camera, found, scale))
         return found if table is None else replace(found, doubt=missing_support(frame, table))
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
-    """Looks at windows of one frame. Every result has the size of the whole frame."""
+class _TiledInference:
+    """This runs a network on windows of one frame. Every result has the whole frame's size."""
 
     network: SegmentationModel
     frame: Frame
     T_table_camera: Array
-    tidy: _Tidier
+    postprocess: _Postprocessor
 
     def within(self, window: Window) -> tuple[Segmentation, float]:
-        """The objects in a window, however many, and the scale that they were seen at.
+        """Find the objects in a window, however many, and the scale that they were seen at.
 
-        A look that is short of queries drops objects or gives several one id, and does so before
-        its count reaches the limit. So a window that takes over half of them is seen in halves.
+        A pass that is short of queries drops objects or gives several one id, and does so before
+        its count reaches the limit. So a window that takes over half of them is run in halves.
         """
         scale = working_scale(self.frame.depth.shape, self.network.config.size)
-        found = self._look(window, scale)
+        found = self._infer(window, scale)
         if 2 * len(found.scores) > self.network.capacity and (halves := Halves.of(window)):
             (first, one), (second, other) = map(self.within, halves.windows)
-            joined = self.tidy(halves.stitch(first, second))
+            joined = self.postprocess(halves.stitch(first, second))
             if len(joined.scores) >= len(found.scores):
                 return joined, min(one, other)
         return self._closer(found, scale)
 
     def _closer(self, found: Segmentation, scale: float) -> tuple[Segmentation, float]:
-        """If the objects fill little of what was seen, look at them alone."""
+        """If the objects fill little of the window, run the network on them alone."""
         size = self.network.config.size
         if not len(found.scores):
             return found, scale
@@ -87,31 +87,29 @@ class _Search:
         longest = max(part.stop - part.start for box in boxes for part in box)
         closer = min(
             working_scale(found.labels[window].shape, size),
-            _SHARPEST_FOCAL_PX / self.frame.calibration.fx,
-            _LONGEST_OBJECT_PX[size] / longest,
+            _MAX_FOCAL_PX / self.frame.calibration.fx,
+            _MAX_OBJECT_PX[size] / longest,
         )
-        return (self._look(window, closer), closer) if closer > 1.2 * scale else (found, scale)
+        return (self._infer(window, closer), closer) if closer > 1.2 * scale else (found, scale)
 
-    def _look(self, window: Window, scale: float) -> Segmentation:
-        (seen,) = infer(
-            self.network, [crop_frame(self.frame, window)], [scale], self.T_table_camera
-        )
+    def _infer(self, window: Window, scale: float) -> Segmentation:
+        crop = crop_frame(self.frame, window)
+        (seen,) = infer(self.network, [crop], [scale], self.T_table_camera)
         labels = np.zeros(self.frame.depth.shape, np.uint16)
         labels[window] = seen.labels
-        return self.tidy(Segmentation(labels, seen.scores))
+        return self.postprocess(Segmentation(labels, seen.scores))
 
 
-class _Tidier:
-    """Drops specks and whatever is not over the table, and numbers the rest from 1."""
+class _Postprocessor:
+    """This drops specks and whatever is not over the table, and numbers the rest from 1."""
 
     def __init__(self, frame: Frame, table: Table | None) -> None:
         self._over_table: Mask = np.ones(frame.depth.shape, bool)
         self._floor: Mask = ~self._over_table
         if table is not None:
             small = resize_frame(frame, working_scale(frame.depth.shape) / 2)
-            self._over_table = resize_exact(
-                table.over(small, table.points(small)), frame.depth.shape
-            )
+            over = table.over(small, table.points(small))
+            self._over_table = resize_exact(over, frame.depth.shape)
             # Depth is a pixel or two out at edges, so the floor counts only where there is more.
             self._floor = erode((frame.depth > 0) & (table.heights(frame) < -0.05), 1)
 
@@ -120,7 +118,7 @@ class _Tidier:
         ids, count = found.labels.ravel()[pixels], len(found.scores) + 1
         areas = np.bincount(ids, minlength=count)
         kept = np.bincount(ids, self._over_table.ravel()[pixels], count) > 0.2 * areas
-        kept &= areas >= _SMALLEST_OBJECT_PX * area_scale(found.labels.shape)
+        kept &= areas >= _MIN_OBJECT_PX * area_scale(found.labels.shape)
         labels = np.zeros(found.labels.shape, np.uint16)
         labels.ravel()[pixels] = (np.cumsum(kept) * kept)[ids]
         return Segmentation(labels, found.scores[kept[1:]])

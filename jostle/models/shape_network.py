@@ -10,17 +10,18 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from jostle.core.arrays import Array, LabelImage, Mask
+from jostle.core.files import read_json
 from jostle.core.frame import Frame
 from jostle.core.shape_classes import SHAPE_CLASSES, ShapeClass
 from jostle.models.configs import ShapesConfig
-from jostle.models.folder import load_weights, read_config
-from jostle.models.inputs import encode
+from jostle.models.folder import load_weights
+from jostle.models.inference import as_batch
 from jostle.models.maskrcnn import MaskRCNN
-from jostle.models.starters import WEIGHTS
+from jostle.models.starters import CONFIG, WEIGHTS
 from jostle.vision.points import crop_frame, resize_frame, window_around
 
 _METRES_A_PIXEL = {"small": 0.002, "paper": 0.001}
-"""At the objects, as in training."""
+"""A pixel is made this wide at the objects, as in training."""
 _MAX_PIXELS = {"small": 480 * 480, "paper": 960 * 960}
 _MARGIN_M = 0.04
 _MIN_SCORE = 0.25
@@ -29,12 +30,12 @@ _MIN_SCORE = 0.25
 @dataclass(frozen=True, eq=False)
 class ShapeMasks:
     labels: LabelImage
-    """The frame's size. Id `i + 1` is of class `kinds[i]`, and may have no pixels."""
+    """Labels have the frame's size. Id `i + 1` is of class `kinds[i]`, and may have no pixels."""
     kinds: list[ShapeClass]
 
     @property
     def class_image(self) -> LabelImage:
-        """0 for background, and `i + 1` for `SHAPE_CLASSES[i]`."""
+        """A class image has 0 for background, and `i + 1` for `SHAPE_CLASSES[i]`."""
         return np.array([0, *(SHAPE_CLASSES.index(kind) + 1 for kind in self.kinds)])[self.labels]
 
 
@@ -50,7 +51,7 @@ class ShapeNetwork(MaskRCNN):
 
     @torch.inference_mode()
     def masks(self, frame: Frame, T_table_camera: Array, objects: Mask) -> ShapeMasks:
-        """Look only around `objects`, at the scale that the network was trained on."""
+        """Segment only around `objects`, at the scale that the network was trained on."""
         labels, size = np.zeros(frame.depth.shape, np.uint16), self.config.size
         depths = frame.depth[objects & (frame.depth > 0)]
         if not len(depths):
@@ -59,28 +60,23 @@ class ShapeNetwork(MaskRCNN):
         window = window_around(objects, round(_MARGIN_M / pixel))
         scale = min(pixel / _METRES_A_PIXEL[size], (_MAX_PIXELS[size] / labels[window].size) ** 0.5)
         seen = resize_frame(crop_frame(frame, window), scale)
-        image = torch.from_numpy(encode(self.config.encoding, seen, T_table_camera))[None]
         height, width = seen.depth.shape
-        image = F.pad(image, (0, -width % self.stride, 0, -height % self.stride), "replicate")
-        image = image.to(next(self.parameters()).device, memory_format=torch.channels_last)
-        chances, classes = self._chances(image)
+        probabilities, classes = self._probabilities(as_batch(self, [seen], T_table_camera))
         best = np.full(labels[window].shape, 0.5, np.float32)
-        for label, chance in enumerate(chances[:, :height, :width].cpu().numpy(), start=1):
-            enlarged = cv2.resize(chance, best.shape[::-1])
+        for label, small in enumerate(probabilities[:, :height, :width].cpu().numpy(), start=1):
+            enlarged = cv2.resize(small, best.shape[::-1])
             labels[window][enlarged > best] = label
             best = np.maximum(best, enlarged)
         return ShapeMasks(labels, [SHAPE_CLASSES[index - 1] for index in classes.tolist()])
 
-    def _chances(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        """(K, H, W): that a pixel is of each shape found; and their (K,) classes, from 1."""
+    def _probabilities(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """Give each shape's (K, H, W) pixel probabilities, and its (K,) class, from 1."""
         features = self.features(image)
         ((masks, classes, _),) = self.detect(image, features)
         if self.pixel_predictor is None or not len(masks):
             return masks, classes
-        logits = F.interpolate(
-            self.pixel_predictor(features["fine"]), masks.shape[1:], mode="bilinear"
-        )
-        by_pixel = logits[0].softmax(dim=0)
+        logits = self.pixel_predictor(features["fine"])
+        by_pixel = F.interpolate(logits, masks.shape[1:], mode="bilinear")[0].softmax(dim=0)
         votes = (masks > 0.5).flatten(1).float() @ by_pixel[1:].flatten(1).T
         votes = F.normalize(votes, p=1, dim=1) + 0.3 * F.one_hot(classes - 1, len(SHAPE_CLASSES))
         classes = votes.argmax(dim=1) + 1
@@ -92,6 +88,6 @@ class ShapeNetwork(MaskRCNN):
 
 
 def load_shape_network(folder: Path) -> ShapeNetwork:
-    network = ShapeNetwork(read_config(folder, ShapesConfig))
+    network = ShapeNetwork(read_json(folder / CONFIG, ShapesConfig))
     load_weights(network, folder / WEIGHTS)
     return network

@@ -4,7 +4,7 @@ from pathlib import Path
 
 WEIGHTS, CONFIG, CARD = "model.safetensors", "config.json", "card.json"
 SEGMENTERS = ("msmformer", "maskrcnn")
-"""Those that have starter weights."""
+"""These segmenters have starter weights."""
 
 
 def starter_folder(network: str) -> Path:

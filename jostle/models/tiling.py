@@ -10,7 +10,7 @@ from jostle.vision.masks import overlaps
 from jostle.vision.points import Window
 
 _OVERLAP = 1 / 8
-"""How far each half reaches past the middle, as a share of the side that is cut."""
+"""Each half reaches past the middle by this share of the side that is cut."""
 _MIN_SIDE_PX = 64
 """A network needs a few cells of its coarsest stride."""
 
@@ -20,11 +20,11 @@ class Halves:
     windows: tuple[Window, Window]
     axis: int
     middle: int
-    """The row or column from which the second half's labels hold."""
+    """From this row or column on, the second half's labels hold."""
 
     @classmethod
     def of(cls, window: Window) -> Self | None:
-        """Across the longer side. None if the window is too small to cut."""
+        """Cut a window across its longer side, or give None if it is too small."""
         rows, columns = window
         axis = int(columns.stop - columns.start > rows.stop - rows.start)
         start, stop = window[axis].start, window[axis].stop
@@ -38,7 +38,7 @@ class Halves:
         return cls((first, second), axis, middle)
 
     def stitch(self, first: Segmentation, second: Segmentation) -> Segmentation:
-        """Both have the whole frame's size. Some ids of the result may have no pixels.
+        """Join two segmentations of the whole frame's size. Some ids may end with no pixels.
 
         Two masks are one object if each is mostly the other where both halves show it.
         """

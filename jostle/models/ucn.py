@@ -5,14 +5,14 @@ from torch import Tensor
 from jostle.models.backbones.choice import build_backbone
 from jostle.models.configs import UCNConfig
 from jostle.models.mean_shift import mean_shift
-from jostle.models.segmentation_model import Found, SegmentationModel, some_of
+from jostle.models.segmentation_model import Detections, SegmentationModel, subsample
 
 _SEEDS, _KAPPA, _ITERATIONS = 100, 20.0, 10
 _MERGED_WITHIN = 0.04
-"""In the paper's distance, (1 - cosine) / 2."""
+"""Modes this near are merged, in the paper's distance of (1 - cosine) / 2."""
 _CLUSTERED_PIXELS = 3000
 _MIN_SHARE = 0.002
-"""Of the foreground. A seed on an edge between two objects finds a mode of a few pixels."""
+"""A mode needs this share of the foreground. A seed between two objects finds a few pixels."""
 
 
 class UCN(SegmentationModel):
@@ -22,23 +22,19 @@ class UCN(SegmentationModel):
         super().__init__()
         self.config, self.zoom = config, None
         self.backbone = build_backbone(config)
+        self.capacity = _SEEDS
 
-    @property
-    def capacity(self) -> int:
-        return _SEEDS
-
-    def find(self, images: Tensor) -> list[Found]:
+    def predict(self, images: Tensor) -> list[Detections]:
         maps = self.backbone(images)
-        return list(
-            map(_clusters, maps.foreground[:, 0], self.backbone.embed_all(maps), strict=True)
-        )
+        embeddings = self.backbone.embed_all(maps)
+        return list(map(_clusters, maps.foreground[:, 0], embeddings, strict=True))
 
 
-def _clusters(foreground: Tensor, embedding: Tensor) -> Found:
-    centres = pixels = some_of(embedding[foreground > 0], _CLUSTERED_PIXELS)
+def _clusters(foreground: Tensor, embedding: Tensor) -> Detections:
+    centres = pixels = subsample(embedding[foreground > 0], _CLUSTERED_PIXELS)
     if len(pixels):
         modes = mean_shift(pixels[None], _SEEDS, _KAPPA, _ITERATIONS)
         distinct = (1 - modes.to_denser) / 2 > _MERGED_WITHIN
         centres = modes.centres[distinct & (modes.mass > _MIN_SHARE * len(pixels))]
     masks = _KAPPA * (embedding @ centres.T - 0.7).permute(2, 0, 1)
-    return Found(foreground, masks, masks.new_ones(len(masks)))
+    return Detections(foreground, masks, masks.new_ones(len(masks)))

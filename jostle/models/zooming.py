@@ -1,4 +1,4 @@
-"""The zoom-in stage: a second network looks again at each of the first one's masks."""
+"""The zoom-in stage: a second network segments each of the first one's masks again."""
 
 import numpy as np
 
@@ -11,15 +11,15 @@ from jostle.vision.masks import shares
 from jostle.vision.points import Window, crop_frame, window_around
 
 SIDE = {"small": 128, "paper": 224}
-"""Of the square that the stage is shown."""
+"""The zoom-in stage's input is a square with this side."""
 PADDING = 0.25
-"""Around a mask's box, as a share of its longer side."""
+"""A mask's box is padded by this share of its longer side."""
 _MAX_ENLARGED = 2
-_AT_ONCE = 8
+_BATCH_SIZE = 8
 
 
 def zoom_window(box: Window, shape: tuple[int, ...], side: int, padding: float = PADDING) -> Window:
-    """A square around the box, as far as the image allows, to be shown `side` pixels wide."""
+    """Place a square around the box, as far as the image allows, for an input `side` wide."""
     longer = max(part.stop - part.start for part in box)
     wanted = max(round(longer * (1 + 2 * padding)), side // _MAX_ENLARGED)
 
@@ -37,19 +37,16 @@ def zoomed(
     first: Segmentation,
     scale: float,
 ) -> Segmentation:
-    """`first` was found at `scale`. Surer segments, half inside a mask of it, take its place."""
+    """Refine `first`, found at `scale`. Surer segments half inside a mask of it replace that."""
     masks = [first.labels == label for label in range(1, len(first.scores) + 1)]
     side = SIDE[network.config.size]
     windows = [zoom_window(window_around(mask, 0), mask.shape, side) for mask in masks]
     crops = [crop_frame(frame, window) for window in windows]
     scales = [side / max(crop.depth.shape) for crop in crops]
-    seen = [
-        each
-        for at in range(0, len(crops), _AT_ONCE)
-        for each in infer(
-            network, crops[at : at + _AT_ONCE], scales[at : at + _AT_ONCE], T_table_camera
-        )
-    ]
+    seen = []
+    for start in range(0, len(crops), _BATCH_SIZE):
+        batch = slice(start, start + _BATCH_SIZE)
+        seen += infer(network, crops[batch], scales[batch], T_table_camera)
     segments, unseen = [], []
     for index, (mask, window, second) in enumerate(zip(masks, windows, seen, strict=True)):
         inside = np.flatnonzero(shares(second.labels, mask[window])[1:] >= 0.5)

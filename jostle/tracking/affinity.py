@@ -1,4 +1,4 @@
-"""What the whole episode says about whether two groups of patches are one object."""
+"""Affinity ("kinship"): the evidence that two groups of superpixels are one object."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Self

@@ -1,4 +1,4 @@
-"""Merge patches into objects, the surest pairs first."""
+"""Agglomerative clustering of superpixels ("patches") into objects, the surest pairs first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

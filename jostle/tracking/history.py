@@ -1,4 +1,4 @@
-"""All that an episode's frames show about its patches, gathered one view at a time."""
+"""All that an episode shows about its superpixels ("patches"), gathered one view at a time."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Explain the change from one view to the next as a few rigid motions."""
+"""Multi-body motion estimation: explain the change between two views as a few rigid motions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

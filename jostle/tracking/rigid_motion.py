@@ -5,6 +5,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array
+from jostle.core.transforms import transform
 from jostle.tracking.view import Surface, View
 
 _METRES_A_LEVEL = 0.00015
@@ -86,10 +87,7 @@ def slides(here: Array, there: Array, yaws: Array) -> Array:
 
 
 def _motions(rotations: Array, here: Array, there: Array) -> Array:
-    motions = np.tile(np.eye(4), (len(rotations), 1, 1))
-    motions[:, :3, :3] = rotations
-    motions[:, :3, 3] = there - (rotations @ here[..., None])[..., 0]
-    return motions
+    return transform(rotations, there - (rotations @ here[..., None])[..., 0])
 
 
 def ransac_motion(source: Array, target: Array, planar: bool) -> Array:

@@ -1,4 +1,4 @@
-"""Take changes of exposure, and knocks to the camera, out of a run of frames."""
+"""Stabilisation: take changes of exposure, and knocks to the camera, out of a run of frames."""
 
 from dataclasses import replace
 

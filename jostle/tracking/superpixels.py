@@ -1,4 +1,4 @@
-"""Cut the foreground into small patches, and carry each from view to view.
+"""Oversegment the foreground into superpixels ("patches"), and carry each from view to view.
 
 A patch is small enough to lie on one object. What is seen of it in any frame therefore holds in
 every frame, which is how a late push mends the labels of the first frame.

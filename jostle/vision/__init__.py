@@ -1,1 +1,1 @@
-"""Geometry, motion and measures on RGB-D frames."""
+"""Geometry, optical flow, masks and metrics on RGB-D frames."""

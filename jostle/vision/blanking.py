@@ -10,15 +10,15 @@ from jostle.vision.masks import area_scale, dilate, edges
 from jostle.vision.points import window_around
 
 GREY = 114
-"""What YOLO pads its images with, and near the mean of ImageNet's."""
+"""YOLO pads its images with this grey, which is near the mean of ImageNet's."""
 _EDGE_PX = 3
-"""At 640x480. A band that reaches no farther to either side of an outline is a thin edge."""
+"""A band that reaches no farther to either side of an outline, at 640x480, is a thin edge."""
 
 
 @dataclass(frozen=True, eq=False)
 class Blanking:
     ids: LabelImage
-    """The sure objects, without their blanked parts."""
+    """These are the sure objects, without their blanked parts."""
     blank: Mask
 
     @classmethod
@@ -37,7 +37,7 @@ class Blanking:
         ids, unsure, objects = ids[window], unsure[window], objects[window]
         inner = ~dilate(edges(ids), reach - 1)
         gone = unsure & dilate(unsure & inner, 2 * reach)
-        doubted = _doubted(ids[objects], unsure[objects], inner[objects], gone[objects])
+        doubted = _mostly_unsure(ids[objects], unsure[objects], inner[objects], gone[objects])
         if doubted.any():
             dropped = np.isin(ids, np.flatnonzero(doubted), kind="sort")
             ids = ids * ~dropped
@@ -47,18 +47,18 @@ class Blanking:
 
     @property
     def leaves_nothing(self) -> bool:
-        """Whether there may be objects, and none is sure."""
+        """It is true if there may be objects, and none is sure."""
         return bool(self.blank.any() and not self.ids.any())
 
 
 def paint_over(frame: Frame, blank: Mask) -> None:
-    """In place: grey, with no depth reading."""
+    """Paint the masked pixels grey and take away their depth, in place."""
     pixels = np.divmod(np.flatnonzero(blank), blank.shape[1])
     frame.color[pixels], frame.depth[pixels] = GREY, 0
 
 
-def _doubted(ids: Array, unsure: Mask, inner: Mask, gone: Mask) -> Mask:
-    """For each id, from its pixels. One with an inside is not condemned by its edges alone."""
+def _mostly_unsure(ids: Array, unsure: Mask, inner: Mask, gone: Mask) -> Mask:
+    """Say which ids are mostly unsure. Edges alone do not count against one with an inside."""
     area = np.bincount(ids, minlength=1)
 
     def count(mask: Mask) -> Array:

@@ -8,12 +8,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
 
 from jostle.core.arrays import Array, LabelImage
-from jostle.vision.masks import dilate, edges
+from jostle.vision.masks import dilate, disk, edges
 
 _LEVEL_M = 1 / 255
 """The paper paints a depth image that spreads one metre over 8 bits."""
 BORDER = 0.01
-"""Of the image's size. Stereo matching is worst at the border."""
+"""This share of each side is cropped, since stereo matching is worst at the border."""
 
 
 def oil_painted(depth: Array, ids: LabelImage, radius_px: int) -> Array:
@@ -21,8 +21,8 @@ def oil_painted(depth: Array, ids: LabelImage, radius_px: int) -> Array:
     band = dilate(edges(ids.astype(np.int16)), radius_px)
     if not band.any():
         return depth
-    disc = np.hypot(*np.mgrid[-radius_px : radius_px + 1, -radius_px : radius_px + 1]) <= radius_px
-    around = sliding_window_view(np.pad(depth, radius_px, "edge"), disc.shape)[band][:, disc]
+    brush = disk(radius_px)
+    around = sliding_window_view(np.pad(depth, radius_px, "edge"), brush.shape)[band][:, brush]
     levels = np.rint(around / _LEVEL_M).astype(np.int16)
     common = levels == stats.mode(levels, axis=1, keepdims=True).mode
     painted = depth.copy()
@@ -31,7 +31,7 @@ def oil_painted(depth: Array, ids: LabelImage, radius_px: int) -> Array:
 
 
 def denoised(exposures: Sequence[Array]) -> Array:
-    """One depth image from any number of a still scene: averaged, cropped, median-filtered.
+    """Average, crop and median-filter any number of depth images of a still scene.
 
     The border becomes "no reading", so that the image keeps its size and calibration.
     """
@@ -42,8 +42,8 @@ def denoised(exposures: Sequence[Array]) -> Array:
 
 
 def averaged(exposures: Sequence[Array]) -> Array:
-    """At an edge a pixel reads now one surface, now the other. The mean of the two would hang in
-    the air, so only the readings of the surface that it read more often are averaged."""
+    """Average the readings of the surface that each pixel read more often. At an edge it reads now
+    one surface, now the other, and the mean of the two would hang in the air."""
     nearest = np.minimum.reduce([np.where(each > 0, each, np.inf) for each in exposures])
     sums, counts = np.zeros((2, 2, *nearest.shape), np.float32)
     for each in exposures:
@@ -56,6 +56,6 @@ def averaged(exposures: Sequence[Array]) -> Array:
 
 
 def median_filtered(depth: Array) -> Array:
-    """Over 3x3 pixels. Holes stay holes, and take no part in their neighbours' medians."""
+    """Take the 3x3 median. Holes stay holes, and take no part in their neighbours' medians."""
     filled = np.where(depth > 0, depth, cv2.dilate(depth, np.ones((3, 3))))
     return np.where(depth > 0, cv2.medianBlur(filled, 3), 0)

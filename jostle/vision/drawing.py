@@ -13,7 +13,7 @@ COLORS = 255 * np.array([colorsys.hsv_to_rgb(i * 0.618034 % 1, 0.9, 1) for i in 
 
 
 def draw_labels(color: Array, labels: LabelImage, unsure: Mask | None = None) -> Array:
-    """Each object tinted and outlined in its id's colour; unsure pixels hatched in white."""
+    """Tint and outline each object in its id's colour, and hatch unsure pixels in white."""
     opacity = (labels > 0) * np.where(edges(labels), 1.0, 0.4)
     picture = color + opacity[..., None] * (COLORS[labels % len(COLORS)] - color)
     if unsure is not None:
@@ -22,7 +22,7 @@ def draw_labels(color: Array, labels: LabelImage, unsure: Mask | None = None) ->
 
 
 def contact_sheet(pictures: list[Array], columns: int = 4, width: int = 480) -> Array:
-    """Pictures of one size, in rows."""
+    """Lay out pictures of one size in rows."""
     height = round(width * pictures[0].shape[0] / pictures[0].shape[1])
     sheet = np.zeros((math.ceil(len(pictures) / columns) * height, columns * width, 3), np.uint8)
     for index, picture in enumerate(pictures):

@@ -14,11 +14,11 @@ from jostle.core.errors import InputError
 from jostle.core.frame import Calibration
 from jostle.core.transforms import apply, transform
 
-_FEWEST = 10
+_MIN_POSES = 10
 _FOLDS = 4
 _OUTLIER_PX, _NOISE_PX = 1.5, 0.1
 _HELD_OUT_M = 0.003
-_DOUBT_M, _DOUBT_RAD = 0.004, np.radians(0.5)
+_MAX_DEVIATION_M, _MAX_DEVIATION_RAD = 0.004, np.radians(0.5)
 _PRINT_ERROR = 0.1
 
 
@@ -26,7 +26,7 @@ _PRINT_ERROR = 0.1
 class Sighting:
     T_world_grasp: Array
     points: Array
-    """(N, 3), in the board's frame."""
+    """These (N, 3) corners are in the board's frame."""
     pixels: Array
 
 
@@ -35,42 +35,40 @@ class HandEye:
     T_world_camera: Array
     T_grasp_board: Array
     scale: float = 1.0
-    """Of the print. Printers shrink pages, and the arm's travel shows by how much."""
+    """The print has this scale. Printers shrink pages, and the arm's travel shows by how much."""
 
     def in_camera(self, seen: Sighting) -> Array:
-        T_camera_board = (
-            np.linalg.inv(self.T_world_camera) @ seen.T_world_grasp @ self.T_grasp_board
-        )
-        return apply(T_camera_board, self.scale * seen.points)
+        T_camera_grasp = np.linalg.inv(self.T_world_camera) @ seen.T_world_grasp
+        return apply(T_camera_grasp @ self.T_grasp_board, self.scale * seen.points)
 
-    def misses(self, seen: Sighting, camera: Calibration) -> Array:
-        """(N, 2) pixels."""
+    def residuals(self, seen: Sighting, camera: Calibration) -> Array:
+        """Give the (N, 2) reprojection errors, in pixels."""
         return np.asarray(camera.project(self.in_camera(seen)) - seen.pixels)
 
     def errors(self, sightings: Sequence[Sighting], camera: Calibration) -> Array:
-        """The root mean square of each, in pixels."""
-        return np.sqrt([2 * np.mean(self.misses(seen, camera) ** 2) for seen in sightings])
+        """Give each sighting's root mean square reprojection error, in pixels."""
+        return np.sqrt([2 * np.mean(self.residuals(seen, camera) ** 2) for seen in sightings])
 
 
 def solve(sightings: Sequence[Sighting], camera: Calibration) -> tuple[HandEye, dict[str, float]]:
-    """The fit and its figures, or an `InputError` if it cannot be trusted."""
-    if len(sightings) < _FEWEST:
-        raise InputError(f"the board was seen in {len(sightings)} poses; {_FEWEST} are needed")
+    """Give the fit and its figures, or raise an `InputError` if it cannot be trusted."""
+    if len(sightings) < _MIN_POSES:
+        raise InputError(f"the board was seen in {len(sightings)} poses; {_MIN_POSES} are needed")
     found = fit(sightings, camera)
     errors = found.errors(sightings, camera)
     kept = list(compress(sightings, errors < max(_OUTLIER_PX, 3 * np.median(errors))))
-    if len(kept) < max(_FEWEST, 0.7 * len(sightings)):
+    if len(kept) < max(_MIN_POSES, 0.7 * len(sightings)):
         raise InputError(
             f"only {len(kept)} of {len(sightings)} poses agree: did the card slip or bend?"
         )
-    found, doubts = _refined(found, kept, camera)
-    turn, shift = np.linalg.norm(doubts[:3]), np.linalg.norm(doubts[3:6])
+    found, deviations = _refined(found, kept, camera)
+    turn, shift = np.linalg.norm(deviations[:3]), np.linalg.norm(deviations[3:6])
     if (held_out := _held_out(found, kept, camera)) > _HELD_OUT_M:
         raise InputError(
             f"the board is {1000 * held_out:.1f} mm from where the fit puts it, and the limit is "
             f"{1000 * _HELD_OUT_M:g}: did the card slip or bend, or the camera sway?"
         )
-    if not (shift < _DOUBT_M and turn < _DOUBT_RAD):
+    if not (shift < _MAX_DEVIATION_M and turn < _MAX_DEVIATION_RAD):
         raise InputError(
             f"the poses leave the camera's place in doubt by {1000 * shift:.3g} mm and "
             f"{np.degrees(turn):.2g} degrees: the arm needs more room to turn and travel in view"
@@ -88,7 +86,7 @@ def solve(sightings: Sequence[Sighting], camera: Calibration) -> tuple[HandEye, 
 
 
 def fit(sightings: Sequence[Sighting], camera: Calibration) -> HandEye:
-    """From the four poses that explain most of the others best. It is not judged."""
+    """Fit from the four poses that best explain most of the others. The result is not judged."""
     hands = np.array([seen.T_world_grasp for seen in sightings])
     boards = np.array([_board_pose(seen, camera) for seen in sightings])
     rng = np.random.default_rng(0)
@@ -125,7 +123,7 @@ def _closed_form(hands: Array, boards: Array) -> HandEye:
 def _refined(
     start: HandEye, sightings: Sequence[Sighting], camera: Calibration, loss: str = "linear"
 ) -> tuple[HandEye, Array]:
-    """The least error in pixels; and the standard errors of the camera's turn and shift, first."""
+    """Minimise the error in pixels. The standard errors start with the camera's turn and shift."""
 
     def nudged(steps: Array) -> HandEye:
         camera_step, board_step = (
@@ -135,11 +133,11 @@ def _refined(
         poses = start.T_world_camera @ camera_step, start.T_grasp_board @ board_step
         return HandEye(*poses, start.scale + float(steps[12]))
 
-    def misses(steps: Array) -> Array:
+    def residuals(steps: Array) -> Array:
         guess = nudged(steps)
-        return np.concatenate([guess.misses(seen, camera) for seen in sightings]).ravel()
+        return np.concatenate([guess.residuals(seen, camera) for seen in sightings]).ravel()
 
-    result = least_squares(misses, np.zeros(13), loss=loss, x_scale="jac", max_nfev=40)
+    result = least_squares(residuals, np.zeros(13), loss=loss, x_scale="jac", max_nfev=40)
     # An arm's own error moves all the corners of a pose alike, so a pose counts as three points.
     variance = max(np.mean(result.fun**2), _NOISE_PX**2) * len(result.fun) / (6 * len(sightings))
     information = result.jac.T @ result.jac + 1e-3 * np.eye(13)
@@ -147,11 +145,13 @@ def _refined(
 
 
 def _held_out(found: HandEye, sightings: list[Sighting], camera: Calibration) -> float:
-    """Metres across the line of sight, as a root mean square. Each pose is left out once."""
-    misses = []
+    """Cross-validate the fit, and give the root mean square miss across the view, in metres."""
+    residuals = []
     for fold in range(_FOLDS):
         rest = [seen for index, seen in enumerate(sightings) if index % _FOLDS != fold]
         guess = _refined(found, rest, camera)[0]
         for seen in sightings[fold::_FOLDS]:
-            misses.append(guess.misses(seen, camera) / camera.fx * guess.in_camera(seen)[:, 2:])
-    return float(np.sqrt(2 * np.mean(np.concatenate(misses) ** 2)))
+            residuals.append(
+                guess.residuals(seen, camera) / camera.fx * guess.in_camera(seen)[:, 2:]
+            )
+    return float(np.sqrt(2 * np.mean(np.concatenate(residuals) ** 2)))

@@ -8,40 +8,39 @@ import numpy as np
 from jostle.core.arrays import Array, Mask
 from jostle.core.frame import Frame
 from jostle.vision.masks import at_border, connected, dilate
-from jostle.vision.stills import changes, is_much, nearer, opened
+from jostle.vision.stills import changes, is_significant, nearer, opened
 
 _RAISED_M, _FLOATING_M = 0.012, 0.1
 _BORDER_PX, _WIDE_PX = 2, 5
 _DEEP = 0.25
-"""Of the image's shorter side: farther in than an object that its edge cuts."""
+"""This share of the image's shorter side is farther in than an object that its edge cuts."""
 
 
 def choose_stills(thumbnails: Sequence[Frame], lengths: Sequence[int]) -> list[int]:
-    """The indices to keep. Of neighbours that show one scene, the longest stays."""
+    """Give the indices to keep. Of neighbours that show one scene, the longest stays."""
     kept = [index for index, each in enumerate(thumbnails) if (each.depth > 0).mean() > 0.02]
     if not kept:
         return []
-    view = _View([thumbnails[index].depth for index in kept])
+    detector = _HandDetector([thumbnails[index].depth for index in kept])
     while True:
         scenes: list[int] = []
         for index in kept:
-            if not scenes or is_much(changes(thumbnails[scenes[-1]], thumbnails[index])):
+            if not scenes or is_significant(changes(thumbnails[scenes[-1]], thumbnails[index])):
                 scenes.append(index)
             elif lengths[index] > lengths[scenes[-1]]:
                 scenes[-1] = index
-        shown = [thumbnails[index] for index in scenes]
-        kept = [
-            index
-            for at, index in enumerate(scenes)
-            if not view.has_hand(shown[at], shown[max(at - 1, 0) : at] + shown[at + 1 : at + 2])
-        ]
+        stills, kept = [thumbnails[index] for index in scenes], []
+        for at, index in enumerate(scenes):
+            neighbours = stills[max(at - 1, 0) : at] + stills[at + 1 : at + 2]
+            if not detector.has_hand(stills[at], neighbours):
+                kept.append(index)
         if kept == scenes:
             return kept
 
 
-class _View:
+class _HandDetector:
     def __init__(self, depths: Sequence[Array]) -> None:
-        self._backdrop = reduce(np.maximum, depths)
+        self._background = reduce(np.maximum, depths)
         usual = np.mean([depth > 0 for depth in depths], axis=0) > 0.5
         # Wide blind margins count as outside the image.
         blind = connected(opened(~usual, _WIDE_PX))
@@ -55,24 +54,24 @@ class _View:
             return False
         depth = thumbnail.depth
         new = self._entering(depth, reduce(np.maximum, [each.depth for each in neighbours]))
-        lasting = self._entering(depth, self._backdrop)
-        if not new.any() and not lasting.any():
+        persistent = self._entering(depth, self._background)
+        if not new.any() and not persistent.any():
             return False
         changed = [changes(thumbnail, each) for each in neighbours]
         if new.any():
-            only_news = any(not is_much(each & ~dilate(new, 4)) for each in changed)
+            only_news = any(not is_significant(each & ~dilate(new, 4)) for each in changed)
             return only_news or self._floats(depth, new) or bool((new & self._inner).any())
         # A forearm may stay where it is from one pause to the next, while its hand moves.
-        restless = all(is_much(each & dilate(lasting, 1)) for each in changed)
-        return restless and self._floats(depth, lasting)
+        restless = all(is_significant(each & dilate(persistent, 1)) for each in changed)
+        return restless and self._floats(depth, persistent)
 
     def _entering(self, depth: Array, behind: Array) -> Mask:
-        """What stands before `behind` and leads out of the image, or is too near to measure."""
+        """Mask what is before `behind` and leads out of the image, or is too near to measure."""
         lost = opened((depth == 0) & (behind > 0), _WIDE_PX)
         raised = opened(nearer(depth, behind, _RAISED_M * np.maximum(behind, 1) ** 2), 2) | lost
         islands = connected(dilate(raised, 1))
         return np.isin(islands, islands[raised & self._edge]) & raised
 
     def _floats(self, depth: Array, entering: Mask) -> bool:
-        gaps = (self._backdrop - depth)[entering & self._edge]
+        gaps = (self._background - depth)[entering & self._edge]
         return len(gaps) > 0 and bool(np.median(gaps) > _FLOATING_M)

@@ -16,17 +16,17 @@ _CODES = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
 _BOARD = cv2.aruco.CharucoBoard(_SQUARES, _SQUARE, 0.75 * _SQUARE, _CODES)
 _HALF = np.append(_SQUARES, 0) * _SQUARE / 2
 OUTLINE = np.array([(x * _HALF[0], y * _HALF[1], 0, 1) for x in (-1, 1) for y in (-1, 1)])
-"""The board's corners, homogeneous."""
+"""These are the board's corners, in homogeneous coordinates."""
 _TAG, _TAG_SIDE_MM = 49, 120
 PX_A_MM = 8
 _MARGIN_MM, _TAB_MM = 10, 25
 _ZOOM = 2
 """The codes are read from a larger copy of the image: at a metre, a bit is two pixels wide."""
-_FEWEST_CORNERS = 8
+_MIN_CORNERS = 8
 
 
 def board_image() -> Array:
-    """Grey, with a white margin."""
+    """Draw the board in grey levels, with a white margin."""
     size = tuple(round(1000 * side * _SQUARE) * PX_A_MM for side in _SQUARES)
     return np.pad(_BOARD.generateImage(size), _MARGIN_MM * PX_A_MM, constant_values=255)
 
@@ -37,7 +37,7 @@ def tag_image() -> Array:
 
 
 def write_pages(file: Path) -> None:
-    """A PDF that fits A4 and Letter, with the board on one page and the tag on the other."""
+    """Write a PDF that fits A4 and Letter, with the board on one page and the tag on the other."""
     board, tag = board_image(), tag_image()
     card = np.pad(board, ((_TAB_MM * PX_A_MM, 0), (0, 0)), constant_values=255)
     pages = [
@@ -65,29 +65,29 @@ def _page(print_: Array, inside: str, under: str) -> Image.Image:
 
 
 def find_board(color: Array) -> tuple[Array, Array] | None:
-    """(N, 3) corners of the board, and their (N, 2) pixels."""
+    """Find (N, 3) corners of the board, and their (N, 2) pixels."""
     grey = cv2.cvtColor(color, cv2.COLOR_RGB2GRAY)
     pixels, ids, _, _ = cv2.aruco.CharucoDetector(_BOARD).detectBoard(_enlarged(grey))
-    if ids is None or len(ids) < _FEWEST_CORNERS:
+    if ids is None or len(ids) < _MIN_CORNERS:
         return None
     points = np.array(_BOARD.getChessboardCorners(), float)[ids.ravel().astype(int)] - _HALF
-    pixels = _shrunk(pixels)
+    pixels = _unenlarged(pixels)
     nearest = np.sort(np.linalg.norm(pixels - pixels[:, None], axis=-1), axis=1)[:, 1].min()
     return points, _refined(grey, pixels, nearest / 8)
 
 
 def find_tag(color: Array) -> Array | None:
-    """Its (4, 2) corners, clockwise from the top left."""
+    """Find the tag's (4, 2) corners, clockwise from the top left."""
     grey = cv2.cvtColor(color, cv2.COLOR_RGB2GRAY)
     corners, ids, _ = cv2.aruco.ArucoDetector(_CODES).detectMarkers(_enlarged(grey))
     found = [] if ids is None else np.flatnonzero(ids.ravel() == _TAG).tolist()
-    return _refined(grey, _shrunk(corners[found[0]]), 4) if len(found) == 1 else None
+    return _refined(grey, _unenlarged(corners[found[0]]), 4) if len(found) == 1 else None
 
 
 def pose_by_tag(
     pixels: Array, camera: Calibration, T_table_camera: Array, centre: Array, yaw: float
 ) -> Array:
-    """`T_world_camera`, for a world whose z = 0 is the table."""
+    """Work out `T_world_camera` from the tag's corners, for a world whose z = 0 is the table."""
     rays = np.column_stack([(pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy), np.ones(4)])
     rays, eye = rays @ T_table_camera[:3, :3].T, T_table_camera[:3, 3]
     corners = (eye - rays * eye[2] / rays[:, 2:])[:, :2] @ (1, 1j)
@@ -103,11 +103,11 @@ def _enlarged(grey: Array) -> Array:
     return cv2.resize(grey, None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC)
 
 
-def _shrunk(pixels: Array) -> Array:
+def _unenlarged(pixels: Array) -> Array:
     return (pixels.reshape(-1, 2) + 0.5) / _ZOOM - 0.5
 
 
 def _refined(grey: Array, pixels: Array, reach: float) -> Array:
-    """Also since OpenCV's releases differ by half a pixel in where they put a board's corners."""
+    """Refine to subpixels. OpenCV's releases differ by half a pixel in where corners lie."""
     window, until = (max(round(reach), 2),) * 2, (cv2.TERM_CRITERIA_COUNT, 30, 0)
     return cv2.cornerSubPix(grey, pixels.astype(np.float32), window, (-1, -1), until).astype(float)

@@ -1,4 +1,4 @@
-"""The OCID and OSD benchmarks' measures: Overlap, Boundary and %75, from 0 to 100."""
+"""The OCID and OSD benchmarks' metrics: Overlap, Boundary and %75, from 0 to 100."""
 
 import math
 from collections.abc import Iterable
@@ -6,11 +6,10 @@ from dataclasses import asdict, astuple, dataclass
 
 import cv2
 import numpy as np
-from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
-from jostle.core.arrays import Array, LabelImage, Mask
-from jostle.vision.masks import overlaps, renumbered
+from jostle.core.arrays import LabelImage, Mask
+from jostle.vision.masks import bounding_boxes, disk, overlaps, renumbered
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Scores:
 
     @property
     def summary(self) -> float:
-        """The mean of Overlap F, Boundary F and %75."""
+        """The summary is the mean of Overlap F, Boundary F and %75."""
         return (self.overlap_f + self.boundary_f + self.pct75) / 3
 
     def as_dict(self) -> dict[str, float]:
@@ -59,12 +58,12 @@ def score(predicted: LabelImage, true: LabelImage) -> Scores:
     matched = shared[rows, columns].sum()
 
     radius = math.ceil(0.003 * math.hypot(*true.shape))
-    predicted_boxes, true_boxes = ndimage.find_objects(predicted), ndimage.find_objects(true)
+    predicted_boxes, true_boxes = bounding_boxes(predicted), bounding_boxes(true)
     near = np.zeros(2)
-    for row, column in zip(rows, columns, strict=True):
+    for row, column in zip(rows + 1, columns + 1, strict=True):
         box = _joined(predicted_boxes[row], true_boxes[column])
-        ours, theirs = _outline(predicted[box] == row + 1), _outline(true[box] == column + 1)
-        near += (ours & _grown(theirs, radius)).sum(), (theirs & _grown(ours, radius)).sum()
+        ours, theirs = _outline(predicted[box] == row), _outline(true[box] == column)
+        near += _count_near(ours, theirs, radius), _count_near(theirs, ours, radius)
     lengths = _outline_length(predicted, predicted_boxes), _outline_length(true, true_boxes)
     return Scores(
         *_with_f(matched / predicted_areas.sum(), matched / true_areas.sum()),
@@ -79,7 +78,7 @@ def _with_f(precision: float, recall: float) -> tuple[float, float, float]:
 
 
 def _joined(a: tuple[slice, ...], b: tuple[slice, ...]) -> tuple[slice, ...]:
-    """A box around two boxes, with room for the outlines."""
+    """Make a box around two boxes, with room for the outlines."""
     return tuple(
         slice(max(min(x.start, y.start) - 1, 0), max(x.stop, y.stop) + 1)
         for x, y in zip(a, b, strict=True)
@@ -87,19 +86,15 @@ def _joined(a: tuple[slice, ...], b: tuple[slice, ...]) -> tuple[slice, ...]:
 
 
 def _outline(mask: Mask) -> Mask:
-    """Pixels that differ from their right, lower or lower-right neighbour."""
+    """Mask the pixels that differ from their right, lower or lower-right neighbour."""
     padded = np.pad(mask, ((0, 1), (0, 1)), mode="edge")
     return (mask ^ padded[:-1, 1:]) | (mask ^ padded[1:, :-1]) | (mask ^ padded[1:, 1:])
 
 
-def _outline_length(labels: LabelImage, boxes: list[tuple[slice, ...]]) -> int:
-    return sum(
-        int(_outline(labels[_joined(box, box)] == label).sum())
-        for label, box in enumerate(boxes, start=1)
-    )
+def _outline_length(labels: LabelImage, boxes: dict[int, tuple[slice, slice]]) -> int:
+    masks = (labels[_joined(box, box)] == label for label, box in boxes.items())
+    return sum(int(_outline(mask).sum()) for mask in masks)
 
 
-def _grown(mask: Mask, radius: int) -> Array:
-    rows, columns = np.ogrid[-radius : radius + 1, -radius : radius + 1]
-    disk = (rows**2 + columns**2 <= radius**2).astype(np.uint8)
-    return cv2.dilate(mask.astype(np.uint8), disk) > 0
+def _count_near(mask: Mask, other: Mask, radius: int) -> int:
+    return int(cv2.dilate(other.astype(np.uint8), disk(radius).astype(np.uint8))[mask].sum())

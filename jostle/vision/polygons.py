@@ -7,12 +7,12 @@ from scipy.spatial import KDTree
 from jostle.core.arrays import Array, Mask
 
 _MAX_OUTLINES = 64
-"""The largest are kept. More than these are specks and pinholes."""
+"""Only this many of the largest outlines are kept. Any more are specks and pinholes."""
 _FINER, _TOLERANCE_PX = 4, 0.75
 
 
 def editable_polygon(mask: Mask) -> Array:
-    """(N, 2) x and y of a polygon with few corners, for tools that fill by area.
+    """Give the (N, 2) x and y of a polygon with few corners, for tools that fill by area.
 
     A pixel spans a whole unit from its index, and the outline is within a pixel of the mask's edge.
     """
@@ -25,7 +25,7 @@ def editable_polygon(mask: Mask) -> Array:
 
 
 def polygon_of(mask: Mask, tolerance: float = 0) -> Array:
-    """(N, 2) columns and rows, N >= 3, through the centres of the mask's border pixels.
+    """Trace (N, 2) columns and rows, N >= 3, through the centres of the mask's border pixels.
 
     Each hole and further piece is reached by the shortest bridge, walked there and back.
     Corners are dropped as long as that moves the outline by no more than `tolerance` pixels.

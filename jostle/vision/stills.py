@@ -1,4 +1,4 @@
-"""Find the stretches of a video in which nothing moves. It is judged by small copies: thumbnails."""
+"""Find the stretches of a video in which nothing moves, by comparing thumbnails."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ STILL_S = 0.25
 _SAMPLES = 12
 _DEPTH_M = 0.006
 _FAINT, _PLAIN = 5, 16
-"""Changes of colour, of 255."""
+"""These changes of colour are in levels of 255."""
 _SIGMAS = 4 * 1.48
-"""Four standard deviations, in median absolute differences."""
-_WORST_DEPTH_M, _WORST_COLOR = 0.008, 5
+"""This is four standard deviations, in median absolute differences."""
+_MAX_NOISE_M, _MAX_COLOR_NOISE = 0.008, 5
 """A greater median difference is not noise: the whole view has changed."""
 _CHANGED, _DEPTH_ALONE = 0.0004, 0.005
-"""Shares of the image."""
+"""These shares of the image make a change, and one that needs no support from colour."""
 _AROUND = np.ones((3, 3), np.uint8)
 
 
@@ -31,20 +31,20 @@ class Still:
     frame: Frame
     thumbnail: Frame
     count: int
-    """Of the frames in its stretch."""
+    """Its stretch had this many frames."""
 
 
 class Stretch[T]:
-    """Frames are held against its first, not their neighbours, so slow motion ends it too."""
+    """A stretch compares each frame with its first, so that slow motion ends it too."""
 
     def __init__(self, first: Frame, fps: float) -> None:
         self._first, self._fps = first, fps
         self._stride, self._seconds, self.count = 1, 0.0, 0
         self.samples: list[T] = []
-        """A few, evenly spread however long it lasts."""
+        """A few samples are kept, evenly spread however long the stretch lasts."""
 
     def goes_on(self, thumbnail: Frame) -> bool:
-        return not is_much(changes(self._first, thumbnail))
+        return not is_significant(changes(self._first, thumbnail))
 
     def add(self, thumbnail: Frame, sample: T) -> None:
         assert thumbnail.time is not None and self._first.time is not None
@@ -61,7 +61,7 @@ class Stretch[T]:
 
 
 def temporal_median(depths: Sequence[Array]) -> Array:
-    """Always one of a pixel's readings, never a blend. None where most images have none."""
+    """Take each pixel's median reading, never a blend. It is 0 where most images have none."""
     ranked = np.sort(np.stack(depths, axis=-1), axis=-1)
     readings = np.count_nonzero(ranked, axis=-1)
     middle = len(depths) - 1 - readings // 2
@@ -69,12 +69,12 @@ def temporal_median(depths: Sequence[Array]) -> Array:
     return np.where(2 * readings >= len(depths), median, 0)
 
 
-def is_much(changed: Mask) -> bool:
+def is_significant(changed: Mask) -> bool:
     return bool(changed.mean() > _CHANGED)
 
 
 def changes(a: Frame, b: Frame) -> Mask:
-    """Between two thumbnails. Thresholds rise with the noise that the pair itself shows.
+    """Mask what changed between two thumbnails. Thresholds rise with the pair's own noise.
 
     Depth comes and goes on what shines, so a little of it counts only where colour agrees.
     """
@@ -85,32 +85,32 @@ def changes(a: Frame, b: Frame) -> Mask:
 
 
 def opened(mask: Mask, side: int) -> Mask:
-    """Without what is thinner than this."""
+    """Apply a morphological opening, which drops what is thinner than `side`."""
     square = np.ones((side, side), np.uint8)
     kept = cv2.erode(mask.astype(np.uint8), square, None, (0, 0), 1, cv2.BORDER_CONSTANT, (0,))
     return cv2.dilate(kept, square, None, (side - 1, side - 1)) > 0
 
 
-def nearer(depth: Array, other: Array, least: Array | float) -> Mask:
-    """Than all that `other` has around the pixel, since edges flicker."""
+def nearer(depth: Array, other: Array, min_change: Array | float) -> Mask:
+    """Mask where `depth` is nearer than all that `other` has around, since edges flicker."""
     nearest = cv2.erode(np.where(other > 0, other, np.inf), _AROUND)
-    return (depth > 0) & (other > 0) & (depth < nearest - least)
+    return (depth > 0) & (other > 0) & (depth < nearest - min_change)
 
 
 def _depth_change(a: Array, b: Array) -> Mask:
     both, growth = (a > 0) & (b > 0), np.maximum(np.maximum(a, b), 0.5) ** 2
     if not both.any():
         return both
-    noise = min(np.median((np.abs(a - b) / growth)[both][::7]), _WORST_DEPTH_M)
-    least = np.maximum(_SIGMAS * noise * growth, _DEPTH_M * np.maximum(growth, 1))
-    return opened(nearer(a, b, least) | nearer(b, a, least), 2)
+    noise = min(np.median((np.abs(a - b) / growth)[both][::7]), _MAX_NOISE_M)
+    min_change = np.maximum(_SIGMAS * noise * growth, _DEPTH_M * np.maximum(growth, 1))
+    return opened(nearer(a, b, min_change) | nearer(b, a, min_change), 2)
 
 
 def _color_change(first: Array, second: Array) -> Array:
-    """Beyond noise, a tremor of half a pixel, and light that varies smoothly over the image:
-    exposure, the bands of a flickering lamp, a person's soft shadow."""
+    """Measure the change beyond noise, a tremor of half a pixel, and light that varies smoothly
+    over the image: exposure, the bands of a flickering lamp, a person's soft shadow."""
     a, b = first.astype(np.float32) + 8, second.astype(np.float32) + 8
     b = np.asarray(b * cv2.blur(a, (11, 11)) / cv2.blur(b, (11, 11)), np.float32)
     darker, lighter = (a + cv2.erode(a, _AROUND)) / 2 - b, b - (a + cv2.dilate(a, _AROUND)) / 2
-    noise = min(float(np.median(np.abs(a - b)[::3, ::3])), _WORST_COLOR)
+    noise = min(float(np.median(np.abs(a - b)[::3, ::3])), _MAX_COLOR_NOISE)
     return np.maximum.reduce(cv2.split(np.maximum(darker, lighter))) - _SIGMAS / 2 * noise

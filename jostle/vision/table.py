@@ -31,31 +31,27 @@ class Table:
     T_table_camera: Array
     """z is height above the table, x is the image's right, and the origin is under the objects."""
     outline: Array
-    """(N, 2) float32: the convex hull of the table top as seen, in the table frame."""
+    """This (N, 2) float32 polygon is the convex hull of the visible top, in the table frame."""
 
     def points(self, frame: Frame) -> Array:
-        """(H, W, 3): the frame's pixels in the table frame. Meaningless where depth is 0."""
+        """Give the frame's (H, W, 3) points in the table frame; meaningless where depth is 0."""
         return move_image(self.T_table_camera, camera_points(frame))
 
     def heights(self, frame: Frame) -> Array:
-        """(H, W): the last of `points` alone."""
+        """Give each pixel's (H, W) height above the table, at less cost than `points`."""
         camera, (x, y, z, height) = frame.calibration, self.T_table_camera[2].tolist()
         rows, columns = (np.arange(side, dtype=np.float32) for side in frame.depth.shape)
-        rise = (
-            x * (columns - camera.cx) / camera.fx
-            + (y * (rows - camera.cy) / camera.fy + z)[:, None]
-        )
-        return height + rise * frame.depth
+        across = x * (columns - camera.cx) / camera.fx
+        down = y * (rows - camera.cy) / camera.fy + z
+        return height + (across + down[:, None]) * frame.depth
 
     def depth(self, frame: Frame) -> Array:
-        """(H, W): the depth that the bare table's plane would have, at most 10 m."""
+        """Give the (H, W) depth that the bare table's plane would have, at most 10 m."""
         rays = pixel_rays(frame.calibration, frame.depth.shape)
-        descent = -(rays @ self.T_table_camera[2, :3].astype(np.float32))
-        height = float(self.T_table_camera[2, 3])
-        return height / np.maximum(descent, height / 10)
+        return plane_depth(rays, self.T_table_camera, float(self.T_table_camera[2, 3]) / 10)
 
     def noise(self, frame: Frame) -> float:
-        """The standard deviation of depth at 1 m, from the roughness of the table top."""
+        """Estimate the standard deviation of depth at 1 m, from the roughness of the table top."""
         small = resize_frame(frame, 0.125)
         seen = small.depth > 0
         rise = 1 / np.where(seen, small.depth, np.nan) - 1 / self.depth(small)
@@ -65,7 +61,8 @@ class Table:
         return max(1.05 * float(np.median(steps)), 0.001) if len(steps) else 0.002
 
     def over(self, frame: Frame, points: Array) -> Mask:
-        """Pixels that show something above the table top: not the floor, a wall or a chair.
+        """Mask the pixels that show something above the table top: not the floor, a wall or a
+        chair.
 
         `points` are the frame's, from `Table.points`.
         """
@@ -79,9 +76,8 @@ class Table:
             np.maximum(beyond, feet[:, :2] @ normal - corner @ normal, out=beyond)
         # Where the view ends before the table does, the outline says little.
         doubtful = np.flatnonzero((beyond > -0.005) & (beyond < 0.15))
-        pixels = frame.calibration.project(
-            apply(np.linalg.inv(self.T_table_camera), feet[doubtful])
-        )
+        T_camera_table = np.linalg.inv(self.T_table_camera)
+        pixels = frame.calibration.project(apply(T_camera_table, feet[doubtful]))
         size = np.array(frame.depth.shape[::-1])
         unseen = ((pixels < 0.03 * size) | (pixels > 0.97 * size)).any(axis=1)
         inside = beyond <= -0.005
@@ -93,15 +89,21 @@ class Table:
 @dataclass(frozen=True, eq=False)
 class _Plane:
     normal: Array
-    """Points to the camera's side."""
+    """The normal points to the camera's side."""
     distance: float
-    """Of the camera above the plane."""
+    """The camera is this far above the plane."""
     pixels: Mask
     score: float
 
 
+def plane_depth(rays: Array, T_table_camera: Array, min_descent: float) -> Array:
+    """Give the depth at which (H, W, 3) rays meet the table, if each falls by at least so much."""
+    descent = cv2.transform(rays, -T_table_camera[2:3, :3])
+    return float(T_table_camera[2, 3]) / np.maximum(descent, min_descent)
+
+
 def table_frame(normal: Array, origin: Array) -> Array:
-    """`T_table_camera` for a plane's normal and a point on it, both in the camera frame."""
+    """Make `T_table_camera` from a plane's normal and a point on it, both in the camera frame."""
     right = np.array([1.0, 0.0, 0.0]) if abs(normal[0]) < 0.9 else np.array([0.0, 0.0, 1.0])
     right -= normal * (right @ normal)
     right /= np.linalg.norm(right)
@@ -155,7 +157,7 @@ def _fit_table(frame: Frame) -> Table | None:
 
 
 def missing_support(frame: Frame, table: Table | None) -> str | None:
-    """Why the frame's `find_table` is not what the things in view stand on, or None if it is.
+    """Say why the frame's table is not what the things in view stand on, or None if it is.
 
     In a full tote the largest plane is a wall, and most of the middle of the view rises beside it.
     """
@@ -183,7 +185,7 @@ def _table(plane: _Plane, centre: Array, top: Array) -> Table:
 
 
 def _largest_planes(frame: Frame, points: Array) -> list[_Plane]:
-    """Up to four planes by RANSAC. Near, central pixels count most: the camera faces its table."""
+    """Fit up to four planes by RANSAC. Near, central pixels count most: the camera faces them."""
     height, width = frame.depth.shape
     rows, columns = np.mgrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
     weights = np.exp(-(rows**2 + columns**2)) / np.maximum(frame.depth, 1.0)
@@ -192,7 +194,7 @@ def _largest_planes(frame: Frame, points: Array) -> list[_Plane]:
     free = frame.depth > 0
     rng = np.random.default_rng(0)
     planes = []
-    flat, sureness = points.reshape(-1, 3), (weights / tolerance**2).astype(np.float32).ravel()
+    flat, precision = points.reshape(-1, 3), (weights / tolerance**2).astype(np.float32).ravel()
     for _ in range(4):
         if np.count_nonzero(free) < 0.02 * free.size:
             break
@@ -208,7 +210,7 @@ def _largest_planes(frame: Frame, points: Array) -> list[_Plane]:
             pixels = free & (np.abs(_above(points, normal, centre)) < tolerance)
             if len(index := np.flatnonzero(pixels)) < 3:
                 break
-            normal, centre = _fitted(flat.take(index, axis=0), sureness[index])
+            normal, centre = _fitted(flat.take(index, axis=0), precision[index])
         normal = normal if normal @ centre < 0 else -normal
         # Opening drops the thin lines where the plane, extended, cuts through other things.
         solid = cv2.morphologyEx(pixels.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))) > 0
@@ -220,12 +222,12 @@ def _largest_planes(frame: Frame, points: Array) -> list[_Plane]:
 
 
 def _above(points: Array, normal: Array, centre: Array) -> Array:
-    """For an image of points. Not by numpy's BLAS, whose threads would spin on PyTorch's cores."""
+    """Give heights above a plane, without numpy's BLAS, whose threads spin on PyTorch's cores."""
     return cv2.transform(points, np.r_[normal, -normal @ centre][None])
 
 
 def _fitted(points: Array, weights: Array) -> tuple[Array, Array]:
-    """The normal of the plane nearest to (N, 3) weighted points, and their mean."""
+    """Fit a plane to (N, 3) weighted points, and give its normal and their mean."""
     rows = np.ascontiguousarray(points.T)
     centre = (rows * weights).sum(axis=1, dtype=np.float64) / weights.sum(dtype=np.float64)
     scaled = (rows - centre[:, None]) * np.sqrt(weights)
@@ -233,7 +235,7 @@ def _fitted(points: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def _levelness(normal: Array, frame: Frame) -> float:
-    """How much a plane with this normal looks like a table and not a wall, from 0 to 1."""
+    """Say how much a plane with this normal is like a table and not a wall, from 0 to 1."""
     T_world_camera = frame.calibration.T_world_camera
     if T_world_camera is not None:
         return 1.0 if T_world_camera[2, :3] @ normal > _PARALLEL else 0.05
@@ -242,7 +244,7 @@ def _levelness(normal: Array, frame: Frame) -> float:
 
 
 def _support(planes: list[_Plane], points: Array) -> _Plane:
-    """The best plane, unless it is the floor under the table or a lid on it."""
+    """Choose the best plane, unless it is the floor under the table or a lid on it."""
     best = max(planes, key=lambda plane: plane.score)
     for other in sorted(planes, key=lambda plane: -plane.score):
         if other is best or other.normal @ best.normal < _PARALLEL:
@@ -258,7 +260,7 @@ def _support(planes: list[_Plane], points: Array) -> _Plane:
 
 
 def _main_regions(pixels: Mask) -> Mask:
-    """Without the small patches of other furniture that happen to be as high as the table."""
+    """Drop the small regions of other furniture that happen to be as high as the table."""
     _, regions, stats, _ = cv2.connectedComponentsWithStats(pixels.astype(np.uint8))
     areas = stats[1:, cv2.CC_STAT_AREA]
     return np.isin(regions, 1 + np.flatnonzero(areas >= 0.08 * areas.max()))

@@ -16,8 +16,8 @@ _UNDER_TABLE_M = 0.03
 
 
 def unread(frame: Frame, table: Box | None) -> Mask:
-    """The pixels with no depth, and those that seem to see through a `table` whose top is z = 0,
-    as glass and mirrors make them."""
+    """Mask the pixels with no depth, and those that seem to see through a `table` whose top is z =
+    0, as glass and mirrors make them."""
     missing = frame.depth <= 0
     if table is not None:
         points, eye = world_points(frame), np.array(frame.calibration.T_world_camera)[:3, 3]
@@ -43,46 +43,43 @@ def spread(labels: LabelImage, over: Mask, reach_px: float) -> LabelImage:
         (labels == 0).astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
     sources = np.r_[0, labels[labels > 0]].astype(labels.dtype)
-    return np.where(
-        over & (labels == 0) & (gaps <= reach_px), sources[np.asarray(nearest, np.int32)], labels
-    )
+    reached = over & (labels == 0) & (gaps <= reach_px)
+    return np.where(reached, sources[np.asarray(nearest, np.int32)], labels)
 
 
 class Visibility:
-    """Of a frame whose world has the table top at z = 0. The table itself hides nothing."""
+    """This tests points for occlusion in a frame whose table, at z = 0, hides nothing."""
 
     def __init__(self, frame: Frame) -> None:
         camera = self._camera = frame.calibration
         assert camera.T_world_camera is not None
         self.eye: Array = camera.T_world_camera[:3, 3]
         self.points = world_points(frame)
-        """(H, W, 3), in the world. Meaningless where there is no depth."""
+        """These (H, W, 3) points are in the world. They mean nothing where there is no depth."""
         self.normals = surface_normals(cv2.blur(self.points, (5, 5)))
         self.raised: Mask = (frame.depth > 0) & (self.points[..., 2] > _TABLE_NOISE)
-        self._depth = np.where(
-            (frame.depth > 0) & ~self.raised, np.inf, without_specks(frame.depth)
-        )
+        on_table = (frame.depth > 0) & ~self.raised
+        self._depth = np.where(on_table, np.inf, without_specks(frame.depth))
         self._nearest = cv2.erode(self._depth, np.ones((5, 5)))
         intrinsics = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
-        self._projection = (intrinsics @ np.linalg.inv(camera.T_world_camera)[:3]).astype(
-            np.float32
-        )
+        T_camera_world = np.linalg.inv(camera.T_world_camera)
+        self._projection = (intrinsics @ T_camera_world[:3]).astype(np.float32)
 
     def without(self, mask: Mask) -> Visibility:
-        """As if these pixels hid nothing, and all others a pixel more, since edges are unsure."""
+        """Make a copy in which these pixels hide nothing, and all others a pixel more."""
         rest = copy(self)
         rest._depth = cv2.erode(np.where(mask, np.inf, self._depth), np.ones((3, 3)))
         return rest
 
     def sees_through(self, points: Array) -> Array:
-        """Which of (N, 3) points are free beyond doubt: by some millimetres, and some pixels."""
+        """Say which of (N, 3) points are surely free: by some millimetres, and some pixels."""
         pixels = self.behind(points)[1]
         depths = points @ self._projection[2, :3] + self._projection[2, 3]
         return np.asarray((depths < self._nearest.take(pixels) - _TABLE_NOISE) & (pixels > 0))
 
     def behind(self, points: Array) -> tuple[Array, Array]:
-        """For (..., 3) points: metres beyond the surface that the camera sees, and the flat index
-        of that pixel. Negative is seen to be free. Out of view, all is hidden, at index 0."""
+        """Give each of (..., 3) points' metres beyond the visible surface, and its pixel's flat
+        index. Negative is seen to be free. Out of view, all is hidden, at index 0."""
         flat = points.reshape(-1, 1, 3).astype(np.float32, copy=False)
         u, v, z = cv2.transform(flat, self._projection)[:, 0].T if len(flat) else flat[:, 0].T
         height, width = self._depth.shape

@@ -14,10 +14,8 @@ _HALVING_PX = 5
 
 
 def weighted_f(predicted: Mask, true: Mask) -> float:
-    """From 0 to 1. A miss among hits counts for less, and a false pixel far away for up to twice.
-
-    NaN if both are empty.
-    """
+    """Score a mask from 0 to 1, or NaN if both are empty. A miss among hits counts for less, and a
+    false pixel far away for up to twice."""
     if not true.any():
         return 0.0 if predicted.any() else np.nan
     window = window_around(predicted | true, 4)
@@ -32,11 +30,11 @@ def weighted_f(predicted: Mask, true: Mask) -> float:
 
 
 def frame_scores(predicted: LabelImage, true: LabelImage) -> list[float]:
-    """For each class of shape. In the images, 0 is background and `i + 1` is `SHAPE_CLASSES[i]`."""
+    """Score each class. In the images, 0 is background and `i + 1` is `SHAPE_CLASSES[i]`."""
     return [weighted_f(predicted == i, true == i) for i in range(1, len(SHAPE_CLASSES) + 1)]
 
 
 def class_means(frames: Sequence[list[float]]) -> dict[str, float]:
-    """The mean for each class over the frames' scores, and the mean of those as `all`."""
+    """Average each class's scores over the frames, and the classes' means as `all`."""
     means = np.nanmean(frames, axis=0)
     return dict(zip((*SHAPE_CLASSES, "all"), (*means.tolist(), float(means.mean())), strict=True))

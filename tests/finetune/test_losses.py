@@ -63,7 +63,7 @@ def test_each_paper_network_takes_a_training_step(network, input, stage):
     assert [group["lr"] for group in optimizer.param_groups] == pytest.approx([1e-5, 1e-6])
     assert all(weight.grad is not None for weight in optimizer.param_groups[1]["params"][-3:])
     with torch.inference_mode():
-        assert len(module.eval().find(images)) == 2
+        assert len(module.eval().predict(images)) == 2
 
 
 def test_the_paper_size_has_the_published_dimensions():

@@ -10,7 +10,8 @@ import torch
 from jostle.core.errors import JostleError
 from jostle.finetune.engine.optimizer import orthogonalised
 from jostle.finetune.engine.precision import Precision
-from jostle.finetune.engine.trainer import Phase, Schedule, Trainer
+from jostle.finetune.engine.trainer import Phase, Trainer
+from jostle.finetune.settings import TrainingSettings
 
 
 def trained(folder, loss, steps=10, dtype=torch.float32):
@@ -23,8 +24,8 @@ def trained(folder, loss, steps=10, dtype=torch.float32):
         lambda: [torch.optim.Adam(layer.parameters(), 0.1)],
         lambda _: {"error": loss(layer, precision)},
     )
-    schedule = Schedule(10, steps, checkpoint_seconds=0)
-    Trainer(layer, schedule, precision, folder / "checkpoint", folder).train([phase])
+    settings = TrainingSettings(minutes=10, steps=steps, checkpoint_seconds=0)
+    Trainer(layer, settings, precision, folder / "checkpoint", folder).train([phase])
     return layer.weight.detach()[0]
 
 

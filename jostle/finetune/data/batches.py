@@ -22,7 +22,7 @@ from jostle.models.xmem.network import XMem
 from jostle.models.zooming import SIDE
 
 _SHAPES = {"small": ((12, 128), (8, 160), (8, 160), (6, 192)), "paper": ((4, 480),)}
-"""Crops, and their side. Small ones show more scenes a second; wide ones, large things whole."""
+"""A batch has so many crops of this side. Small ones show more scenes; wide ones, whole things."""
 _ZOOM_CROPS = {"small": 12, "paper": 16}
 _CLIPS, _CLIP_FRAMES, _CLIP_OBJECTS, _CLIP_CROP = 4, 3, 3, 144
 
@@ -30,7 +30,7 @@ _CLIPS, _CLIP_FRAMES, _CLIP_OBJECTS, _CLIP_CROP = 4, 3, 3, 144
 def loss_of(
     config: SegmenterConfig | ShapesConfig,
 ) -> Callable[[Any, Tensor, Tensor, Precision], Losses]:
-    """It takes the network, (B, C, H, W) images, (B, H, W) ids and the precision."""
+    """Pick the loss, which takes the network, (B, C, H, W) images, (B, H, W) ids and precision."""
     if config.network == "msmformer":
         return seeded_loss if config.size == "small" else learned_loss
     return clustering_loss if config.network == "ucn" else maskrcnn_loss
@@ -39,12 +39,12 @@ def loss_of(
 @dataclass(frozen=True)
 class Batches:
     sources: Sequence[Source]
-    """Each gives an equal share of every batch."""
+    """Each source gives an equal share of every batch."""
     precision: Precision
     crops: int | None = None
-    """In a batch, if not the network's usual number."""
+    """A batch has this many crops, if not the network's usual number."""
     threads: Executor | None = None
-    """To make the crops, which a GPU would otherwise wait for."""
+    """These threads make the crops, which a GPU would otherwise wait for."""
 
     def segmenter_loss(
         self, network: SegmentationModel, zoom: bool, rng: np.random.Generator
@@ -65,18 +65,16 @@ class Batches:
         return loss_of(config)(network, images.permute(0, 3, 1, 2), ids, self.precision)
 
     def propagator_loss(self, network: XMem, rng: np.random.Generator) -> Losses:
-        """On a few frames of a few episodes, played forwards or backwards."""
+        """Give the loss on a few frames of a few episodes, played forwards or backwards."""
         images, masks = [], []
-        encoding: Any = "table" if network.config.input == "rgbd" else "color"
         for _ in range(self.crops or _CLIPS):
             clip = self.sources[0].draw(rng)
             order = np.sort(rng.choice(len(clip.views), _CLIP_FRAMES, replace=False))
             order = order[:: rng.choice((-1, 1))]
             clip = replace(clip, views=tuple(clip.views[t] for t in order))
-            image, labels = augment(
-                clip, pile_window(clip, _CLIP_CROP, rng), _CLIP_CROP, encoding, rng
-            )
-            # Objects that are not chosen are background, as when one mask is carried alone.
+            crop = pile_window(clip, _CLIP_CROP, rng)
+            image, labels = augment(clip, crop, _CLIP_CROP, network.config.encoding, rng)
+            # Objects that are not chosen are background, as when one mask is propagated alone.
             areas = np.bincount(labels[0].clip(0).ravel())
             chosen = rng.permutation(np.flatnonzero(areas[1:] > 30) + 1)[:_CLIP_OBJECTS]
             chosen = np.pad(chosen, (0, _CLIP_OBJECTS - len(chosen)), constant_values=-2)

@@ -1,4 +1,4 @@
-"""New piles from old frames.
+"""Copy-paste augmentation, which makes new piles from old frames.
 
 A night's frames show few piles, and the robot's labels are surest once it has pushed a pile apart.
 So objects are cut from some frames and set down among those of another, hidden as depth decides.
@@ -17,7 +17,7 @@ from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.frame import Frame, LabeledFrame
 from jostle.finetune.data.samples import random_roll
 from jostle.models.inputs import working_scale
-from jostle.vision.masks import shares
+from jostle.vision.masks import bounding_boxes, shares
 from jostle.vision.points import (
     Window,
     crop_frame,
@@ -26,18 +26,18 @@ from jostle.vision.points import (
     resize_frame,
     window_around,
 )
-from jostle.vision.table import find_table
+from jostle.vision.table import find_table, plane_depth
 
 _SAME_CAMERA = 0.05
-"""How far the table's normal and distance may differ, for a cut-out to look right."""
+"""A cut-out looks right if the table's normal and distance differ by less than this."""
 _TWINS = 0.9
-"""The product of the palettes of two views of one object is seldom far below this."""
+"""The product of the histograms of two views of one object is seldom far below this."""
 _TRIES = 4
 _ON_TOP, _PROPPED = 0.3, 0.3
 _MIN_THICKNESS_M = 0.01
 
 type Spot = list[float]
-"""A row and a column."""
+"""A spot is a row and a column."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class PasteFrame(LabeledFrame):
 
     @classmethod
     def of(cls, frame: Frame, ids: LabelImage, unsure: Mask) -> Self | None:
-        """No larger than a network sees it. None if it has no table, or no sure label."""
+        """Fit the table and cap the size. Give None if there is no table, or no sure label."""
         table = find_table(frame) if (ids * ~unsure).any() else None
         if table is None:
             return None
@@ -62,56 +62,50 @@ class PasteFrame(LabeledFrame):
 
     @cached_property
     def boxes(self) -> dict[int, Window]:
-        """Of the objects that are sure but for their edges."""
+        """These are the boxes of the objects that are sure but for their edges."""
         sure = shares(self.ids, self.unsure) < 0.35
-        found = enumerate(ndimage.find_objects(self.ids), start=1)
-        return {label: box for label, box in found if box and sure[label]}
+        return {label: box for label, box in bounding_boxes(self.ids).items() if sure[label]}
 
     @cached_property
-    def palettes(self) -> dict[int, Array]:
-        """Each object's colours, as a unit vector whose product with a look-alike's is near 1."""
-        found = enumerate(ndimage.find_objects(self.ids), start=1)
+    def histograms(self) -> dict[int, Array]:
+        """Each object's colours make a unit vector whose product with a look-alike's is near 1."""
         return {
-            label: _palette(self.frame.color[box][self.ids[box] == label])
-            for label, box in found
-            if box
+            label: _color_histogram(self.frame.color[box][self.ids[box] == label])
+            for label, box in bounding_boxes(self.ids).items()
         }
 
     def bare_depth(self, window: Window) -> Array:
-        """Of the table's plane."""
+        """Give the depth that the bare table's plane has in this window."""
         part = crop_frame(self.frame, window)
-        descent = cv2.transform(
-            pixel_rays(part.calibration, part.depth.shape), -self.T_table_camera[2:3, :3]
-        )
-        return (self.T_table_camera[2, 3] / np.maximum(descent, 0.1)).astype(np.float32)
+        return plane_depth(pixel_rays(part.calibration, part.depth.shape), self.T_table_camera, 0.1)
 
 
 def copy_paste(
     scene: PasteFrame, others: Sequence[PasteFrame], rng: np.random.Generator
 ) -> PasteFrame:
-    """A copy of the scene, with an object from each of the others that the same camera took."""
+    """Copy the scene, and paste in an object from each of the others that the same camera took."""
     if not scene.boxes:
         return scene
     spots = [middle_of(box) for box in scene.boxes.values()]
     result = scene.copy()
-    label, present = int(scene.ids.max()), list(scene.palettes.values())
+    label, present = int(scene.ids.max()), list(scene.histograms.values())
     for other in others:
         apart = np.abs(other.T_table_camera[2] - scene.T_table_camera[2]).max()
         if other.boxes and other.ids.shape == scene.ids.shape and apart < _SAME_CAMERA:
             chosen = _choose(other, present, rng)
-            present.append(other.palettes[chosen])
+            present.append(other.histograms[chosen])
             label += 1
-            drop(result, label, cut_out(other, chosen, rng), spots, rng)
+            paste_near(result, label, cut_out(other, chosen, rng), spots, rng)
     return result
 
 
-def drop(
+def paste_near(
     scene: PasteFrame, label: int, piece: Cutout, spots: Sequence[Spot], rng: np.random.Generator
 ) -> bool:
-    """Add the piece to the scene near one of the spots. Returns whether it found a place."""
+    """Paste the piece into the scene near one of the spots, and say whether it found a place."""
     for _ in range(_TRIES):
         spot = rng.normal(np.array(spots)[rng.integers(len(spots))], 0.06 * len(scene.ids))
-        if _set_down(scene, label, piece, spot, on_top=rng.random() < _ON_TOP):
+        if _paste_at(scene, label, piece, spot, on_top=rng.random() < _ON_TOP):
             return True
     return False
 
@@ -121,19 +115,19 @@ def middle_of(box: Window) -> Spot:
 
 
 def _choose(source: PasteFrame, present: Sequence[Array], rng: np.random.Generator) -> int:
-    """Long objects, which are the hardest, and seldom one whose palette is among those present.
+    """Favour long objects, which are the hardest, and avoid one that looks like any present.
 
     Twins that the lab does not have would teach the network to keep like pieces apart.
     """
-    palettes = np.array([source.palettes[label] for label in source.boxes])
-    alike = (palettes @ np.transpose(present)).max(axis=1)
+    histograms = np.array([source.histograms[label] for label in source.boxes])
+    alike = (histograms @ np.transpose(present)).max(axis=1)
     lengths = [np.hypot(*source.ids[box].shape) for box in source.boxes.values()]
-    chances = (_TWINS - alike).clip(0.01, 0.2) ** 2 * lengths
-    return int(rng.choice(list(source.boxes), p=chances / chances.sum()))
+    weights = (_TWINS - alike).clip(0.01, 0.2) ** 2 * lengths
+    return int(rng.choice(list(source.boxes), p=weights / weights.sum()))
 
 
-def _palette(pixels: Array) -> Array:
-    """The root of a smoothed histogram of brightness and two colour ratios."""
+def _color_histogram(pixels: Array) -> Array:
+    """Give the root of a smoothed histogram of brightness and two colour ratios."""
     logs = np.log(pixels + 12.0)
     values = logs @ np.array([[1, 1, 1], [3, -3, 0], [1.5, 1.5, -3]]).T / 3
     limits = np.array([(3.0, 5.6), (-1.0, 1.6), (-1.0, 1.6)])
@@ -146,12 +140,12 @@ class Cutout(NamedTuple):
     mask: Mask
     color: Array
     heights: Array
-    """Above the table; NaN where there is no depth."""
+    """Heights are above the table, and NaN where there is no depth."""
     unsure: Mask
 
 
 def cut_out(source: PasteFrame, label: int, rng: np.random.Generator) -> Cutout:
-    """Turned about the line of sight, and at times propped up at one end."""
+    """Cut an object out, turned about the line of sight, and at times propped up at one end."""
     box = source.boxes[label]
     depth, above = source.frame.depth[box], np.float32(source.T_table_camera[2, 3])
     heights = np.where(depth > 0, above * (1 - depth / source.bare_depth(box)), np.float32("nan"))
@@ -173,8 +167,8 @@ def cut_out(source: PasteFrame, label: int, rng: np.random.Generator) -> Cutout:
     return Cutout(flags > 0, color, heights, flags > 1)
 
 
-def _set_down(scene: PasteFrame, label: int, piece: Cutout, spot: Array, on_top: bool) -> bool:
-    """With its middle at this row and column, unless it would be sunk in or bury another."""
+def _paste_at(scene: PasteFrame, label: int, piece: Cutout, spot: Array, on_top: bool) -> bool:
+    """Paste with the middle at this row and column, unless it would sink in or bury another."""
     mask, heights = piece.mask, piece.heights
     top, left = (spot - np.array(mask.shape) / 2).astype(int).tolist()
     window = slice(top, top + mask.shape[0]), slice(left, left + mask.shape[1])
@@ -188,14 +182,19 @@ def _set_down(scene: PasteFrame, label: int, piece: Cutout, spot: Array, on_top:
     if on_top and (over := seen & (ids > 0)).any():
         lift = max(_MIN_THICKNESS_M - float(np.quantile(lead[over], 0.03)), 0)
         heights, lead = heights + lift, lead + lift
-    shown = mask & ((ids == 0) | (lead > 0))
+    visible = mask & ((ids == 0) | (lead > 0))
     # It must pass wholly before or wholly behind each object: solids do not cut through each other.
-    before, behind = (np.bincount(ids[each], minlength=label) for each in (shown, mask & ~shown))
-    if np.minimum(before, behind)[1:].sum() > 0.04 * mask.sum() or shown.sum() < 0.25 * mask.sum():
+    before, behind = (
+        np.bincount(ids[each], minlength=label) for each in (visible, mask & ~visible)
+    )
+    if (
+        np.minimum(before, behind)[1:].sum() > 0.04 * mask.sum()
+        or visible.sum() < 0.25 * mask.sum()
+    ):
         return False
     if (before > 0.8 * np.bincount(scene.ids[::4, ::4].ravel(), minlength=label) * 16)[1:].any():
         return False
-    scene.frame.color[window][shown] = piece.color[shown]
-    there[shown] = np.nan_to_num(bare * (1 - heights / above))[shown]
-    ids[shown], scene.unsure[window][shown] = label, piece.unsure[shown]
+    scene.frame.color[window][visible] = piece.color[visible]
+    there[visible] = np.nan_to_num(bare * (1 - heights / above))[visible]
+    ids[visible], scene.unsure[window][visible] = label, piece.unsure[visible]
     return True

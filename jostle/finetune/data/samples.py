@@ -1,4 +1,4 @@
-"""Labelled frames to train on, and the random crops that a network is shown of them."""
+"""Clips of labelled frames to train on, and their random, augmented crops."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,7 +7,6 @@ from typing import Protocol
 
 import cv2
 import numpy as np
-from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array, LabelImage
@@ -17,30 +16,31 @@ from jostle.models.configs import Encoding
 from jostle.models.inputs import CHANNELS, encode
 from jostle.models.zooming import PADDING, zoom_window
 from jostle.sim.noise import SensorNoise
+from jostle.vision.masks import bounding_boxes
 from jostle.vision.points import Window, crop_frame, resize_exact, resize_frame
 from jostle.vision.table import table_frame
 
 IGNORE = -1
-"""The id of pixels that the loss leaves out."""
+"""The loss leaves out the pixels that have this id."""
 _MIRROR = np.diag([-1.0, 1, 1, 1])
 
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """One or more frames from a fixed camera, whose ids agree."""
+    """A clip is one or more frames from a fixed camera, whose ids agree."""
 
     views: tuple[LabeledFrame, ...]
     T_table_camera: Array
     noise_free: bool = False
-    """Rendered frames get fresh sensor noise each time they are shown."""
+    """Rendered frames get fresh sensor noise each time they are drawn."""
     smallest_scale: float = 1.0
     """Crops are taken at any scale from this to 1."""
     sensor: Callable[[Frame, LabelImage, np.random.Generator], Frame] | None = None
-    """What is done to a noise-free frame and its ids, in place of the usual noise."""
+    """This is applied to a noise-free frame and its ids, in place of the usual noise."""
 
     @cached_property
     def targets(self) -> list[LabelImage]:
-        """Each view's ids as int16, with `IGNORE` where they are unsure."""
+        """The targets are each view's ids as int16, with `IGNORE` where they are unsure."""
         return [np.where(view.unsure, IGNORE, view.ids.astype(np.int16)) for view in self.views]
 
 
@@ -49,12 +49,12 @@ class Source(Protocol):
 
 
 def random_roll(T_table_camera: Array, rng: np.random.Generator) -> float:
-    """About the line of sight, in radians. Only from above does a scene look right any way up."""
+    """Draw a roll in radians. Only from above does a scene look right any way up."""
     return float(np.pi * T_table_camera[2, 2] ** 4 * rng.uniform(-1, 1))
 
 
 def rolled(clip: Clip, window: Window, angle: float) -> Clip:
-    """What would be in the window of a clip of one frame, were the camera turned about its axis."""
+    """Give what the window of a clip of one frame would show, were the camera rolled."""
     frame, (ids,) = clip.views[0].frame, clip.targets
     camera, size = frame.calibration, np.array(ids[window].shape[::-1])
     R_new_old = Rotation.from_rotvec((0, 0, angle)).as_matrix()
@@ -76,7 +76,7 @@ def rolled(clip: Clip, window: Window, angle: float) -> Clip:
 
 
 def pile_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Window, float]:
-    """A square around some objects, and the scale that shows it `size` pixels wide."""
+    """Draw a square around some objects, and the scale that makes it `size` pixels wide."""
     side = round(size / clip.smallest_scale ** rng.random() ** 0.7)
     height, width = clip.targets[0].shape
     side = min(side, max(height, width, size))
@@ -92,17 +92,16 @@ def pile_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Window
 
 
 def object_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Window, float]:
-    """As the zoom-in stage is shown one: around an object, or two that were taken for one."""
+    """Draw a window like the zoom-in stage's: around an object, or two that were taken for one."""
     ids = clip.targets[0]
-    boxes = [box for box in ndimage.find_objects(ids.clip(0)) if box]
+    boxes = bounding_boxes(ids).values()
     if not boxes:
         return pile_window(clip, size, rng)
     ends = np.array([[(part.start, part.stop) for part in box] for box in boxes])
     nearest = np.abs(ends - ends[rng.integers(len(ends))]).sum(axis=(1, 2)).argsort()
     ends = ends[nearest[: 1 + (rng.random() < 0.25)]]
-    rows, columns = map(
-        slice, ends[..., 0].min(axis=0).tolist(), ends[..., 1].max(axis=0).tolist(), strict=True
-    )
+    starts, stops = ends[..., 0].min(axis=0).tolist(), ends[..., 1].max(axis=0).tolist()
+    rows, columns = map(slice, starts, stops, strict=True)
     window = zoom_window((rows, columns), ids.shape, size, PADDING * rng.uniform(0.4, 1.8))
     return window, size / max(ids[window].shape)
 
@@ -110,7 +109,7 @@ def object_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Wind
 def augment(
     clip: Clip, crop: tuple[Window, float], size: int, encoding: Encoding, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """The window at its scale, augmented: channels (T, S, S, C) and ids (T, S, S)."""
+    """Crop, scale and augment a clip, into channels (T, S, S, C) and ids (T, S, S)."""
     window, scale = crop
     if not clip.noise_free:  # The store has few scenes, and so each object in few poses.
         clip = rolled(clip, window, random_roll(clip.T_table_camera, rng))
@@ -139,9 +138,8 @@ def augment(
         labels = resize_exact(labels[window], (height, width))
         if mirrored:
             frame, labels = _mirrored(frame), labels[:, ::-1]
-        channels[index, :height, :width] = encode(encoding, frame, T_table_camera).transpose(
-            1, 2, 0
-        )
+        encoded = encode(encoding, frame, T_table_camera)
+        channels[index, :height, :width] = encoded.transpose(1, 2, 0)
         ids[index, :height, :width] = labels
     return channels, ids
 
@@ -152,7 +150,7 @@ def _mirrored(frame: Frame) -> Frame:
 
 
 def _random_recoloring(rng: np.random.Generator, strength: float) -> Array:
-    """A 3x4 affine map of RGB: another hue, saturation, white balance and exposure."""
+    """Draw a 3x4 affine map of RGB: another hue, saturation, white balance and exposure."""
     hue = Rotation.from_rotvec(np.full(3, rng.normal(0, 0.5 * strength))).as_matrix()
     saturation = 1 + strength * rng.uniform(-0.6, 0.15)
     matrix = (saturation * np.eye(3) + (1 - saturation) / 3) @ hue

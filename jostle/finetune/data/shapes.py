@@ -18,23 +18,23 @@ from jostle.vision.table import find_table
 from jostle.vision.weighted_f import class_means, frame_scores
 
 _BRUSH_PX = 4
-"""The paper's radius, in a 640x480 sensor's pixels."""
+"""The paper's brush has this radius, in a 640x480 sensor's pixels."""
 _CHECK_SCENES = 40
 
 
 @dataclass(frozen=True)
 class ShapeClips:
     scenes: Source
-    aligned: bool
-    """Without the alignment, the network is shown the renderings as they are."""
+    filtered: bool
+    """If false, the network gets the renderings as they are, with no noise or depth filters."""
 
     def draw(self, rng: np.random.Generator) -> Clip:
-        sensor = _as_sensed if self.aligned else lambda frame, *_: frame
+        sensor = _as_sensed if self.filtered else lambda frame, *_: frame
         return replace(self.scenes.draw(rng), sensor=sensor, smallest_scale=0.75)
 
 
 def _as_sensed(frame: Frame, ids: LabelImage, rng: np.random.Generator) -> Frame:
-    """Oil-painted edges, a sensor's noise, and now and then the filter that sensed depth gets."""
+    """Apply oil-painted edges, a sensor's noise, and now and then sensed depth's median filter."""
     brush = round(rng.uniform(0, _BRUSH_PX) * frame.calibration.fx / SENSOR_FOCAL_PX)
     if brush:
         frame = replace(frame, depth=oil_painted(frame.depth, ids, brush))
@@ -43,15 +43,14 @@ def _as_sensed(frame: Frame, ids: LabelImage, rng: np.random.Generator) -> Frame
 
 
 def check_views(count: int) -> Iterator[LabeledFrame]:
-    """Noise-free 640x480 views, each of a scene like the paper's that nothing trains on."""
+    """Render noise-free 640x480 views, each of a scene like the paper's that nothing trains on."""
     for index in range(count):
-        yield from primitive_views(
-            np.random.default_rng((0, Purpose.CHECK, index)), 1, 2, published=True
-        )
+        rng = np.random.default_rng((0, Purpose.CHECK, index))
+        yield from primitive_views(rng, 1, 2, published=True)
 
 
 def predicted_classes(network: ShapeNetwork, frame: Frame) -> LabelImage:
-    """From the frame alone: the network looks at whatever stands on the table."""
+    """Predict a class image from the frame alone, for whatever stands on the table."""
     if (table := find_table(frame)) is None:
         return np.zeros(frame.depth.shape, int)
     raised = erode((table.heights(frame) > 0.008) & (frame.depth > 0), 2)
@@ -59,11 +58,10 @@ def predicted_classes(network: ShapeNetwork, frame: Frame) -> LabelImage:
 
 
 def shape_scores(network: ShapeNetwork) -> dict[str, float]:
-    """The weighted F on the paper's kind of scene, from one exposure of a random sensor."""
+    """Give the weighted F on the paper's kind of scene, from one exposure of a random sensor."""
     rng, scores = np.random.default_rng(0), []
     for view in check_views(_CHECK_SCENES):
-        sensed = replace(
-            view.frame, depth=denoised([SensorNoise.random(rng).depth(view.frame, rng)])
-        )
+        exposure = SensorNoise.random(rng).depth(view.frame, rng)
+        sensed = replace(view.frame, depth=denoised([exposure]))
         scores.append(frame_scores(predicted_classes(network, sensed), class_image(view.ids)))
     return class_means(scores)

@@ -17,13 +17,13 @@ from jostle.vision.masks import renumbered
 _FRAMES_A_READ = 8
 _DRAWS_A_FRAME = 16
 """When the pool cannot hold them all, a frame is replaced after this many draws."""
-_PILED = 0.8
-"""The share of clips that get other frames' objects added to them."""
+_COPY_PASTE_SHARE = 0.8
+"""This share of the clips gets other frames' objects pasted in."""
 
 
 class StoredFrames:
     def __init__(
-        self, store: Store, versions: dict[str, int], most: int, seed: int, progress: Progress
+        self, store: Store, versions: dict[str, int], capacity: int, seed: int, progress: Progress
     ) -> None:
         """`versions` names the episodes, and the version of each one's labels."""
         self._store, self._versions = store, versions
@@ -32,12 +32,13 @@ class StoredFrames:
         self._counts = {name: len(record.frame_names) for name, record in records.items()}
         self._stream = self._one_pass()
         self._pool: list[PasteFrame] = []
-        for frame in islice(self._stream, most):
+        wanted = min(capacity, sum(self._counts.values()))
+        for frame in islice(self._stream, capacity):
             self._pool.append(frame)
-            progress("reading episodes", len(self._pool) / min(most, sum(self._counts.values())))
+            progress("reading episodes", len(self._pool) / wanted)
         if not self._pool:
             raise InputError(f"{store.path}: no training episode has a trusted label; collect more")
-        self._streaming, self._draws = len(self._pool) == most, 0
+        self._streaming, self._draws = len(self._pool) == capacity, 0
 
     def draw(self, rng: np.random.Generator) -> Clip:
         self._draws += 1
@@ -47,13 +48,13 @@ class StoredFrames:
             else:
                 self._stream = self._one_pass()
         scene, *others = (self._pool[i] for i in rng.integers(len(self._pool), size=4))
-        if rng.random() < _PILED:
+        if rng.random() < _COPY_PASTE_SHARE:
             scene = copy_paste(scene, others, rng)
-        # Crops range from the scale of the segmenter's first look to that of its closest.
+        # Crops range from the scale of the segmenter's first pass to that of its closest.
         return Clip((scene,), scene.T_table_camera, smallest_scale=working_scale(scene.ids.shape))
 
     def _one_pass(self) -> Iterator[PasteFrame]:
-        """Every usable frame once, in short runs from episodes in random order."""
+        """Yield every usable frame once, in short runs from episodes in random order."""
         reads = [
             (name, sorted(indices.tolist()))
             for name, count in self._counts.items()

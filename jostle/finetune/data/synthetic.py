@@ -22,13 +22,12 @@ VIEWS_PER_SCENE = 4
 _DEPTH_UNIT_M = 0.0002
 _DETAIL = {"small": 1, "paper": 2}
 
-
-Kind = Literal["views", "episodes", "shapes"]
-"""Objects, each view a clip; objects that move before a fixed camera; or primitive shapes."""
+type Kind = Literal["views", "episodes", "shapes"]
+"""Scenes have objects, each view a clip; objects that move before a fixed camera; or shapes."""
 
 
 class Purpose(IntEnum):
-    """Each has its own stream of scenes, so no seed can put a check scene into training."""
+    """Each purpose has its own stream of scenes, so no seed can put a check scene into training."""
 
     TRAIN = 0
     REPLAY = 1
@@ -41,11 +40,11 @@ class SyntheticScenes:
     purpose: Purpose
     kind: Kind = "views"
     size: Size = "small"
-    """Of the network that they are for."""
+    """The scenes are rendered for a network of this size."""
 
     @property
     def _record(self) -> np.dtype:
-        """One view. A scene's file is its views, end to end."""
+        """A record holds one view. A scene's file is its views, end to end."""
         shape = _DETAIL[self.size] * HEIGHT, _DETAIL[self.size] * WIDTH
         camera = [("pinhole", "<f8", (4,)), ("T_world_camera", "<f8", (4, 4))]
         images = [("depth", "<u2", shape), ("color", "u1", (*shape, 3)), ("ids", "i1", shape)]
@@ -57,10 +56,8 @@ class SyntheticScenes:
 
     def render(self, indices: range, folder: Path, progress: Progress) -> RenderedScenes:
         """Scenes that the folder already has are not rendered again."""
-        folder = (
-            folder
-            / f"{version('jostle')}-{self.purpose.name.lower()}-{self.kind}-{self.size}-{self.seed}"
-        )
+        purpose = self.purpose.name.lower()
+        folder /= f"{version('jostle')}-{purpose}-{self.kind}-{self.size}-{self.seed}"
         folder.mkdir(parents=True, exist_ok=True)
         files = [folder / f"{index}.views" for index in indices]
         for done, (index, file) in enumerate(zip(indices, files, strict=True), start=1):

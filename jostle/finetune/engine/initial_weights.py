@@ -13,7 +13,7 @@ from jostle.storage.models.loading import model_folder
 
 
 def resolved(network: str, settings: PretrainSettings) -> str:
-    """`pretrain.start`, with `auto` settled and its own words in lower case."""
+    """Give `pretrain.start`, with `auto` settled and its own words in lower case."""
     word = settings.start.lower()
     if word == "auto":
         small = "maskrcnn" if network == "shapes" else "nothing"
@@ -29,7 +29,9 @@ def start_from(network: SegmentationModel, start: str) -> None:
             raise InputError("pretrain.start: coco is only for maskrcnn and shapes at size paper")
         from torchvision.models.detection import MaskRCNN_ResNet50_FPN_Weights as Published
 
-        _take(network, published_weights(Published.COCO_V1, "Mask R-CNN"), start, but="predictor")
+        _load_matching(
+            network, published_weights(Published.COCO_V1, "Mask R-CNN"), start, but="predictor"
+        )
         for module in backbone.modules():
             if isinstance(module, nn.BatchNorm2d) and module.running_var is not None:
                 module.running_var -= module.eps  # These weights were trained with none.
@@ -42,19 +44,19 @@ def start_from(network: SegmentationModel, start: str) -> None:
         trunks = [parts.body] if boxed else parts.trunks
         weights = imagenet_weights(getattr(backbone, "trunk_name", "resnet50"))
         for trunk in trunks:
-            _take(trunk, weights, start)
+            _load_matching(trunk, weights, start)
     elif start != "nothing":
         other = load_network(model_folder(start))
         if (config.network, other.config.network) == ("shapes", "maskrcnn"):
-            _take(network, other.state_dict(), start, but="predictor")
+            _load_matching(network, other.state_dict(), start, but="predictor")
         else:
-            _take(backbone, other.get_submodule("backbone").state_dict(), start)
+            _load_matching(backbone, other.get_submodule("backbone").state_dict(), start)
 
 
-def _take(
+def _load_matching(
     module: nn.Module, weights: dict[str, Tensor], start: str, but: str | None = None
 ) -> None:
-    """Every weight must be found, except in the final layers of parts whose names hold `but`."""
+    """Load weights. All must be there, except in the layers whose names hold `but`."""
     own = module.state_dict()
     # Loading renames the keys of older releases of torchvision, so only its report can be trusted.
     fitting = {n: w for n, w in weights.items() if n not in own or own[n].shape == w.shape}

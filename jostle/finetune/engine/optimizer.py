@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum whose update is orthogonalised, at the size that AdamW's update would have.
+    """Muon orthogonalises the momentum's update, and gives it the size that AdamW's would have.
 
     PyTorch's own takes no convolution kernels and computes in bfloat16, which most CPUs emulate.
     """
@@ -31,7 +31,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1, by Newton-Schulz iteration."""
+    """Bring the matrix's singular values near 1, by Newton-Schulz iteration."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalised(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
@@ -45,14 +45,13 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 def muon_and_adamw(weights: Mapping[str, Tensor], rate: float) -> list[torch.optim.Optimizer]:
-    """Muon for the hidden matrices and kernels, and AdamW for the rest."""
+    """Use Muon for the hidden matrices and kernels, and AdamW for the rest."""
     hidden: list[Tensor] = []
     others: list[Tensor] = []
     for name, weight in weights.items():
         last = name.endswith(".head.weight") or "predictor" in name or "bbox_pred" in name
-        (hidden if weight.ndim > 1 and min(weight.shape[:2]) >= 8 and not last else others).append(
-            weight
-        )
+        is_matrix = weight.ndim > 1 and min(weight.shape[:2]) >= 8
+        (hidden if is_matrix and not last else others).append(weight)
     return [
         Muon(hidden, rate, weight_decay=0.05),
         torch.optim.AdamW(others, rate, betas=(0.9, 0.98), weight_decay=0.0, foreach=True),

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -19,38 +19,26 @@ from jostle.core.progress import Progress, silent
 from jostle.finetune.engine import distributed
 from jostle.finetune.engine.precision import Precision
 from jostle.finetune.losses.pixels import Losses
+from jostle.finetune.settings import TrainingSettings
 from jostle.models.download import UNREADABLE
 from jostle.storage.commit import write_whole
 
 _WARM_UP_STEPS = 30
 _CURVE_STEPS = 10
 _MAX_OVERFLOWS = 30
-"""In a row. The loss scale halves after each, so by then it is not the cause."""
+"""Training has diverged after this many overflows in a row, each of which halves the loss scale."""
 
 
 @dataclass(frozen=True)
 class Phase:
-    """A stretch of training, with a learning-rate schedule of its own."""
+    """A phase is a stretch of training with a learning-rate schedule of its own."""
 
     name: str
     until: float
-    """The share of the whole schedule at which it ends."""
+    """The phase ends at this share of the whole schedule."""
     optimizers: Callable[[], list[torch.optim.Optimizer]]
     loss: Callable[[np.random.Generator], Losses]
     begin: Callable[[], object] = lambda: None
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """Training ends after `minutes`, or after `steps` if that comes first."""
-
-    minutes: float
-    steps: int | None = None
-    seed: int = 0
-    checkpoint_seconds: float = 60
-
-    def done(self, steps: int, seconds: float) -> float:
-        return max(seconds / (60 * self.minutes), steps / self.steps if self.steps else 0.0)
 
 
 @contextmanager
@@ -66,26 +54,24 @@ def _denormals_flushed() -> Iterator[None]:
 @dataclass
 class Trainer:
     network: nn.Module
-    schedule: Schedule
+    settings: TrainingSettings
     precision: Precision
     checkpoint: Path
-    """Written now and then. If it is there, training goes on from it."""
+    """This file is written now and then. If it is there, training goes on from it."""
     curves: Path
     progress: Progress = silent
     steps: int = 0
     seconds: float = 0.0
 
     @_denormals_flushed()
-    def train(self, phases: Sequence[Phase]) -> None:
-        saved = self._restore()
-        rng = np.random.default_rng((self.schedule.seed, distributed.rank(), self.steps))
+    def train(self, phases: Sequence[Phase], seed: int = 0) -> None:
+        saved, rank = self._restore(), distributed.rank()
+        rng = np.random.default_rng((seed, rank, self.steps))
         torch.manual_seed(int(rng.integers(2**62)))
         self.network.train()
-        with ExitStack() as stack:
-            writer = None
-            if distributed.rank() == 0:
-                writer = SummaryWriter(str(self.curves), purge_step=self.steps, flush_secs=10)
-                stack.enter_context(writer)
+        with SummaryWriter(
+            str(self.curves), purge_step=self.steps, flush_secs=10, write_to_disk=rank == 0
+        ) as writer:
             for index, phase in list(enumerate(phases))[saved.get("phase", 0) :]:
                 optimizers = phase.optimizers()
                 if index == saved.get("phase"):
@@ -104,12 +90,12 @@ class Trainer:
         began: float,
         optimizers: list[torch.optim.Optimizer],
         rng: np.random.Generator,
-        writer: SummaryWriter | None,
+        writer: SummaryWriter,
     ) -> None:
         groups = [group for optimizer in optimizers for group in optimizer.param_groups]
         scaler, overflows = self.precision.scaler(), 0
         first, zero, saved = self.steps, time.monotonic() - self.seconds, self.seconds
-        while (done := self.schedule.done(self.steps, self.seconds)) < phase.until:
+        while (done := self._share_done()) < phase.until:
             self.progress(f"training {phase.name}", done)
             left = (phase.until - done) / (phase.until - began)
             pace = min((self.steps - first + 1) / _WARM_UP_STEPS, 1) * min(left / 0.7, 1)
@@ -117,24 +103,25 @@ class Trainer:
                 group["lr"] = group.setdefault("initial_lr", group["lr"]) * pace
             losses = phase.loss(rng)
             # The clock is averaged with the gradients, so that all workers stop at the same step.
-            clock = torch.tensor(
-                [time.monotonic() - zero - self.seconds], device=self.precision.device
-            )
+            elapsed = time.monotonic() - zero - self.seconds
+            clock = torch.tensor([elapsed], device=self.precision.device)
             overflows = 0 if self._step(losses, clock, optimizers, scaler) else overflows + 1
             if overflows > _MAX_OVERFLOWS * scaler.is_enabled():
-                raise TrainingDiverged(
-                    f"training diverged at step {self.steps}: lower the learning rate"
-                )
+                cause = f"training diverged at step {self.steps}"
+                raise TrainingDiverged(f"{cause}: lower the learning rate")
             self.steps, self.seconds = self.steps + 1, self.seconds + float(clock)
-            if writer and (self.steps % _CURVE_STEPS == 0 or self.steps == first + 1):
+            if self.steps % _CURVE_STEPS == 0 or self.steps == first + 1:
                 curves = losses | {"loss": sum(losses.values()), "learning_rate": groups[0]["lr"]}
                 for name, value in curves.items():
-                    writer.add_scalar(
-                        f"{phase.name}/{name}", torch.as_tensor(value).item(), self.steps
-                    )
-            if writer and self.seconds - saved > self.schedule.checkpoint_seconds:
+                    scalar = torch.as_tensor(value).item()
+                    writer.add_scalar(f"{phase.name}/{name}", scalar, self.steps)
+            if distributed.rank() == 0 and self.seconds - saved > self.settings.checkpoint_seconds:
                 saved = self.seconds
                 self._save(index, optimizers)
+
+    def _share_done(self) -> float:
+        minutes, steps = self.settings.minutes, self.settings.steps
+        return max(self.seconds / (60 * minutes), self.steps / steps if steps else 0.0)
 
     def _step(
         self,
@@ -143,7 +130,7 @@ class Trainer:
         optimizers: list[torch.optim.Optimizer],
         scaler: torch.amp.GradScaler,
     ) -> bool:
-        """Whether the gradients were finite."""
+        """Take one step, and say whether the gradients were finite."""
         weights = [w for each in optimizers for group in each.param_groups for w in group["params"]]
         self.network.zero_grad()
         scaler.scale(torch.stack(list(losses.values())).sum()).backward()
@@ -151,9 +138,8 @@ class Trainer:
             # One worker's batch may not reach a weight that another's does.
             if weight.grad is None and distributed.size() > 1:
                 weight.grad = torch.zeros_like(weight)
-        distributed.average(
-            [clock, *(weight.grad for weight in weights if weight.grad is not None)]
-        )
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
+        distributed.average([clock, *gradients])
         for optimizer in optimizers:
             scaler.unscale_(optimizer)
         finite = bool(nn.utils.clip_grad_norm_(weights, 5.0).isfinite())

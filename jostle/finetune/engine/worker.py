@@ -19,7 +19,7 @@ from jostle.finetune.data.synthetic import Kind, Purpose, SyntheticScenes
 from jostle.finetune.engine import distributed
 from jostle.finetune.engine.optimizer import adamw, muon_and_adamw
 from jostle.finetune.engine.precision import Precision
-from jostle.finetune.engine.trainer import Phase, Schedule, Trainer
+from jostle.finetune.engine.trainer import Phase, Trainer
 from jostle.finetune.task import TrainingTask
 from jostle.models.configs import Size
 from jostle.models.folder import save_model
@@ -36,7 +36,7 @@ _PRETRAINED: dict[str, tuple[Callable[[Path], SegmentationModel | XMem], Kind]] 
     "xmem": (load_xmem, "episodes"),
     "shapes": (load_shape_network, "shapes"),
 }
-"""How to load the networks that are not segmenters, and the scenes that they train on."""
+"""The networks that are not segmenters have their own loaders, and their own kinds of scene."""
 
 
 def chosen_device(name: str) -> torch.device:
@@ -53,9 +53,8 @@ def _naming_lack_of_memory() -> Iterator[None]:
         yield
     except (MemoryError, RuntimeError) as error:
         # PyTorch has a class of error for a GPU's memory, and only a message for the CPU's.
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(
-            error
-        ):
+        on_cpu = "allocate memory" in str(error)
+        if on_cpu or isinstance(error, MemoryError | torch.OutOfMemoryError):
             raise OutOfMemory("training ran out of memory: lower crops or most_frames") from error
         raise
 
@@ -70,17 +69,13 @@ def work(task: TrainingTask, progress: Progress = silent) -> None:
     size = network.config.size if isinstance(network, SegmentationModel) else "small"
     sources = _sources(task, size, kind, progress)
     distributed.wait_for_all()
-    schedule = Schedule(settings.minutes, settings.steps, task.seed, settings.checkpoint_seconds)
-    trainer = Trainer(network, schedule, precision, task.checkpoint, task.curves, progress)
+    trainer = Trainer(network, settings, precision, task.checkpoint, task.curves, progress)
     with ThreadPoolExecutor(cores := torch.get_num_threads()) as threads:
         batches = Batches(sources, precision, settings.crops, threads if cores > 1 else None)
-        trainer.train(_phases(task, network, size, batches))
+        trainer.train(_phases(task, network, size, batches), task.seed)
     if distributed.rank() == 0:
-        card = {
-            "steps": trainer.steps,
-            "seconds": round(trainer.seconds),
-            "workers": distributed.size(),
-        }
+        seconds, workers = round(trainer.seconds), distributed.size()
+        card = {"steps": trainer.steps, "seconds": seconds, "workers": workers}
         save_model(task.trained, network, network.config, card)
 
 
@@ -92,12 +87,11 @@ def _sources(task: TrainingTask, size: Size, kind: Kind, progress: Progress) -> 
     else:
         assert task.finetune and task.store
         purpose, count, cache = Purpose.REPLAY, task.finetune.synthetic_scenes, None
-        most = task.finetune.most_frames
-        stored = [StoredFrames(Store(task.store), task.label_versions, most, task.seed, progress)]
+        store, capacity = Store(task.store), task.finetune.most_frames
+        stored = [StoredFrames(store, task.label_versions, capacity, task.seed, progress)]
     share = range(distributed.rank(), max(count, distributed.size()), distributed.size())
-    scenes = SyntheticScenes(task.seed, purpose, kind, size).render(
-        share, cache or task.folder, progress
-    )
+    synthetic = SyntheticScenes(task.seed, purpose, kind, size)
+    scenes = synthetic.render(share, cache or task.folder, progress)
     if task.pretrain and kind == "shapes":
         return [ShapeClips(scenes, task.pretrain.alignment)]
     return [*stored * _STORED_TO_SYNTHETIC, scenes]

@@ -16,7 +16,7 @@ _MOSTLY, _HARDLY = 0.6, 0.1
 
 @dataclass(frozen=True, eq=False)
 class ChangeMasks:
-    """What became of each pixel of a frame by the time of another, at the size of a thumbnail.
+    """These say what became of each pixel of a frame by the time of another, at thumbnail size.
 
     One that something came to hide has neither moved nor stayed.
     """
@@ -24,7 +24,7 @@ class ChangeMasks:
     moved: Mask
     stayed: Mask
     vacated: Mask
-    """Those that moved and laid bare something farther off, so that they must be of an object."""
+    """These pixels moved and laid bare something farther off, so they must be of an object."""
 
     @classmethod
     def between(cls, frame: Frame, other: Frame) -> Self:
@@ -38,7 +38,7 @@ class ChangeMasks:
         )
 
     def movers(self, ids: LabelImage) -> set[int]:
-        """The ids that moved while another stayed. If none stayed, the camera may have moved."""
+        """Find the ids that moved while another stayed. If none did, the camera may have moved."""
         moved, stayed = (each[1:] for each in self._counts(ids))
         seen = moved + stayed
         if not (moved < _HARDLY * seen).any():
@@ -46,14 +46,13 @@ class ChangeMasks:
         return set((np.flatnonzero(moved > _MOSTLY * seen) + 1).tolist())
 
     def contradictions(self, masks: LabelImage) -> int:
-        """The pixels that went the other way from most of their mask, or left and had no mask."""
+        """Count the pixels that went against most of their mask, or left and had no mask."""
         moved, stayed = self._counts(masks)
         unmasked = self.vacated & (resize_exact(masks, self.moved.shape) == 0)
         return int(np.minimum(moved, stayed)[1:].sum() + unmasked.sum())
 
     def _counts(self, ids: LabelImage) -> tuple[Array, Array]:
         small, count = resize_exact(ids, self.moved.shape), int(ids.max()) + 1
-        moved, stayed = (
-            np.bincount(small[each], minlength=count) for each in (self.moved, self.stayed)
-        )
+        moved = np.bincount(small[self.moved], minlength=count)
+        stayed = np.bincount(small[self.stayed], minlength=count)
         return moved, stayed

@@ -32,35 +32,30 @@ def _synthetic_frames(scenes: int) -> list[LabeledFrame]:
     return frames
 
 
-def _mean_score(segmenter: Segmenter, frames: Sequence[LabeledFrame]) -> Scores:
+def score_on(segmenter: Segmenter, frames: Sequence[LabeledFrame]) -> Scores:
     return mean_scores(score(segmenter.segment(each.frame).labels, each.ids) for each in frames)
 
 
 def synthetic_scores(segmenter: Segmenter, scenes: int | None = None) -> Scores:
-    return _mean_score(segmenter, _synthetic_frames(scenes or _SCENES))
+    return score_on(segmenter, _synthetic_frames(scenes or _SCENES))
 
 
-class OwnFrames:
-    """A frames folder that the user labelled. It is read at once, so that a mistake shows early."""
-
-    def __init__(self, path: Path) -> None:
-        folder = FramesFolder(path)
-        frames, truth = map(with_table, folder.episode().frames), folder.truth()
-        if folder.self_labeled:
-            raise InputError(
-                f"finetune.gate.frames: Jostle made the labels of {path} itself. "
-                "Once you have corrected them, delete its unsure/ folder, and they count"
-            )
-        if truth is None:
-            raise InputError(f"finetune.gate.frames: {path} has no images in label/")
-        self._frames = list(map(LabeledFrame.sure, frames, truth, strict=True))
-
-    def scores(self, segmenter: Segmenter) -> Scores:
-        return _mean_score(segmenter, self._frames)
+def read_own_frames(path: Path) -> list[LabeledFrame]:
+    """Read a frames folder that the user labelled."""
+    folder = FramesFolder(path)
+    frames, truth = map(with_table, folder.episode().frames), folder.truth()
+    if folder.self_labeled:
+        raise InputError(
+            f"finetune.gate.frames: Jostle made the labels of {path} itself. "
+            "Once you have corrected them, delete its unsure/ folder, and they count"
+        )
+    if truth is None:
+        raise InputError(f"finetune.gate.frames: {path} has no images in label/")
+    return list(map(LabeledFrame.sure, frames, truth, strict=True))
 
 
 def propagation_scores(network: XMem) -> Scores:
-    """Of the later frames of synthetic episodes, given the true masks of the first."""
+    """Score the later frames of synthetic episodes, given the true masks of the first."""
     rng = np.random.default_rng(0)
     propagator = XMemPropagator(network, MemorySettings(every=1))
     scores = []
@@ -70,7 +65,7 @@ def propagation_scores(network: XMem) -> Scores:
         frames = [noise.apply(view.frame, rng) for view in clip.views]
         masks = clip.targets[0] == np.unique(clip.targets[0])[1:, None, None]
         _, *later = propagator.propagate(frames, masks, clip.T_table_camera)
-        for carried, ids in zip(later, clip.targets[1:], strict=True):
-            labels = (carried.argmax(axis=0) + 1) * (carried.sum(axis=0) > 0.5)
+        for propagated, ids in zip(later, clip.targets[1:], strict=True):
+            labels = (propagated.argmax(axis=0) + 1) * (propagated.sum(axis=0) > 0.5)
             scores.append(score(labels, ids))
     return mean_scores(scores)

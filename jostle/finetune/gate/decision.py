@@ -12,31 +12,29 @@ from jostle.finetune.settings import GateSettings
 
 _STANDARD_ERRORS = 2
 _MIN_CORRELATION = 0.05
-"""Between the gains on two piles of the same objects, however alike a few episodes may seem.
-
-Models that are as good as each other show about 0.03.
-"""
-_LARGEST_LABELS_LOSS = 3.0
+"""The gains on two piles of the same objects are taken to correlate at least this much, however
+alike a few episodes may seem. Models that are as good as each other show about 0.03."""
+_MAX_LABELS_LOSS = 3.0
 _MAX_NEW_CONTRADICTIONS = 3.0
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The candidate less a rival."""
+    """A comparison is the candidate's scores less a rival's."""
 
     gain: float
-    """In points, on the new piles."""
+    """The gain is in points, on the new piles."""
     margin: float
-    """The gain that chance seldom gives a model that is no better."""
+    """Chance seldom gives a model that is no better a gain above this margin."""
     piles: int
     episodes: int
-    """That gave those piles."""
+    """This many episodes gave those piles."""
     faults: tuple[str, ...]
-    """Where it is worse on the episodes' own frames."""
+    """These say where the candidate is worse on the episodes' own frames."""
 
     @classmethod
     def of(cls, pairs: Sequence[tuple[EpisodeScores, EpisodeScores]]) -> Self:
-        """From the candidate's evidence and the rival's, for each episode."""
+        """Compare the candidate's scores with the rival's, given a pair for each episode."""
         gains = [
             [new.summary - old.summary for new, old in zip(ours.piles, theirs.piles, strict=True)]
             for ours, theirs in pairs
@@ -46,7 +44,7 @@ class Comparison:
         agreement = [
             a.summary - b.summary for x, y in pairs for a, b in zip(x.frames, y.frames, strict=True)
         ]
-        if agreement and not (loss := -np.mean(agreement)) <= _LARGEST_LABELS_LOSS:
+        if agreement and not (loss := -np.mean(agreement)) <= _MAX_LABELS_LOSS:
             faults.append(f"it lost {loss:.1f} on the confirmed objects where they lay")
         contradictions = [a - b for x, y in pairs for a, b in zip(x.moves, y.moves, strict=True)]
         if contradictions and not np.mean(contradictions) <= _MAX_NEW_CONTRADICTIONS:
@@ -54,7 +52,7 @@ class Comparison:
         return cls(*_gain_and_margin(gains), sum(map(len, gains)), len(gains), tuple(faults))
 
     def decide(self, faults: Sequence[str], settings: GateSettings) -> tuple[bool, str]:
-        """Whether the candidate wins, and why. `faults` are the other checks that it failed."""
+        """Say whether the candidate wins, and why. `faults` are the other checks that it failed."""
         if not self.piles:
             return False, (
                 "there is nothing to judge by: no held-out episode has two confirmed objects "

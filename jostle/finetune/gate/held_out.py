@@ -1,7 +1,7 @@
 """What one held-out episode shows of each of several segmenters.
 
 Labels begin as the current model's guesses, and their faults are a candidate's lessons. So
-agreement with them is only one of three measures, and never the one that wins a promotion.
+agreement with them is only one of three metrics, and never the one that wins a promotion.
 """
 
 import zlib
@@ -26,14 +26,14 @@ _FRAMES_AN_EPISODE = 12
 
 @dataclass(frozen=True)
 class EpisodeScores:
-    """Of one segmenter. Each list is empty if the episode has nothing to measure it on."""
+    """One segmenter's scores on an episode are in lists, each empty if nothing measures it."""
 
     piles: list[Scores]
-    """On each new pile of the objects that were seen to move."""
+    """These scores are on each new pile of the objects that were seen to move."""
     frames: list[Scores]
-    """On each frame that has a confirmed object, against the labels of those objects."""
+    """These are on each frame that has a confirmed object, against the labels of those objects."""
     moves: list[float]
-    """For each frame next to a move, the pixels that contradict its masks, per 100 that moved."""
+    """For each frame next to a move, so many pixels contradict its masks, per 100 that moved."""
 
 
 class HeldOut:
@@ -52,7 +52,7 @@ class HeldOut:
         ]
 
     def evidence(self, segmenters: Sequence[Segmenter], piles: int) -> list[EpisodeScores]:
-        """All of them see the same piles."""
+        """Score each of the segmenters, all on the same piles."""
         found = [EpisodeScores([], *self._on_own_frames(each)) for each in segmenters]
         for pile in self.piles(piles):
             frame = with_table(pile.frame)

@@ -5,19 +5,19 @@ from collections.abc import Collection, Iterator, Sequence
 import cv2
 import numpy as np
 
-from jostle.finetune.data.copy_paste import PasteFrame, cut_out, drop, middle_of
+from jostle.finetune.data.copy_paste import PasteFrame, cut_out, middle_of, paste_near
 from jostle.vision.masks import at_border, dilate
 from jostle.vision.points import window_around
 
 _FRINGE_PX = 4
-"""Around a label, in which colour or depth may still be the object's."""
+"""Within this many pixels of a label, colour or depth may still be the object's."""
 _MAX_OBJECTS = 8
 
 
 def new_piles(
     views: Sequence[PasteFrame], objects: Collection[int], rng: np.random.Generator
 ) -> Iterator[PasteFrame]:
-    """Without end, unless fewer than two of these ids can be cut out of the views."""
+    """Yield piles without end, unless fewer than two of these ids can be cut out of the views."""
     sources = {label: found for label in sorted(objects) if (found := _clearest(views, label))}
     if len(sources) < 2:
         return
@@ -28,13 +28,13 @@ def new_piles(
         for label in rng.permutation(list(sources))[:_MAX_OBJECTS].tolist():
             source = sources[label][rng.integers(len(sources[label]))]
             number = int(pile.ids.max()) + 1
-            if drop(pile, number, cut_out(source, label, rng), spots, rng):
+            if paste_near(pile, number, cut_out(source, label, rng), spots, rng):
                 spots.append(middle_of(window_around(pile.ids == number, 0)))
         yield pile
 
 
 def _clearest(views: Sequence[PasteFrame], label: int) -> list[PasteFrame]:
-    """The views in which the object lies alone or, failing those, the one that shows most of it."""
+    """Pick the views in which the object lies alone or, failing those, the one that shows most."""
     whole = [view for view in views if label in view.boxes and label not in at_border(view.ids, 1)]
     alone = [view for view in whole if _lies_alone(view, label)]
     return alone or sorted(whole, key=lambda view: (view.ids == label).sum())[-1:]
@@ -46,14 +46,14 @@ def _lies_alone(view: PasteFrame, label: int) -> bool:
 
 
 def _cleared(views: Sequence[PasteFrame]) -> PasteFrame:
-    """Each pixel from a view that has no object there. What none shows is painted in."""
+    """Take each pixel from a view that has no object there, and inpaint what none shows."""
     table = views[-1].copy()
     color, depth = table.frame.color, table.frame.depth
     hidden = dilate(table.ids > 0, _FRINGE_PX)
     for view in views:
-        shown = hidden & ~dilate(view.ids > 0, _FRINGE_PX)
-        color[shown], depth[shown] = view.frame.color[shown], view.frame.depth[shown]
-        hidden &= ~shown
+        visible = hidden & ~dilate(view.ids > 0, _FRINGE_PX)
+        color[visible], depth[visible] = view.frame.color[visible], view.frame.depth[visible]
+        hidden &= ~visible
     color[:] = cv2.inpaint(color, hidden.astype(np.uint8), 3, cv2.INPAINT_TELEA)
     depth[hidden] = table.bare_depth(np.s_[0 : depth.shape[0], 0 : depth.shape[1]])[hidden]
     table.ids[:], table.unsure[:] = 0, False

@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from jostle.core.errors import StoreError
+from jostle.core.frame import LabeledFrame
 from jostle.core.progress import Progress
 from jostle.core.segmenter import Segmenter
-from jostle.finetune.gate.checks import OwnFrames, synthetic_scores
+from jostle.finetune.gate.checks import score_on, synthetic_scores
 from jostle.finetune.gate.decision import Comparison
 from jostle.finetune.gate.held_out import EpisodeScores, HeldOut
 from jostle.finetune.settings import GateSettings
@@ -26,7 +27,7 @@ from jostle.vision.metrics import Scores, mean_scores
 class Gate:
     store: Store
     episodes: Sequence[str]
-    own_frames: OwnFrames | None
+    own_frames: Sequence[LabeledFrame]
     settings: GateSettings
     progress: Progress
 
@@ -35,50 +36,45 @@ class Gate:
         folder: Path,
         parent: str,
         against: str,
-        standing: RegistryState,
+        state: RegistryState,
         learnt: Collection[str],
     ) -> GateVerdict:
-        """Against the model that the robot runs, and the best so far of the candidate's network.
+        """Judge a candidate against the model that the robot runs, and the best of its own network.
 
         `learnt` are the episodes that it was trained on.
         """
-        candidate = NetworkSegmenter.load(folder)
-        best = self._best(standing, candidate.network.config.network, parent)
+        candidate, settings = NetworkSegmenter.load(folder), self.settings
+        best = self._best(state, candidate.network.config.network, parent)
         rivals = {name: self._load(name) for name in dict.fromkeys((against, best))}
-        piles = self.settings.piles_for_each(len(self.episodes))
+        piles = settings.piles_for_each(len(self.episodes))
         found = self._evidence([candidate, *rivals.values()], piles)
         compared = {name: _compared(found, column) for column, name in enumerate(rivals, start=1)}
 
         self.progress("checking on synthetic scenes", 0)
         # Against the first of a line, or each promotion could forget a little more than the last.
         origins = {name: self._origin(name) for name in (parent, against)}
-        check = partial(synthetic_scores, scenes=self.settings.scenes)
+        check = partial(synthetic_scores, scenes=settings.scenes)
         before = {name: check(self._load(name)) for name in set(origins.values())}
         synthetic, own_line = check(candidate), before[origins[parent]]
         highest = max(before.values(), key=lambda scores: scores.summary)
         faults = []
         if self.store.excluded().intersection(learnt):
             faults.append("an episode that it learnt from has been excluded")
-        if parent in standing.rolled_back:
+        if parent in state.rolled_back:
             faults.append(f"it was trained from {parent}, which was rolled back")
-        own = (
-            [self.own_frames.scores(each) for each in (rivals[against], candidate)]
-            if self.own_frames
-            else []
-        )
-        if (
-            own
-            and not (loss := own[0].summary - own[1].summary) <= self.settings.largest_frames_loss
-        ):
-            faults.append(f"it lost {loss:.1f} on your labelled frames")
-        forgot, behind = (self._forgetting(each, synthetic) for each in (own_line, highest))
-        if compared[against].decide(faults + behind, self.settings)[0]:
+        own = []
+        if self.own_frames:
+            own = [score_on(each, self.own_frames) for each in (rivals[against], candidate)]
+            faults += _loss(own[0], own[1], settings.largest_frames_loss, "your labelled frames")
+        forgot = _loss(own_line, synthetic, settings.largest_synthetic_loss, "synthetic scenes")
+        behind = _loss(highest, synthetic, settings.largest_synthetic_loss, "synthetic scenes")
+        if compared[against].decide(faults + behind, settings)[0]:
             faults += self._zoom_faults(candidate, rivals[against])
 
-        promoted, reason = compared[against].decide(faults + behind, self.settings)
+        promoted, reason = compared[against].decide(faults + behind, settings)
         return GateVerdict(
             promoted=promoted,
-            best=compared[best].decide(faults + forgot, self.settings)[0],
+            best=compared[best].decide(faults + forgot, settings)[0],
             reason=reason,
             against=against,
             episodes=tuple(name for name, row in found.items() if row[0].piles),
@@ -92,11 +88,6 @@ class Gate:
             frames_candidate=own[1].as_dict() if own else {},
         )
 
-    def _forgetting(self, before: Scores, after: Scores) -> list[str]:
-        loss = before.summary - after.summary
-        allowed = loss <= self.settings.largest_synthetic_loss
-        return [] if allowed else [f"it lost {loss:.1f} on synthetic scenes"]
-
     def _zoom_faults(self, candidate: NetworkSegmenter, current: NetworkSegmenter) -> list[str]:
         if candidate.network.zoom is None:
             return []
@@ -106,7 +97,7 @@ class Gate:
     def _evidence(
         self, segmenters: Sequence[Segmenter], piles: int
     ) -> dict[str, list[EpisodeScores]]:
-        """`piles` are for each episode."""
+        """Score the segmenters on every held-out episode, with `piles` new piles for each."""
         found = {}
         for done, name in enumerate(self.episodes, start=1):
             with skipping_damage():
@@ -114,18 +105,18 @@ class Gate:
             self.progress("judging", done / len(self.episodes))
         return found
 
-    def _best(self, standing: RegistryState, network: str, parent: str) -> str:
-        """Of that network. One that is damaged can be no rival."""
-        if network in standing.best:
+    def _best(self, state: RegistryState, network: str, parent: str) -> str:
+        """Name that network's best model, or else the parent. A damaged one can be no rival."""
+        if network in state.best:
             with suppress(StoreError):
-                return self.store.models.folder(standing.best[network].name).name
+                return self.store.models.folder(state.best[network].name).name
         return parent
 
     def _load(self, name: str) -> NetworkSegmenter:
         return NetworkSegmenter.load(self.store.models.folder(name))
 
     def _origin(self, name: str) -> str:
-        """The newest of this model and its forebears that was not trained in this store."""
+        """Name the newest of this model and its forebears that was not trained in this store."""
         models = self.store.models
         records = {record.name: record for record in models.records()}
         while (record := records[name]).verdict is not None:
@@ -134,6 +125,12 @@ class Gate:
                 break
             name = parent
         return name
+
+
+def _loss(before: Scores, after: Scores, limit: float, frames: str) -> list[str]:
+    """Name the fault, if more than `limit` points were lost."""
+    loss = before.summary - after.summary
+    return [] if loss <= limit else [f"it lost {loss:.1f} on {frames}"]
 
 
 def _compared(found: dict[str, list[EpisodeScores]], rival: int) -> Comparison:

@@ -1,7 +1,6 @@
 """Mask R-CNN's loss, from torchvision's parts. Its own `forward` has no way to ignore pixels."""
 
 import torch
-from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 from torchvision.models.detection.image_list import ImageList
@@ -12,6 +11,7 @@ from jostle.finetune.data.samples import IGNORE
 from jostle.finetune.engine.precision import Precision
 from jostle.finetune.losses.pixels import Losses
 from jostle.models.maskrcnn import MaskRCNN
+from jostle.vision.masks import bounding_boxes
 
 _MAX_UNSURE = 0.3
 """A box with more of it unsure may hold an object, so it is no example of background."""
@@ -35,9 +35,8 @@ def maskrcnn_loss(network: MaskRCNN, images: Tensor, ids: Tensor, precision: Pre
     proposals = [boxes[_sure(boxes, image)] for boxes, image in zip(proposals, ids, strict=True)]
     proposals, matches, labels, offsets = heads.select_training_samples(proposals, targets)
     if sum(map(len, proposals)):
-        predicted = heads.box_predictor(
-            heads.box_head(heads.box_roi_pool(features, proposals, sizes))
-        )
+        pooled = heads.box_roi_pool(features, proposals, sizes)
+        predicted = heads.box_predictor(heads.box_head(pooled))
         losses["class"], losses["box"] = fastrcnn_loss(*predicted, labels, offsets)
 
     boxes, wanted = [], []
@@ -51,9 +50,8 @@ def maskrcnn_loss(network: MaskRCNN, images: Tensor, ids: Tensor, precision: Pre
         with precision.mixed():
             logits = heads.mask_predictor(heads.mask_head(pooled))
         logits = logits[torch.arange(len(logits)), _class_of(torch.cat(wanted), network.classes)]
-        under = torch.cat(
-            [_under(*each, logits.shape[-1]) for each in zip(boxes, ids, strict=True)]
-        )
+        side = logits.shape[-1]
+        under = torch.cat([_under(*each, side) for each in zip(boxes, ids, strict=True)])
         inside, known = under == torch.cat(wanted)[:, None, None], under != IGNORE
         errors = F.binary_cross_entropy_with_logits(
             logits.float(), inside.float(), known.float(), reduction="sum"
@@ -80,9 +78,8 @@ def _proposal_losses(
         label[(label == 0) & ~_sure(boxes, image)] = -1
     if not any((label >= 0).any() for label in labels):
         return proposals, {"objectness": 0 * logits.sum()}
-    objectness, box = rpn.compute_loss(
-        logits, shifts, labels, rpn.box_coder.encode(matched, anchors)
-    )
+    offsets = rpn.box_coder.encode(matched, anchors)
+    objectness, box = rpn.compute_loss(logits, shifts, labels, offsets)
     return proposals, {"objectness": objectness, "proposal": box}
 
 
@@ -92,8 +89,8 @@ def _class_of(ids: Tensor, classes: int) -> Tensor:
 
 
 def _target(ids: Tensor, classes: int) -> dict[str, Tensor]:
-    found = enumerate(ndimage.find_objects(ids.clamp(min=0).cpu().numpy()), start=1)
-    rows = [(box[1].start, box[0].start, box[1].stop, box[0].stop, i) for i, box in found if box]
+    found = bounding_boxes(ids.cpu().numpy()).items()
+    rows = [(box[1].start, box[0].start, box[1].stop, box[0].stop, i) for i, box in found]
     table = torch.tensor(rows, dtype=torch.float32, device=ids.device).reshape(-1, 5)
     table = table[(table[:, 2:4] - table[:, :2] >= 3).all(dim=1)]
     labels = _class_of(table[:, 4], classes)
@@ -102,7 +99,7 @@ def _target(ids: Tensor, classes: int) -> dict[str, Tensor]:
 
 
 def _sure(boxes: Tensor, ids: Tensor) -> Tensor:
-    """Which of the (N, 4) boxes are not in doubt."""
+    """Say which of the (N, 4) boxes are not in doubt."""
     total = F.pad((ids == IGNORE).float().cumsum(0).cumsum(1), (1, 0, 1, 0))
     limits = boxes.new_tensor(ids.shape[::-1] * 2)
     left, top, right, bottom = torch.minimum(boxes.clamp(min=0), limits).long().T
@@ -111,7 +108,7 @@ def _sure(boxes: Tensor, ids: Tensor) -> Tensor:
 
 
 def _under(boxes: Tensor, ids: Tensor, side: int) -> Tensor:
-    """(N, side, side): the ids at a grid over each box."""
+    """Sample the ids on a grid over each box, as (N, side, side)."""
     steps = (torch.arange(side, device=ids.device) + 0.5) / side
     spots = boxes[:, :2, None] + (boxes[:, 2:] - boxes[:, :2])[..., None] * steps
     columns = spots[:, 0, None, :].long().clamp(0, ids.shape[1] - 1)

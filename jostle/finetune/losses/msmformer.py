@@ -17,16 +17,13 @@ _NO_OBJECT_WEIGHT = 0.1
 
 
 def seeded_loss(network: MSMFormer, images: Tensor, ids: Tensor, precision: Precision) -> Losses:
-    """The `small` size: the decoder starts from the embeddings, so they get a loss of their own."""
+    """At `small` size the decoder starts from the embeddings, so they get a loss of their own."""
     with precision.mixed():
         maps = network.backbone(images)
     losses, points = pixel_losses(network.backbone, maps, ids)
-    few = slice(_SEEDED_POINTS)
-    embedding, members, known = (
-        points.embedding[:, few],
-        points.members[..., few],
-        points.known[:, few],
-    )
+    embedding = points.embedding[:, :_SEEDED_POINTS]
+    members = points.members[..., :_SEEDED_POINTS]
+    known = points.known[:, :_SEEDED_POINTS]
     layers = network.decoder(embedding)
     # Few of these queries are spare, so "no object" needs no smaller weight.
     spare = (layers[0].active & known.any(dim=-1, keepdim=True)).float()
@@ -34,14 +31,13 @@ def seeded_loss(network: MSMFormer, images: Tensor, ids: Tensor, precision: Prec
         hungarian_loss(layer.mask_logits(embedding), layer.logits, members, known, spare)
         for layer in layers
     ]
-    return losses | {
-        "embedding": contrast_loss(points),
-        "hungarian": 0.15 * torch.stack(matching).mean(),
-    }
+    losses["embedding"] = contrast_loss(points)
+    losses["hungarian"] = 0.15 * torch.stack(matching).mean()
+    return losses
 
 
 def learned_loss(network: MSMFormer, images: Tensor, ids: Tensor, precision: Precision) -> Losses:
-    """The `paper` size."""
+    """At `paper` size, every layer's masks are matched to the objects at random points."""
     with precision.mixed():
         layers = network.decoder(network.backbone.embed_all(network.backbone(images)))
     points = 2 * torch.rand(len(ids), 1, _PAPER_POINTS, 2, device=ids.device) - 1
@@ -66,7 +62,7 @@ def learned_loss(network: MSMFormer, images: Tensor, ids: Tensor, precision: Pre
 def hungarian_loss(
     masks: Tensor, logits: Tensor, members: Tensor, known: Tensor, spare: Tensor
 ) -> Tensor:
-    """2 class + 5 BCE + 5 Dice, after the best one-to-one matching of queries to objects.
+    """Give 2 class + 5 BCE + 5 Dice, after the best one-to-one matching of queries to objects.
 
     `masks` (B, Q, P) and `logits` (B, Q) are the queries'; `members` (B, N, P) are the objects'
     points, and only `known` (B, P) points count. `spare` (B, Q) weighs a query's class loss if it
@@ -89,6 +85,5 @@ def hungarian_loss(
     objects = matched.sum(dim=-1)
     weights = torch.maximum(objects, spare)
     errors = F.binary_cross_entropy_with_logits(logits, objects, weights, reduction="sum")
-    return 2 * errors / weights.sum().clamp(min=1) + (costs * matched).sum() / matched.sum().clamp(
-        min=1
-    )
+    mask_loss = (costs * matched).sum() / matched.sum().clamp(min=1)
+    return 2 * errors / weights.sum().clamp(min=1) + mask_loss

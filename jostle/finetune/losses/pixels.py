@@ -8,28 +8,28 @@ from torch.nn import functional as F
 
 from jostle.finetune.data.samples import IGNORE
 from jostle.models.backbones.maps import Backbone, PixelMaps, pick
-from jostle.models.segmentation_model import drawing_weight
+from jostle.models.segmentation_model import sampling_weight
 
-Losses = dict[str, Tensor]
-"""Weighted terms, to be summed. Each is a curve in TensorBoard."""
+type Losses = dict[str, Tensor]
+"""Losses are weighted terms, to be summed. Each is a curve in TensorBoard."""
 
 _POINTS = 1024
 
 
 @dataclass(frozen=True)
 class Points:
-    """Pixels drawn from each image, nearly all on objects."""
+    """Points are pixels drawn from each image, nearly all on objects."""
 
     embedding: Tensor
-    """(B, P, D)."""
+    """The embeddings are (B, P, D)."""
     members: Tensor
-    """(B, N, P): 1 where the point is on that object."""
+    """This (B, N, P) array is 1 where the point is on that object."""
     known: Tensor
-    """(B, P) bool."""
+    """These (B, P) flags are false where the label is unsure."""
 
 
 def pixel_losses(backbone: Backbone, maps: PixelMaps, ids: Tensor) -> tuple[Losses, Points]:
-    """For (B, H, W) ids: the foreground and vote losses, and points for the losses that follow."""
+    """Give the foreground and vote losses for (B, H, W) ids, and points for later losses."""
     logits = F.interpolate(maps.foreground, ids.shape[1:], mode="bilinear")[:, 0]
     known, edges = ids != IGNORE, _edges(ids)
     errors = F.binary_cross_entropy_with_logits(
@@ -47,7 +47,7 @@ def pixel_losses(backbone: Backbone, maps: PixelMaps, ids: Tensor) -> tuple[Loss
     areas = torch.zeros(len(ids), max(int(ids.max()), 1) + 1, device=ids.device)
     areas.scatter_add_(1, ids, torch.ones_like(ids, dtype=areas.dtype))
     # Edges are favoured. False foreground gets a few points, for the decoder to reject.
-    on_objects = drawing_weight(areas).gather(1, ids) * (1 + 0.5 * edges)
+    on_objects = sampling_weight(areas).gather(1, ids) * (1 + 0.5 * edges)
     chance = torch.where(ids > 0, on_objects, 0.03 * (maps.foreground.detach().flatten(1) > 0))
     index = torch.multinomial(chance * known + 1e-9, _POINTS, replacement=True)
     members = F.one_hot(ids.gather(1, index), areas.shape[1])[..., 1:].mT.float()
@@ -68,7 +68,7 @@ def contrast_loss(points: Points) -> Tensor:
 
 
 def ucn_loss(points: Points) -> Tensor:
-    """UCN's: pixels within 0.02 of their object's mean and means 0.5 apart, in (1 - cosine) / 2."""
+    """Pull pixels to within 0.02 of their mean, and push means 0.5 apart, in (1 - cosine) / 2."""
     cosines, between, present = _cosines(points)
     distances = (1 - cosines) / 2
     beyond = points.members * (distances > 0.02)
@@ -79,7 +79,7 @@ def ucn_loss(points: Points) -> Tensor:
 
 
 def _cosines(points: Points) -> tuple[Tensor, Tensor, Tensor]:
-    """Of the objects' means to the points, and to each other (each pair once); which are there."""
+    """Give the cosines of the objects' means to the points and to each other, and which exist."""
     means = F.normalize(points.members @ points.embedding, dim=-1)
     return means @ points.embedding.mT, (means @ means.mT).triu(1), points.members.any(dim=-1)
 

@@ -9,14 +9,13 @@ from jostle.models.xmem.network import Encoded, XMem, aggregate
 
 
 def propagator_loss(network: XMem, images: Tensor, masks: Tensor, deep: bool) -> Tensor:
-    """Carry the first frame's masks through (T, B, C, H, W) images; masks are (T, B, N, H, W).
+    """Propagate the first frame's masks through (T, B, C, H, W) images; masks are (T, B, N, H, W).
 
     `deep` chooses which of the two sensory updates runs between frames, so both get trained.
     """
     count, batch, objects = masks.shape[:3]
-    together = network.encode_key(
-        images.flatten(0, 1).contiguous(memory_format=torch.channels_last)
-    )
+    flat = images.flatten(0, 1).contiguous(memory_format=torch.channels_last)
+    together = network.encode_key(flat)
     image, key, shrinkage, selection, *features = (
         maps.chunk(count) for maps in (together.image, *together[2:], *together.features)
     )
@@ -24,15 +23,12 @@ def propagator_loss(network: XMem, images: Tensor, masks: Tensor, deep: bool) ->
         Encoded(image[t], [scale[t] for scale in features], key[t], shrinkage[t], selection[t])
         for t in range(count)
     ]
-    value, state = network.encode_value(
-        frames[0], masks[0], network.blank_state(frames[0], objects)
-    )
+    state = network.blank_state(frames[0], objects)
+    value, state = network.encode_value(frames[0], masks[0], state)
     values, loss = [value], images.new_zeros(())
     for t in range(1, count):
-        keys, shrinkages = (
-            torch.cat([rows(maps) for maps in each[: len(values)]], dim=1)
-            for each in (key, shrinkage)
-        )
+        keys = torch.cat([rows(maps) for maps in key[: len(values)]], dim=1)
+        shrinkages = torch.cat([rows(maps) for maps in shrinkage[: len(values)]], dim=1)
         scores = similarity(keys, shrinkages, rows(key[t]), rows(selection[t]))
         stored = torch.cat([rows(v.reshape(batch, -1, *v.shape[2:])) for v in values], dim=1)
         affinity = scores.softmax(dim=-1)
@@ -57,7 +53,7 @@ def _mask_loss(logits: Tensor, masks: Tensor) -> Tensor:
 
 
 def _matching_loss(affinity: Tensor, before: Tensor, after: Tensor, stride: int) -> Tensor:
-    """The affinity alone should carry the masks over. This teaches the keys from the first step."""
+    """The affinity alone should propagate the masks. This teaches the keys from the first step."""
     before, after = (rows(F.avg_pool2d(masks, stride)) for masks in (before, after))
-    carried = (affinity @ before).clamp(1e-4, 1 - 1e-4)
-    return 3 * F.binary_cross_entropy(carried, after)
+    propagated = (affinity @ before).clamp(1e-4, 1 - 1e-4)
+    return 3 * F.binary_cross_entropy(propagated, after)

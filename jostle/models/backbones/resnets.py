@@ -14,7 +14,7 @@ _PYRAMID_WIDTH = 256
 
 
 def imagenet_weights(name: str) -> dict[str, Tensor]:
-    """From the model hub, once; later from its cache."""
+    """Fetch a ResNet's weights from the model hub, or later from its cache."""
     try:
         return timm.create_model(f"{name}.a1_in1k", pretrained=True, num_classes=0).state_dict()
     except Exception as error:  # The hub's client has many errors, and no root for them.
@@ -39,7 +39,7 @@ class _ResNets(Backbone):
 
 
 class TwinResNet34(_ResNets):
-    """One on colour and one on XYZ, dilated to stride 8. Their outputs are added."""
+    """One ResNet sees colour and one XYZ, dilated to stride 8. Their outputs are added."""
 
     trunk_name = "resnet34"
 
@@ -57,7 +57,7 @@ class TwinResNet34(_ResNets):
 
 
 class PyramidResNet50(_ResNets):
-    """With a multi-scale pixel decoder to stride 4: a feature pyramid, in plain PyTorch."""
+    """A ResNet-50 feeds a multi-scale pixel decoder to stride 4: a plain feature pyramid."""
 
     trunk_name = "resnet50"
 

@@ -11,9 +11,9 @@ from jostle.models.configs import BackboneConfig
 _WAVES = 16
 _VOTE_BANDWIDTH_M = 0.05
 _METRES_A_PIXEL = 0.002
-"""Assumed where there is no depth."""
+"""A pixel is taken to be this wide where there is no depth."""
 _REACH_M = (0.05, 0.1, 0.2, 0.8)
-"""For each attention head, the distance over which its attention falls by a factor of e."""
+"""Over these distances, each head's attention falls by a factor of e."""
 
 
 def conv(source: int, target: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
@@ -31,7 +31,7 @@ class _Residual(nn.Module):
 
 
 class _Context(nn.Module):
-    """Attention over the whole image, so that the ends of a half-hidden object find each other."""
+    """It attends over the whole image, so that the ends of a half-hidden object find each other."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -42,7 +42,7 @@ class _Context(nn.Module):
         )
 
     def forward(self, tokens: Tensor, places: Tensor, bias: Tensor) -> Tensor:
-        """For (B, N, C) tokens at (B, N, 3) places. Only offsets between places matter."""
+        """Update (B, N, C) tokens at (B, N, 3) places. Only offsets between places matter."""
         heads = self.attend(tokens).unflatten(-1, (3, len(_REACH_M), -1)).permute(2, 0, 3, 1, 4)
         query, key, value = heads.unbind()
         weights = (query @ key.mT * key.shape[-1] ** -0.5 + bias).softmax(dim=-1)
@@ -81,7 +81,7 @@ class UNet(Backbone):
         return PixelMaps(out[:, :1], features, places, places + 0.2 * out[:, 1:])
 
     def pyramid(self, image: Tensor, places: Tensor | None = None) -> list[Tensor]:
-        """Features at strides 8, 4 and 2."""
+        """Give the features at strides 8, 4 and 2."""
         skips, x = [], image
         for stage in self.down:
             skips.append(x := stage(x))
@@ -110,12 +110,11 @@ class UNet(Backbone):
 
 
 def _places(image: Tensor) -> Tensor:
-    """(B, 3, H/2, W/2): points in the table's frame or, with colour alone, in the image's plane."""
+    """Give (B, 3, H/2, W/2) points in the table's frame or, with colour alone, in the image's."""
     if image.shape[1] > 3:
         return F.avg_pool2d(image[:, inputs.XYZ], 2)
     step = 2 * _METRES_A_PIXEL * inputs.XYZ_PER_METRE
-    rows, columns = (
-        torch.arange(side // 2, device=image.device) * step for side in image.shape[2:]
-    )
+    rows = torch.arange(image.shape[2] // 2, device=image.device) * step
+    columns = torch.arange(image.shape[3] // 2, device=image.device) * step
     y, x = torch.meshgrid(rows, columns, indexing="ij")
     return torch.stack([x, y, 0 * x]).expand(len(image), -1, -1, -1)

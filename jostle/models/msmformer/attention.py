@@ -7,7 +7,7 @@ KAPPA = 30.0
 
 
 class HypersphereAttention(nn.Module):
-    """normalise(softmax(κ · normalise(Q) normalise(K)ᵀ + mask) V): a step of vMF mean shift."""
+    """A step of vMF mean shift is normalise(softmax(κ · normalise(Q) normalise(K)ᵀ + mask) V)."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -31,7 +31,7 @@ class HypersphereAttention(nn.Module):
 
 
 class DecoderLayer(nn.Module):
-    """Masked cross-attention, self-attention and feed-forward; then back onto the sphere."""
+    """A layer runs masked cross-attention, self-attention and feed-forward, and then normalises."""
 
     def __init__(self, width: int, heads: int, hidden: int) -> None:
         super().__init__()

@@ -8,19 +8,19 @@ from torch.nn import functional as F
 
 from jostle.models.configs import MSMFormerConfig
 from jostle.models.msmformer.attention import DecoderLayer
-from jostle.models.segmentation_model import Found
+from jostle.models.segmentation_model import Detections
 
 _FEED_FORWARD = 2048
 _MIN_SCORE = 0.7
 
 
 class Prediction(NamedTuple):
-    """One layer's objects."""
+    """A prediction holds the objects that one layer of the decoder finds."""
 
     masks: Tensor
-    """(B, Q, h, w) logits."""
+    """The masks are (B, Q, h, w) logits."""
     logits: Tensor
-    """(B, Q): whether the query is an object."""
+    """These (B, Q) logits say whether each query is an object."""
 
 
 class LearnedDecoder(nn.Module):
@@ -28,7 +28,7 @@ class LearnedDecoder(nn.Module):
         super().__init__()
         width = config.decoder_width
         self.pooling = 2 if config.input == "rgb" else 1
-        """From the backbone's stride to 8, where attention runs."""
+        """This factor takes the backbone's stride to 8, where attention runs."""
         self.queries = nn.Parameter(torch.randn(config.queries, width))
         self.lift, self.mask_features = (nn.Linear(config.embedding, width) for _ in range(2))
         self.layers = nn.ModuleList(
@@ -42,11 +42,11 @@ class LearnedDecoder(nn.Module):
         )
 
     def forward(self, embedding: Tensor) -> list[Prediction]:
-        """Before the first layer and after each, for (B, h, w, D) unit embeddings."""
+        """Predict before the first layer and after each, from (B, h, w, D) unit embeddings."""
         features = self.mask_features(embedding)
         coarse = F.avg_pool2d(embedding.permute(0, 3, 1, 2), self.pooling).permute(0, 2, 3, 1)
         pixels = self.lift(coarse * coarse.shape[-1] ** 0.5)
-        pixels = (pixels + _sine_places(pixels)).flatten(1, 2)
+        pixels = (pixels + _position_encoding(pixels)).flatten(1, 2)
         state = self.queries.expand(len(embedding), -1, -1)
         active = torch.ones_like(state[..., 0], dtype=torch.bool)
         results = [self._predict(state, features)]
@@ -57,13 +57,13 @@ class LearnedDecoder(nn.Module):
             results.append(self._predict(state, features))
         return results
 
-    def find(self, foreground: Tensor, embedding: Tensor) -> Found:
+    def predict(self, foreground: Tensor, embedding: Tensor) -> Detections:
         """An object's score is its class probability times its mask's mean probability."""
         masks, logits = (each[0] for each in self(embedding[None])[-1])
         inside = masks > 0
         certainty = (masks.sigmoid() * inside).sum(dim=(1, 2)) / inside.sum(dim=(1, 2)).clamp(min=1)
         kept = logits.sigmoid() * certainty > _MIN_SCORE
-        return Found.of_masks(masks[kept], logits[kept].sigmoid())
+        return Detections.of_masks(masks[kept], logits[kept].sigmoid())
 
     def _predict(self, state: Tensor, features: Tensor) -> Prediction:
         state = self.norm(state)
@@ -71,12 +71,11 @@ class LearnedDecoder(nn.Module):
         return Prediction(masks.float(), self.class_head(state)[..., 0].float())
 
 
-def _sine_places(pixels: Tensor) -> Tensor:
-    """(h, w, C) codes of the positions in (B, h, w, C) maps."""
+def _position_encoding(pixels: Tensor) -> Tensor:
+    """Give (h, w, C) sine encodings of the positions in (B, h, w, C) maps."""
     _, height, width, channels = pixels.shape
-    rates = 10_000 ** -torch.linspace(0, 1, channels // 4, device=pixels.device)
-    rows, columns = (
-        torch.arange(side, device=pixels.device)[:, None] * rates for side in (height, width)
-    )
+    frequencies = 10_000 ** -torch.linspace(0, 1, channels // 4, device=pixels.device)
+    rows = torch.arange(height, device=pixels.device)[:, None] * frequencies
+    columns = torch.arange(width, device=pixels.device)[:, None] * frequencies
     phases = torch.cat(torch.broadcast_tensors(rows[:, None], columns[None]), dim=-1)
     return torch.cat([phases.sin(), phases.cos()], dim=-1)

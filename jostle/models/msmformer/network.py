@@ -6,7 +6,7 @@ from jostle.models.backbones.choice import build_backbone
 from jostle.models.configs import MSMFormerConfig
 from jostle.models.msmformer.learned import LearnedDecoder
 from jostle.models.msmformer.seeded import SeededDecoder
-from jostle.models.segmentation_model import Found, SegmentationModel
+from jostle.models.segmentation_model import Detections, SegmentationModel
 
 
 class MSMFormer(SegmentationModel):
@@ -15,16 +15,13 @@ class MSMFormer(SegmentationModel):
     def __init__(self, config: MSMFormerConfig) -> None:
         super().__init__()
         self.config = config
+        self.capacity = config.queries
         self.backbone = build_backbone(config)
         self.decoder = SeededDecoder(config) if config.size == "small" else LearnedDecoder(config)
         closer = config.model_copy(update={"layers": config.zoom_layers, "zoom_layers": 0})
         self.zoom = MSMFormer(closer) if config.zoom_layers else None
 
-    @property
-    def capacity(self) -> int:
-        return self.config.queries
-
-    def find(self, images: Tensor) -> list[Found]:
+    def predict(self, images: Tensor) -> list[Detections]:
         maps = self.backbone(images)
         embeddings = self.backbone.embed_all(maps)
-        return list(map(self.decoder.find, maps.foreground[:, 0], embeddings, strict=True))
+        return list(map(self.decoder.predict, maps.foreground[:, 0], embeddings, strict=True))

@@ -1,1 +1,1 @@
-"""XMem (ECCV 2022): masks carried through a video by three memories."""
+"""XMem (ECCV 2022): masks propagated through a video by three memories."""

@@ -23,15 +23,15 @@ def for_each_object(image_features: Tensor, objects: Tensor) -> Tensor:
 
 
 class _Projection(nn.Conv2d):
-    """A strided 1x1 convolution. oneDNN's own corrupts memory in the backward pass when it has
-    few channels and they come last."""
+    """This strided 1x1 convolution stands in for oneDNN's, which corrupts memory in the backward
+    pass when it has few channels and they come last."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.conv2d(input[..., :: self.stride[0], :: self.stride[1]], self.weight)
 
 
 class ResNetTrunk(nn.Module):
-    """Gives features at a quarter of `stride`, half of it, and all of it."""
+    """The trunk gives features at a quarter of `stride`, half of it, and all of it."""
 
     def __init__(self, channels: int, config: EncoderConfig, stride: int, first: str) -> None:
         super().__init__()
@@ -72,16 +72,13 @@ def _named(**modules: nn.Module) -> nn.Sequential:
 
 
 class CBAM(nn.Module):
-    """A gate on the channels, then one on the positions."""
+    """CBAM gates the channels, and then the positions."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         inner = max(width // 16, 4)
-        self.ChannelGate = _named(
-            mlp=nn.Sequential(
-                nn.Flatten(), nn.Linear(width, inner), nn.ReLU(), nn.Linear(inner, width)
-            )
-        )
+        layers = nn.Flatten(), nn.Linear(width, inner), nn.ReLU(), nn.Linear(inner, width)
+        self.ChannelGate = _named(mlp=nn.Sequential(*layers))
         self.SpatialGate = _named(spatial=_named(conv=nn.Conv2d(2, 1, 7, padding=3)))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -91,7 +88,7 @@ class CBAM(nn.Module):
 
 
 class Fusion(nn.Module):
-    """Joins an image's features to each of its objects'."""
+    """Fusion joins an image's features to each of its objects'."""
 
     def __init__(self, source: int, target: int) -> None:
         super().__init__()
@@ -116,7 +113,7 @@ class Upsample(nn.Module):
 
 
 class SensoryGate(nn.Module):
-    """The GRU-like update of the sensory memory."""
+    """This gate updates the sensory memory, much as a GRU does."""
 
     def __init__(self, features: int, sensory: int) -> None:
         super().__init__()

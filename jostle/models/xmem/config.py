@@ -5,13 +5,14 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from jostle.core.settings import Settings
+from jostle.models.configs import Encoding, Input
 
 Width = Annotated[int, Field(ge=8, le=1024)]
 Depth = Annotated[int, Field(ge=1, le=8)]
 
 
 class EncoderConfig(Settings):
-    """The first three stages of a ResNet."""
+    """An encoder is the first three stages of a ResNet."""
 
     widths: tuple[Width, Width, Width]
     depths: tuple[Depth, Depth, Depth]
@@ -22,7 +23,7 @@ class XMemConfig(Settings):
     """The defaults are the `small` size."""
 
     network: Literal["xmem"] = "xmem"
-    input: Literal["rgb", "rgbd"] = "rgbd"
+    input: Input = "rgbd"
     stride: Literal[8, 16] = 8
     """The keys and values have this stride. The decoder rises to a quarter of it."""
     key_encoder: EncoderConfig = EncoderConfig(widths=(16, 32, 64), depths=(1, 1, 2))
@@ -31,6 +32,10 @@ class XMemConfig(Settings):
     value: Width = 32
     sensory: Width = 16
     decoder: tuple[Width, Width, Width] = (32, 16, 16)
+
+    @property
+    def encoding(self) -> Encoding:
+        return "table" if self.input == "rgbd" else "color"
 
 
 PAPER = XMemConfig(

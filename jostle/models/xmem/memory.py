@@ -12,12 +12,12 @@ from jostle.models.xmem.network import Encoded
 
 
 def rows(maps: Tensor) -> Tensor:
-    """(..., C, H, W) as (..., H * W, C)."""
+    """Reshape (..., C, H, W) maps as (..., H * W, C)."""
     return maps.flatten(-2).transpose(-1, -2)
 
 
 def similarity(key: Tensor, shrinkage: Tensor, query: Tensor, selection: Tensor) -> Tensor:
-    """-shrinkage · Σ selection · (key - query)² / √C, of shape (..., queries, keys)."""
+    """Give -shrinkage · Σ selection · (key - query)² / √C, of shape (..., queries, keys)."""
     weights = torch.cat([2 * query * selection, -selection], dim=-1)
     cross = weights @ torch.cat([key, key**2], dim=-1).transpose(-1, -2)
     cross = cross - (selection * query**2).sum(dim=-1, keepdim=True)
@@ -26,17 +26,17 @@ def similarity(key: Tensor, shrinkage: Tensor, query: Tensor, selection: Tensor)
 
 @dataclass
 class _Elements:
-    """Memory elements, one a row."""
+    """Each row is one memory element."""
 
     key: Tensor
     shrinkage: Tensor
     selection: Tensor
     value: Tensor
-    """Every object's value, side by side."""
+    """A row holds every object's value, side by side."""
     uses: Tensor
-    """Summed affinity."""
+    """An element's uses are its summed affinity."""
     life: Tensor
-    """Readouts lived through."""
+    """An element's life is the number of readouts that it has lived through."""
 
     @classmethod
     def new(cls, key: Tensor, shrinkage: Tensor, selection: Tensor, value: Tensor) -> Self:
@@ -60,12 +60,12 @@ class _Elements:
 
 
 class Memory:
-    """For one video. Its size is bounded however long the video is."""
+    """The memory serves one video. Its size is bounded however long that is."""
 
     def __init__(self, settings: MemorySettings, first: Encoded, value: Tensor) -> None:
         self._settings = settings
         self._elements = self._of_frame(first, value)
-        """Long-term elements first, then the working memory's frames, oldest first."""
+        """Long-term elements come first, then the working memory's frames, oldest first."""
         self._frame_size = len(self._elements)
         self.long_term_size = 0
 
@@ -74,7 +74,7 @@ class Memory:
         return (len(self._elements) - self.long_term_size) // self._frame_size
 
     def read(self, frame: Encoded) -> Tensor:
-        """(N, C, h, w): each object's value at the elements most like each position."""
+        """Read each object's (N, C, h, w) value from the elements most like each position."""
         elements = self._elements
         query, selection = rows(frame.key[0]), rows(frame.selection[0])
         scores = similarity(elements.key, elements.shrinkage, query, selection)

@@ -12,11 +12,11 @@ from jostle.models.xmem.config import XMemConfig
 
 
 class Encoded(NamedTuple):
-    """All that XMem needs of an image, whatever the objects."""
+    """This is all that XMem needs of an image, whatever the objects."""
 
     image: Tensor
     features: list[Tensor]
-    """Finest first."""
+    """The finest features come first."""
     key: Tensor
     shrinkage: Tensor
     selection: Tensor
@@ -40,7 +40,7 @@ class _ValueEncoder(ResNetTrunk):
 
 
 class _ScaleMixer(SensoryGate):
-    """Updates the sensory memory from the decoder's three scales."""
+    """This gate updates the sensory memory from the decoder's three scales."""
 
     def __init__(self, widths: tuple[int, int, int], sensory: int) -> None:
         coarse, middle, fine = widths
@@ -80,7 +80,7 @@ class XMem(nn.Module):
     def __init__(self, config: XMemConfig) -> None:
         super().__init__()
         self.config = config
-        channels = 3 if config.input == "rgb" else inputs.CHANNELS["table"]
+        channels = inputs.CHANNELS[config.encoding]
         self.key_encoder = ResNetTrunk(channels, config.key_encoder, config.stride, "res2")
         widths = self.key_encoder.widths
         self.value_encoder = _ValueEncoder(config, channels, widths[-1])
@@ -93,7 +93,7 @@ class XMem(nn.Module):
         return Encoded(image, features, *self.key_proj(features[-1]))
 
     def encode_value(self, frame: Encoded, masks: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """The values of (B, N, H, W) object probabilities, and the deeply updated sensory state."""
+        """Encode (B, N, H, W) object probabilities as values, and update the sensory state."""
         both = torch.stack([masks, masks.sum(dim=1, keepdim=True) - masks], dim=2).flatten(0, 1)
         stacked = torch.cat([frame.image.repeat_interleave(masks.shape[1], dim=0), both], dim=1)
         encoder = self.value_encoder
@@ -104,7 +104,7 @@ class XMem(nn.Module):
     def decode(
         self, frame: Encoded, readout: Tensor, state: Tensor, update: bool
     ) -> tuple[Tensor, Tensor]:
-        """Each object's own logits (B, N, H, W), and the sensory state, updated if asked."""
+        """Give each object's own logits (B, N, H, W), and the sensory state, updated if asked."""
         logits, state = self.decoder(frame.features, readout, state, update)
         logits = logits.reshape(len(frame.image), -1, *logits.shape[2:])
         return F.interpolate(logits, frame.image.shape[2:], mode="bilinear"), state
@@ -115,7 +115,7 @@ class XMem(nn.Module):
 
 
 def aggregate(masks: Tensor) -> Tensor:
-    """(B, N, H, W) separate probabilities to (B, 1 + N, H, W) logits, background first."""
+    """Join (B, N, H, W) separate probabilities into (B, 1 + N, H, W) logits, background first."""
     background = (1 - masks).prod(dim=1, keepdim=True)
     joint = torch.cat([background, masks], dim=1).clamp(1e-7, 1 - 1e-7)
     return torch.log(joint / (1 - joint))

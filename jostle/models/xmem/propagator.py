@@ -10,25 +10,26 @@ from torch.nn import functional as F
 
 from jostle.core.arrays import Array
 from jostle.core.errors import InputError
+from jostle.core.files import read_json
 from jostle.core.frame import Frame
+from jostle.models import inputs
 from jostle.models.download import UNREADABLE, load_cached
-from jostle.models.folder import load_weights, read_config, set_weights
+from jostle.models.folder import load_weights, set_weights
 from jostle.models.gpus import best_device
-from jostle.models.inputs import imagenet_channels, rgbd_channels, working_scale
-from jostle.models.starters import WEIGHTS
+from jostle.models.starters import CONFIG, WEIGHTS
 from jostle.models.xmem.config import PAPER, MemorySettings, XMemConfig
 from jostle.models.xmem.network import Encoded, XMem
 from jostle.models.xmem.tracker import encode, track
 from jostle.vision.points import resize_frame
 
 PUBLISHED_URL = "https://github.com/hkchengrex/XMem/releases/download/v1.0/XMem-s012.pth"
-"""The checkpoint that the published labelling method uses."""
+"""The published labelling method uses this checkpoint."""
 
 
 def load_xmem(path: Path) -> XMem:
-    """From a model folder or, at `paper` size, from one of the authors' checkpoint files."""
+    """Load XMem from a model folder or, at `paper` size, from one of its authors' checkpoints."""
     if path.is_dir():
-        network = XMem(read_config(path, XMemConfig))
+        network = XMem(read_json(path / CONFIG, XMemConfig))
         load_weights(network, path / WEIGHTS)
         return network
     try:
@@ -43,7 +44,7 @@ def load_xmem(path: Path) -> XMem:
 
 
 def load_published_xmem() -> XMem:
-    """The authors' checkpoint, downloaded on first use."""
+    """Load the authors' checkpoint, which is downloaded on first use."""
     return load_cached(PUBLISHED_URL, load_xmem)
 
 
@@ -55,13 +56,13 @@ class XMemPropagator:
     def propagate(
         self, frames: Iterable[Frame], masks: Array, T_table_camera: Array
     ) -> Iterator[Array]:
-        """Works at the network's own scale, and yields probabilities at the size of the masks."""
+        """Work at the network's own scale, and yield probabilities at the size of the masks."""
         if len(masks) == 0:
             yield from (np.zeros(masks.shape, np.float32) for _ in frames)
             return
         shape = masks.shape[1:]
         # A network of coarser stride, such as the paper's, is given a larger image.
-        scale = min(self.network.config.stride // 8 * working_scale(shape), 1)
+        scale = min(self.network.config.stride // 8 * inputs.working_scale(shape), 1)
         working = [max(round(side * scale), 1) for side in shape]
         given = torch.from_numpy(masks.astype(np.float32)).to(best_device())
         given = F.interpolate(given[None], working, mode="nearest-exact")[0]
@@ -70,8 +71,5 @@ class XMemPropagator:
             yield F.interpolate(joint[None, 1:], shape, mode="bilinear")[0].cpu().numpy()
 
     def _encode(self, frame: Frame, T_table_camera: Array) -> Encoded:
-        if self.network.config.input == "rgb":
-            channels = imagenet_channels(frame.color)
-        else:
-            channels = rgbd_channels(frame, T_table_camera)
+        channels = inputs.encode(self.network.config.encoding, frame, T_table_camera)
         return encode(self.network, torch.from_numpy(channels).to(best_device()))

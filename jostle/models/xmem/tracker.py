@@ -20,7 +20,7 @@ def _padding(height: int, width: int) -> tuple[int, int, int, int]:
 
 @torch.inference_mode()
 def encode(network: XMem, image: Tensor) -> Encoded:
-    """For a normalised (C, H, W) image of any size."""
+    """Pad and encode a normalised (C, H, W) image of any size."""
     padded = F.pad(image, _padding(*image.shape[1:]))[None]
     return network.encode_key(padded.contiguous(memory_format=torch.channels_last))
 
@@ -29,7 +29,7 @@ def encode(network: XMem, image: Tensor) -> Encoded:
 def track(
     network: XMem, frames: Iterable[Encoded], masks: Tensor, settings: MemorySettings
 ) -> Iterator[Tensor]:
-    """Carry the first frame's (N, H, W) masks on.
+    """Propagate the first frame's (N, H, W) masks.
 
     Yields (1 + N, H, W) probabilities for every frame, the first included, background first.
     """

@@ -12,30 +12,29 @@ from jostle.core.frame import Frame
 from jostle.vision.points import resize_frame
 
 _PIXELS = 320 * 240
-_WIDEST_SHADOW_PX = 12
+_MAX_SHADOW_PX = 12
 _MIN_STEP = 0.015
-"""Of the distance. A smaller step in depth is not told from noise."""
+"""A step in depth below this share of the distance is not told from noise."""
 _FAINT = 12.0
-"""A Sobel response that a step of three grey levels gives."""
+"""A step of three grey levels gives this Sobel response."""
 _ANGLES = np.radians([0, 45, 90, 135])
 
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """One frame's edges, on an image of at most 320x240's pixels."""
+    """The depth and colour edges of one frame, reduced to at most 320x240's pixels."""
 
     frame: Frame
-    """The frame at that size."""
     reduction: float
-    """How many of the original's pixels one of these spans."""
+    """One pixel here spans this many of the original frame's."""
     smooth_color: Array
     points: Array
-    """(N, 2) float32 columns and rows of the steps in depth."""
+    """The steps in depth lie at these (N, 2) float32 columns and rows."""
     directions: Array
-    """(N,) the index of the angle across each step: 0, 45, 90 or 135 degrees."""
+    """These (N,) indices give the angle across each step: 0, 45, 90 or 135 degrees."""
     contrast: Array
-    """(4, H, W) the colour's gradient at each angle, from -1 to 1. It is 0 on average in any
-    neighbourhood, so that a busy texture explains no step by chance."""
+    """This (4, H, W) array holds the colour's gradient at each angle, from -1 to 1. It is 0 on
+    average in any neighbourhood, so that a busy texture explains no step by chance."""
 
     @classmethod
     def of(cls, frame: Frame) -> Self:
@@ -46,17 +45,16 @@ class Edges:
 
     @cached_property
     def sharpness(self) -> float:
-        """The contrast of the colour's strongest edges."""
+        """Sharpness is the contrast of the colour's strongest edges."""
         return float(np.quantile(self.contrast[::2, ::3, ::3], 0.998))
 
     def contrast_at(self, points: Array, directions: Array) -> Array:
-        """The contrast at (..., N, 2) points, across (N,) directions. It is 0 outside the image."""
+        """Give the contrast at (..., N, 2) points across (N,) directions; 0 outside the image."""
         _, height, width = self.contrast.shape
         columns, rows = (np.rint(points[..., axis]).astype(np.int32) for axis in (0, 1))
         inside = (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)
-        return (
-            self.contrast.take((directions * height + rows) * width + columns, mode="clip") * inside
-        )
+        index = (directions * height + rows) * width + columns
+        return self.contrast.take(index, mode="clip") * inside
 
 
 def _steps(depth: Array) -> tuple[Array, Array]:
@@ -64,18 +62,16 @@ def _steps(depth: Array) -> tuple[Array, Array]:
     logarithm = cv2.medianBlur(np.log(np.maximum(filled, 1e-3)), 3)
     known = cv2.erode((filled > 0).astype(np.uint8), np.ones((5, 5))) > 0
     # A step keeps its whole height within three pixels, and a slope goes on.
-    near, wide = (
-        cv2.morphologyEx(logarithm, cv2.MORPH_GRADIENT, np.ones((side, side))) for side in (3, 5)
-    )
+    near = cv2.morphologyEx(logarithm, cv2.MORPH_GRADIENT, np.ones((3, 3)))
+    wide = cv2.morphologyEx(logarithm, cv2.MORPH_GRADIENT, np.ones((5, 5)))
     is_step = known & (2 * near - wide > _MIN_STEP)
     # Speckle makes short edges, and things make long ones.
     _, runs, stats, _ = cv2.connectedComponentsWithStats(is_step.astype(np.uint8))
     rows, columns = np.nonzero(is_step)
     long = stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(axis=1)[runs[rows, columns]] >= 10
     rows, columns = rows[long], columns[long]
-    across, down = (
-        cv2.Sobel(logarithm, -1, *order, ksize=5)[rows, columns] for order in ((1, 0), (0, 1))
-    )
+    across = cv2.Sobel(logarithm, -1, 1, 0, ksize=5)[rows, columns]
+    down = cv2.Sobel(logarithm, -1, 0, 1, ksize=5)[rows, columns]
     directions = np.rint(np.arctan2(down, across) / _ANGLES[1]).astype(np.int32) % 4
     return np.column_stack([columns, rows]).astype(np.float32), directions
 
@@ -86,7 +82,7 @@ def _without_shadows(depth: Array) -> Array:
     columns, seen = np.arange(width, dtype=np.int16), depth > 0
     left = np.maximum.accumulate(np.where(seen, columns, 0), axis=1)
     right = np.minimum.accumulate(np.where(seen, columns, width - 1)[:, ::-1], axis=1)[:, ::-1]
-    gaps = np.nonzero(~seen & (right - left <= _WIDEST_SHADOW_PX))
+    gaps = np.nonzero(~seen & (right - left <= _MAX_SHADOW_PX))
     filled = depth.copy()
     filled[gaps] = np.maximum(depth[gaps[0], left[gaps]], depth[gaps[0], right[gaps]])
     return filled
@@ -96,9 +92,8 @@ def _contrast(color: Array) -> Array:
     across, down = (cv2.Sobel(color, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
     maps = []
     for angle in _ANGLES:
-        red, green, blue = cv2.split(
-            np.abs(cv2.addWeighted(across, np.cos(angle), down, np.sin(angle), 0))
-        )
+        slopes = cv2.addWeighted(across, np.cos(angle), down, np.sin(angle), 0)
+        red, green, blue = cv2.split(np.abs(slopes))
         gradient = cv2.max(cv2.max(red, green), blue)
         relative = gradient / (gradient + 2 * cv2.blur(gradient, (11, 11)) + _FAINT)
         maps.append(relative - cv2.blur(relative, (15, 15)))

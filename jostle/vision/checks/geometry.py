@@ -22,7 +22,7 @@ _NARROW_VIEW_M, _NEAR_M = 0.3, 0.3
 
 
 def other_size(frame: Frame) -> str | None:
-    """The image size that the intrinsics are for, if it is not this one.
+    """Name the image size that the intrinsics are for, if it is not this one.
 
     A crop moves the principal point too, but not to the middle of a resized image or of another
     of the usual sizes.
@@ -43,7 +43,7 @@ def other_size(frame: Frame) -> str | None:
 
 
 def wrong_scale(frame: Frame) -> str | None:
-    """What the depth makes of the scene, if that is a giant's table or a doll's.
+    """Describe the scene that the depth implies, if it is a giant's table or a doll's.
 
     Units differ by 4 or 10 times. A far camera passes if what it sees is of an ordinary size.
     """
@@ -68,7 +68,7 @@ def wrong_scale(frame: Frame) -> str | None:
 
 
 def lacks_support(frame: Frame) -> bool:
-    """Whether depth is only islands in one great hole, and none of them is a table."""
+    """Say whether depth is only islands in one great hole, and none of them is a table."""
     seen = frame.depth > 0
     if not 0.005 < seen.mean() < 0.4:
         return False

@@ -11,7 +11,7 @@ def _range(low: float, high: float, count: int) -> list[float]:
 
 
 def published_sizes(steps: int) -> dict[ShapeClass, list[Solid]]:
-    """So many of each class. Cuboids and cylinders have a wide half and a tall half."""
+    """Make `steps` sizes of each class. Half of the cuboids and cylinders are wide, half tall."""
     half = steps // 2
     return {
         "cuboid": [

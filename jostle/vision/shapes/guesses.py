@@ -9,21 +9,21 @@ from jostle.core.transforms import axes_about, transform
 from jostle.vision.shapes.solids import Ball, Bowl, Cuboid, Shape, Solid, Tube
 
 _UP = np.array([0.0, 0.0, 1.0])
-_LARGEST_RADIUS = 0.25
+_MAX_RADIUS = 0.25
 
 
 def orientations(kind: ShapeClass, points: Array, normals: Array) -> list[Array]:
-    """Rotations of the shape's frame. A cuboid's have their axes from longest to shortest."""
-    thinnest, middle, longest = _principal(points - points.mean(axis=0))
+    """List likely rotations of the shape. A cuboid's have their axes from longest to shortest."""
+    thinnest, middle, longest = _principal_axes(points - points.mean(axis=0))
     if kind == "cuboid":
         agreeing = np.abs(normals @ normals.T) > 0.97
-        face = _principal(normals[agreeing[agreeing.sum(axis=1).argmax()]])[-1]
+        face = _principal_axes(normals[agreeing[agreeing.sum(axis=1).argmax()]])[-1]
         return [_squared_up(points, axis) for axis in _distinct([face, _UP, thinnest], 0.999)]
-    level = np.cross(_UP, _principal((points - points.mean(axis=0)) * (1, 1, 0))[1])
+    level = np.cross(_UP, _principal_axes((points - points.mean(axis=0)) * (1, 1, 0))[1])
     axes = {
-        "cylinder": [_UP, level, _principal(normals)[0], np.cross(_UP, level), longest],
+        "cylinder": [_UP, level, _principal_axes(normals)[0], np.cross(_UP, level), longest],
         "ring": [thinnest, _UP, middle, np.cross(_UP, level)],
-        "stick": [longest, _principal(normals)[0]],
+        "stick": [longest, _principal_axes(normals)[0]],
         "semi-sphere": [_UP, thinnest * np.sign(thinnest[2])],
         "sphere": [_UP],
     }[kind]
@@ -32,7 +32,7 @@ def orientations(kind: ShapeClass, points: Array, normals: Array) -> list[Array]
 
 
 def shape_around(kind: ShapeClass, points: Array, rotation: Array, eye: Array) -> Shape:
-    """The shape with this rotation that the points suggest, in closed form."""
+    """Estimate, in closed form, the shape with this rotation that the points suggest."""
     local = points @ rotation
     low, high = np.quantile(local, (0.01, 0.99), axis=0)
     centre, extents = (low + high) / 2, np.maximum(high - low, 0.004)
@@ -45,37 +45,35 @@ def shape_around(kind: ShapeClass, points: Array, rotation: Array, eye: Array) -
         centre[:2] = local[:, :2].mean(axis=0) - 0.7 * radius * towards / np.linalg.norm(towards)
         solid = Tube(radius, 0.0, extents[2])
     elif kind in ("sphere", "semi-sphere"):
-        centre, radius = _round_through(local)
+        centre, radius = _fit_sphere(local)
         height = float(np.clip(high[2] - centre[2] + radius, 0.2 * radius, 1.5 * radius))
         solid = Ball(radius) if kind == "sphere" else Bowl(radius + 0.002, radius - 0.002, height)
     else:
         # Floors and lids would draw the circle inwards, so only the outline of the points counts.
         outline = cv2.convexHull(local[:, :2].astype(np.float32))[:, 0]
-        wall = local[
-            (local[:, 2] > low[2] + 0.1 * extents[2]) & (local[:, 2] < high[2] - 0.1 * extents[2])
-        ]
+        bottom, top = low[2] + 0.1 * extents[2], high[2] - 0.1 * extents[2]
+        wall = local[(local[:, 2] > bottom) & (local[:, 2] < top)]
         seen = np.concatenate([outline, wall[:, :2]]) if kind == "cylinder" else local[:, :2]
-        centre[:2], radius = _round_through(seen)
+        centre[:2], radius = _fit_sphere(seen)
         half_wall = 0.004 * (kind == "ring")
-        solid = Tube(
-            radius + half_wall, max(radius - half_wall, 0.002) * (kind == "ring"), extents[2]
-        )
+        inner_radius = max(radius - half_wall, 0.002) * (kind == "ring")
+        solid = Tube(radius + half_wall, inner_radius, extents[2])
     return Shape(kind, solid, transform(rotation, rotation @ centre))
 
 
-def _round_through(points: Array) -> tuple[Array, float]:
-    """The centre and radius of the circle or sphere nearest to the points, by Kasa's method."""
+def _fit_sphere(points: Array) -> tuple[Array, float]:
+    """Fit the centre and radius of a circle or sphere to the points, by Kasa's method."""
     mean = points.mean(axis=0, dtype=float)
     offsets = points - mean
     rows = np.column_stack([2 * offsets, np.ones(len(points))])
     *shift, rest = np.linalg.lstsq(rows, (offsets**2).sum(axis=1))[0]
     radius = float(np.sqrt(rest + np.dot(shift, shift)))
-    shrink = min(_LARGEST_RADIUS / max(radius, 1e-6), 1)
+    shrink = min(_MAX_RADIUS / max(radius, 1e-6), 1)
     return mean + shrink * np.array(shift), max(shrink * radius, 0.004)
 
 
-def _principal(vectors: Array) -> Array:
-    """Rows: the directions of least, middling and most spread."""
+def _principal_axes(vectors: Array) -> Array:
+    """Give the directions of least, middling and most spread, as rows."""
     return np.asarray(np.linalg.eigh(vectors.T.astype(float) @ vectors)[1].T)
 
 
@@ -88,7 +86,7 @@ def _distinct(axes: list[Array], cosine: float) -> list[Array]:
 
 
 def _squared_up(points: Array, normal: Array) -> Array:
-    """With one axis along the normal, and the others along the least rectangle about the points."""
+    """Make a rotation with one axis along the normal, and two along the minimum-area rectangle."""
     frame = axes_about(normal)
     corners = cv2.boxPoints(cv2.minAreaRect((1000 * points @ frame[:, :2]).astype(np.float32)))
     x, y = corners[1] - corners[0]

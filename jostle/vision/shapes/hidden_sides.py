@@ -12,8 +12,8 @@ from jostle.vision.visibility import Visibility
 _NEAR = 0.006
 
 
-def covering(shape: Shape, points: Array, eye: Array) -> Shape:
-    """Out to the last of the points that lie on it. A fit draws such sides in a little."""
+def extend_to_points(shape: Shape, points: Array, eye: Array) -> Shape:
+    """Extend hidden sides to the last points that lie on the shape, since a fit draws them in."""
     T_shape_world = np.linalg.inv(shape.T_world_shape)
     local = apply(T_shape_world, points[np.abs(shape.distance(points)) < _NEAR])
     view = apply(T_shape_world, eye)
@@ -26,8 +26,8 @@ def covering(shape: Shape, points: Array, eye: Array) -> Shape:
     return shape
 
 
-def standing(shape: Shape, sight: Visibility) -> Shape:
-    """Down to the table, unless the camera sees that it ends sooner."""
+def extend_to_table(shape: Shape, visibility: Visibility) -> Shape:
+    """Extend a shape down to the table, unless the camera sees that it ends sooner."""
     rises = shape.T_world_shape[2, :3]
     axis = int(np.abs(rises).argmax())
     if axis not in _lengths(shape) or abs(rises[axis]) < 0.95:
@@ -40,18 +40,18 @@ def standing(shape: Shape, sight: Visibility) -> Shape:
     longer = _lengthened(shape, axis, -np.sign(rises[axis]) * missing)
     added = longer.surface(0.008)[0]
     added = added[shape.distance(added) > 0.002]
-    return shape if sight.sees_through(added).sum() > 0.08 * len(added) else longer
+    return shape if visibility.sees_through(added).sum() > 0.08 * len(added) else longer
 
 
 def _lengths(shape: Shape) -> dict[int, str]:
-    """The axes along which it has flat ends, and the names of its sizes along them."""
+    """Map each axis along which the shape has flat ends to the name of its size along it."""
     if isinstance(shape.solid, Cuboid):
         return dict(enumerate("xyz"))
     return {2: "height"} if isinstance(shape.solid, Tube) else {}
 
 
 def _lengthened(shape: Shape, axis: int, by: float) -> Shape:
-    """At the end that has the sign of `by`."""
+    """Lengthen the shape along an axis, at the end that has the sign of `by`."""
     field = _lengths(shape)[axis]
     solid = replace(shape.solid, **{field: getattr(shape.solid, field) + abs(float(by))})
     shift = transform(np.eye(3), by / 2 * np.eye(3)[axis])

@@ -20,7 +20,7 @@ _MAX_STARTS = 3
 
 @cache
 def open3d() -> Any:
-    """The library, which takes two seconds to load and needs some of the system's."""
+    """Import Open3D, which takes two seconds to load and needs some system libraries."""
     try:
         import open3d
     except (ImportError, OSError) as error:
@@ -32,7 +32,7 @@ def open3d() -> Any:
 
 
 def best_exemplar(kind: ShapeClass, points: Array, starts: list[Shape]) -> Shape:
-    """The exemplar and pose that leave the points nearest to its surface."""
+    """Find the exemplar and pose that leave the points nearest to its surface."""
     icp = open3d().pipelines.registration
     source = _cloud(points[:: 1 + len(points) // _POINTS])
     steps = icp.ICPConvergenceCriteria(max_iteration=_STEPS)

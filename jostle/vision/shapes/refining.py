@@ -11,10 +11,10 @@ from jostle.core.transforms import transform
 from jostle.vision.shapes.solids import Bowl, Cuboid, Shape, Solid, Tube
 
 _NOISE = 0.002
-"""Beyond this, a point pulls no harder."""
+"""Beyond this distance from the surface, a point pulls no harder."""
 _SHRINKING = 0.008
-"""The pull on each size, as a share of all the points' pull. Without it, a side that the camera
-cannot see would stay wherever it began."""
+"""Each size is pulled smaller with this share of all the points' pull. Without it, a side that the
+camera cannot see would stay wherever it began."""
 _THINNEST = 0.002
 _STEPS = 16
 
@@ -41,7 +41,7 @@ def refined(shape: Shape, points: Array) -> Shape:
 
 
 def _resized(solid: Solid, sizes: Array) -> Solid:
-    """The nearest sizes that make sense. What is not hollow stays so."""
+    """Give the solid the nearest sizes that make sense. What is not hollow stays so."""
     values = np.clip(sizes, 2 * _THINNEST, 0.6).tolist()
     if isinstance(solid, Tube | Bowl):
         inner = min(values[1], values[0] - _THINNEST) if solid.inner_radius else 0.0

@@ -13,20 +13,20 @@ from jostle.core.transforms import apply
 
 @dataclass(frozen=True)
 class Solid(ABC):
-    """Its fields are its sizes, in metres."""
+    """A solid's fields are its sizes, in metres."""
 
     @property
     @abstractmethod
     def depth(self) -> float:
-        """About its volume over its area."""
+        """A solid's depth is about its volume over its area."""
 
     @abstractmethod
     def distance(self, points: Array) -> Array:
-        """From each of (..., 3) points to the surface; negative inside."""
+        """Give the signed distance from each of (..., 3) points to the surface; negative inside."""
 
     @abstractmethod
     def surface(self, spacing: float) -> tuple[Array, Array]:
-        """(N, 3) points about so far apart, and their outward normals."""
+        """Sample (N, 3) points about `spacing` apart, and their outward normals."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Cuboid(Solid):
 class Round(Solid):
     @abstractmethod
     def outline(self) -> Array:
-        """(N, 2) radii and heights, anticlockwise, that sweep the surface when turned about z."""
+        """Give (N, 2) radii and heights, anticlockwise, that sweep the surface about z."""
 
     def surface(self, spacing: float) -> tuple[Array, Array]:
         outline = self.outline()
@@ -78,7 +78,7 @@ class Round(Solid):
 
 @dataclass(frozen=True)
 class Tube(Round):
-    """A cylinder, a ring or a stick. With no inner radius it is solid."""
+    """A tube is a cylinder, a ring or a stick. With no inner radius it is solid."""
 
     radius: float
     inner_radius: float
@@ -103,7 +103,7 @@ class Tube(Round):
 
 @dataclass(frozen=True)
 class Bowl(Round):
-    """The lowest `height` of a hollow sphere about the origin."""
+    """A bowl is the lowest `height` of a hollow sphere about the origin."""
 
     radius: float
     inner_radius: float
@@ -115,7 +115,7 @@ class Bowl(Round):
 
     @property
     def rim_angle(self) -> float:
-        """From the bottom, as seen from the origin."""
+        """The rim lies at this angle from the bottom, as seen from the origin."""
         return float(np.arccos(np.clip(1 - self.height / self.radius, -0.9, 0.99)))
 
     def distance(self, points: Array) -> Array:
@@ -146,16 +146,15 @@ class Ball(Round):
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """A primitive in its place."""
+    """A shape is a primitive solid with a pose in the world."""
 
     kind: ShapeClass
     solid: Solid
     T_world_shape: Array
 
     def distance(self, points: Array) -> Array:
-        return self.solid.distance(
-            (points - self.T_world_shape[:3, 3]) @ self.T_world_shape[:3, :3]
-        )
+        local = (points - self.T_world_shape[:3, 3]) @ self.T_world_shape[:3, :3]
+        return self.solid.distance(local)
 
     def surface(self, spacing: float) -> tuple[Array, Array]:
         points, normals = self.solid.surface(spacing)
@@ -163,13 +162,13 @@ class Shape:
 
 
 def _from_box(beyond: Array) -> Array:
-    """The distance to a box, from how far a point is beyond each pair of its sides."""
+    """Give the distance to a box, from how far a point is beyond each pair of its sides."""
     outside = np.maximum(beyond, 0)
     return np.asarray(np.sqrt((outside * outside).sum(axis=-1)) + beyond.max(axis=-1).clip(max=0))
 
 
 def _steps(length: float, spacing: float) -> Array:
-    """The middles of equal steps along a length, as shares of it."""
+    """Give the middles of equal steps along a length, as shares of it."""
     count = max(round(length / spacing), 1)
     return (np.arange(count) + 0.5) / count
 
