@@ -6,10 +6,10 @@ from jostle.core.propagator import Propagator
 from jostle.core.segmenter import Segmenter
 from jostle.labeling.settings import LabelingSettings
 from jostle.models.starters import starter_folder
+from jostle.vision.flow import Flow, optical_flow
 
 if TYPE_CHECKING:
     from jostle.labeling.labeler import Labeler
-    from jostle.vision.flow import Flow
 
 
 def load_labeler(segmenter: Segmenter, settings: LabelingSettings) -> Labeler:
@@ -35,8 +35,6 @@ def load_flow(settings: LabelingSettings) -> Flow:
         from jostle.models.raft import load_raft
 
         return load_raft()
-    from jostle.vision.flow import optical_flow
-
     return optical_flow
 
 

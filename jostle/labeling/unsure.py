@@ -11,7 +11,7 @@ from jostle.labeling.preprocessing import Shot
 from jostle.tracking.doubts import PART
 from jostle.vision.checks.offset import DepthOffset
 from jostle.vision.masks import area_scale, dilate, erode, shares
-from jostle.vision.points import camera_points, move_image, resize_exact
+from jostle.vision.points import resize_exact, world_points
 
 _WORKSPACE_MARGIN_M = 0.01
 
@@ -19,10 +19,9 @@ _WORKSPACE_MARGIN_M = 0.01
 def outside(frame: Frame, ids: LabelImage, workspace: Box | None) -> set[int]:
     """The ids that are mostly outside the workspace, if that and the camera's pose are known."""
     ids = resize_exact(ids, frame.depth.shape)
-    T_world_camera = frame.calibration.T_world_camera
-    if workspace is None or T_world_camera is None:
+    if workspace is None or frame.calibration.T_world_camera is None:
         return set()
-    points = move_image(T_world_camera, camera_points(frame))
+    points = world_points(frame)
     known = ids * (frame.depth > 0)
     beyond = shares(known, ~workspace.contains(points, _WORKSPACE_MARGIN_M)) > 0.5
     return set(np.flatnonzero(beyond).tolist()) - {0}

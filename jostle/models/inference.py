@@ -33,7 +33,7 @@ def infer(
 
 def as_batch(network: SegmentationModel, frames: Sequence[Frame], T_table_camera: Array) -> Tensor:
     """Encode frames as (B, C, H, W) on the network's device, padded at the right and bottom."""
-    sides = np.max([frame.depth.shape for frame in frames], axis=0)
+    sides: Array = np.max([frame.depth.shape for frame in frames], axis=0)
     height, width = (sides + -sides % network.stride).tolist()
     images = []
     for frame in frames:

@@ -146,12 +146,10 @@ def _refined(
 
 def _held_out(found: HandEye, sightings: list[Sighting], camera: Calibration) -> float:
     """Cross-validate the fit, and give the root mean square miss across the view, in metres."""
-    residuals = []
+    gaps = []
     for fold in range(_FOLDS):
         rest = [seen for index, seen in enumerate(sightings) if index % _FOLDS != fold]
         guess = _refined(found, rest, camera)[0]
         for seen in sightings[fold::_FOLDS]:
-            residuals.append(
-                guess.residuals(seen, camera) / camera.fx * guess.in_camera(seen)[:, 2:]
-            )
-    return float(np.sqrt(2 * np.mean(np.concatenate(residuals) ** 2)))
+            gaps.append(guess.residuals(seen, camera) / camera.fx * guess.in_camera(seen)[:, 2:])
+    return float(np.sqrt(2 * np.mean(np.concatenate(gaps) ** 2)))

@@ -184,13 +184,10 @@ def _paste_at(scene: PasteFrame, label: int, piece: Cutout, spot: Array, on_top:
         heights, lead = heights + lift, lead + lift
     visible = mask & ((ids == 0) | (lead > 0))
     # It must pass wholly before or wholly behind each object: solids do not cut through each other.
-    before, behind = (
-        np.bincount(ids[each], minlength=label) for each in (visible, mask & ~visible)
-    )
-    if (
-        np.minimum(before, behind)[1:].sum() > 0.04 * mask.sum()
-        or visible.sum() < 0.25 * mask.sum()
-    ):
+    before = np.bincount(ids[visible], minlength=label)
+    behind = np.bincount(ids[mask & ~visible], minlength=label)
+    cut_through = np.minimum(before, behind)[1:].sum()
+    if cut_through > 0.04 * mask.sum() or visible.sum() < 0.25 * mask.sum():
         return False
     if (before > 0.8 * np.bincount(scene.ids[::4, ::4].ravel(), minlength=label) * 16)[1:].any():
         return False

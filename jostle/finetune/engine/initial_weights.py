@@ -29,9 +29,8 @@ def start_from(network: SegmentationModel, start: str) -> None:
             raise InputError("pretrain.start: coco is only for maskrcnn and shapes at size paper")
         from torchvision.models.detection import MaskRCNN_ResNet50_FPN_Weights as Published
 
-        _load_matching(
-            network, published_weights(Published.COCO_V1, "Mask R-CNN"), start, but="predictor"
-        )
+        weights = published_weights(Published.COCO_V1, "Mask R-CNN")
+        _load_matching(network, weights, start, but="predictor")
         for module in backbone.modules():
             if isinstance(module, nn.BatchNorm2d) and module.running_var is not None:
                 module.running_var -= module.eps  # These weights were trained with none.
