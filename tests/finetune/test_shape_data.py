@@ -1,22 +1,16 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 
 from jostle.core.shape_classes import SHAPE_CLASSES
 from jostle.finetune.data.batches import Batches
-from jostle.finetune.data.shapes import ShapeClips, check_views, predicted_classes
+from jostle.finetune.data.shapes import ShapeClips
 from jostle.finetune.data.synthetic import Purpose, SyntheticScenes
 from jostle.finetune.engine.precision import Precision
 from jostle.models.configs import ShapesConfig
-from jostle.models.shape_network import ShapeNetwork, load_shape_network
-from jostle.models.starters import starter_folder
-from jostle.sim.noise import SensorNoise
+from jostle.models.shape_network import ShapeNetwork
 from jostle.sim.procedural.primitive_scenes import class_image, primitive_views
-from jostle.vision.depth_filters import denoised
 from jostle.vision.points import camera_points, move_image
-from jostle.vision.weighted_f import class_means, frame_scores
 
 
 @pytest.fixture(scope="module")
@@ -55,12 +49,3 @@ def test_the_paper_size_takes_a_training_step_on_depth_alone(scenes):
         network.roi_heads.box_predictor.cls_score.weight.grad.abs().sum(dim=1).count_nonzero() == 7
     )
     assert network.backbone.body.conv1.weight.grad.isfinite().all()
-
-
-def test_the_starter_finds_the_shapes_of_noisy_scenes():
-    network, rng = load_shape_network(starter_folder("shapes")), np.random.default_rng(0)
-    scores = []
-    for view in check_views(5):
-        frame = replace(view.frame, depth=denoised([SensorNoise().depth(view.frame, rng)]))
-        scores.append(frame_scores(predicted_classes(network, frame), class_image(view.ids)))
-    assert class_means(scores)["all"] > 0.8

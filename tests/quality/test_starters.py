@@ -1,0 +1,67 @@
+"""The shipped weights, on real frames wherever some have the labels to score them by."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from benchmarks.segmenters import folder_scores
+from jostle import load_segmenter
+from jostle.datasets.read.frames_folder import FramesFolder
+from jostle.finetune.data.shapes import shape_scores
+from jostle.labeling.loading import load_propagator
+from jostle.labeling.settings import LabelingSettings
+from jostle.models.shape_network import load_shape_network
+from jostle.models.starters import starter_folder
+from jostle.vision.points import camera_points
+from jostle.vision.table import find_table
+from tests.quality.pins import mean_triple, pinned
+
+
+@pytest.mark.parametrize(
+    ("model", "frames", "figures"),
+    [
+        ("msmformer", "mosd", (97.6, 96.0, 98.8)),
+        ("msmformer", "real/stills/hots", (73.9, 63.4, 59.1)),
+        ("maskrcnn", "mosd", (95.9, 93.1, 96.6)),
+        ("maskrcnn", "real/stills/hots", (69.4, 59.4, 53.2)),
+    ],
+)
+def test_a_segmenter_keeps_its_scores_on_real_frames(shared, model, frames, figures):
+    scores = folder_scores(load_segmenter(model), shared / "data" / frames)
+    assert mean_triple(scores.values()) == pinned(figures)
+
+
+def test_the_shape_network_keeps_its_weighted_f_on_rendered_scenes():
+    """No real frames are labelled with shapes."""
+    scores = shape_scores(load_shape_network(starter_folder("shapes")))
+    assert 100 * scores["all"] == pinned(91.2)
+
+
+def test_xmem_keeps_its_iou_through_rendered_episodes(shared):
+    """It is given each first frame's true masks. No real sequence is labelled with lasting ids."""
+    propagator, ious = load_propagator(LabelingSettings()), []
+    for folder in map(FramesFolder, sorted((shared / "data/episodes").iterdir())):
+        frames, truth = folder.episode().frames, folder.truth()
+        masks = truth[:, None] == np.unique(truth[0])[1:, None, None]
+        _, *later = propagator.propagate(frames, masks[0], find_table(frames[0]).T_table_camera)
+        for chances, true in zip(later, masks[1:], strict=True):
+            in_view = true.any(axis=(1, 2))
+            ours, theirs = chances[in_view] > 0.5, true[in_view]
+            ious.extend((ours & theirs).sum(axis=(1, 2)) / (ours | theirs).sum(axis=(1, 2)))
+    assert 100 * np.mean(ious) == pinned(85.7)
+
+
+@pytest.mark.parametrize("model", ["msmformer", "depth"])
+def test_floor_and_walls_are_not_objects(jostle, shared, tmp_path, model):
+    folder = FramesFolder(shared / "data/unlabeled")
+    assert jostle("segment", folder.path, tmp_path, "--model", model)[0] == 0
+    for name in folder.names:
+        labels, frame = np.array(Image.open(tmp_path / f"{name}.png")), folder.frame(name)
+        points = camera_points(frame)[frame.depth > 0]
+        ids = labels[frame.depth > 0]
+        centres = np.array([np.median(points[ids == i], axis=0) for i in np.unique(ids[ids > 0])])
+        assert len(centres) >= 3
+        # These tables are under 1.5 m from the camera; all else in view is far from them.
+        assert centres[:, 2].max() < 1.5
+        assert np.linalg.norm(centres - np.median(centres, axis=0), axis=1).max() < 0.6
+        assert (labels > 0).mean() < 0.3
