@@ -12,13 +12,7 @@ settings.load_profile("quick")
 
 LONGEST = (
     *("test_run.py", "test_jobs.py", "test_recovery.py", "test_nodes.py", "test_endings.py"),
-    *(
-        "test_franka.py",
-        "test_shared_data.py",
-        "test_job.py",
-        "test_faults.py",
-        "test_real_cell.py",
-    ),
+    *("test_job.py", "test_faults.py", "test_real_cell.py", "test_starters.py", "test_labels.py"),
 )
 
 

@@ -97,6 +97,7 @@ def add_labeled_boxes(store, episodes=3, pushed=False):
 
 
 def untrained_model(folder, network="msmformer", input="rgbd"):
+    """It finds no objects. Random masks would be taken for a crowd, and tiled at great cost."""
     import torch
 
     from jostle.models.configs import new_config
@@ -105,7 +106,12 @@ def untrained_model(folder, network="msmformer", input="rgbd"):
 
     torch.manual_seed(0)
     config = new_config(network, "small", input).model_copy(update={"widths": (16, 16, 16, 16)})
-    save_model(folder, build_network(config), config, {})
+    model = build_network(config)
+    if network == "maskrcnn":
+        model.roi_heads.box_predictor.cls_score.bias.data[0] = 10
+    else:
+        model.backbone.head.bias.data[0] = -10
+    save_model(folder, model, config, {})
     return folder
 
 

@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,6 +19,7 @@ from tests.workflow.runs import LOOPBACK_ONLY, need_namespaces
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_the_driver_against_franky_sim_with_only_loopback():
     need_namespaces()
     cases = Path(__file__).with_name("franka_at_the_wire.py")

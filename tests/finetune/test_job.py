@@ -56,6 +56,7 @@ def test_a_better_candidate_is_promoted_with_its_card_and_curves(blind):
     assert not before.zoom.backbone.head.weight.equal(after.zoom.backbone.head.weight)
 
 
+@pytest.mark.slow
 def test_a_model_trained_on_shuffled_labels_is_refused(labeled):
     settings = Quick(steps=70, learning_rate=4e-3, zoom_share=0.01)
     control = finetune(labeled, settings)
@@ -98,10 +99,6 @@ def test_the_users_own_frames_can_refuse_a_candidate(blind, tmp_path):
     # By these labels the table is bare, which only the blind model gets right.
     Image.fromarray(np.zeros((480, 640), np.uint8)).save(own / "label/0.png")
     shutil.rmtree(own / "unsure")
-    network = load_network(blind.models.folder("msmformer-0001"))
-    network.backbone.head.bias.data[0] = -100
-    save_model(tmp_path / "sightless", network, network.config, {})
-    blind.models.use(blind.models.adopt(tmp_path / "sightless").name)
     settings = Quick(gate=GateSettings(frames=own, piles=4))
     assert (
         "but it lost 100.0 on your labelled frames" in finetune(blind, settings, "starter").outcome

@@ -22,7 +22,8 @@ from tests.helpers import render_boxes
 
 
 @pytest.mark.parametrize(
-    ("network", "start", "steps"), [("msmformer", "nothing", 110), ("ucn", "msmformer", 6)]
+    ("network", "start", "steps"),
+    [pytest.param("msmformer", "nothing", 110, marks=pytest.mark.slow), ("ucn", "msmformer", 6)],
 )
 def test_pretraining_learns_and_writes_a_folder_that_loads(tmp_path, network, start, steps):
     settings = PretrainSettings(scenes=5, steps=steps, crops=3, start=start, zoom_share=0.05)

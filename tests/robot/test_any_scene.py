@@ -4,6 +4,7 @@ from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -31,6 +32,7 @@ def scene(seed):
     return render_boxes(boxes, seed)
 
 
+@pytest.mark.slow
 def test_no_motion_enters_the_table_or_a_box_or_leaves_the_workspace_whatever_it_sees():
     counts = []
 

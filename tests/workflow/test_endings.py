@@ -109,6 +109,7 @@ def test_a_collector_that_hangs_past_the_end_of_the_time_is_replaced_just_to_par
     np.testing.assert_allclose(tips(runs), RobotSettings().park, atol=0.003)
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_frames_so_far_and_pause_holds_the_robot(runs):
     run = collect(runs, settings=["collector.pushes=100"])
     table = runs.store / "work/cells/0/table.json"
@@ -145,6 +146,7 @@ def test_a_store_that_a_newer_release_takes_over_is_written_no_more(runs):
     )
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_without_warning_ends_the_run_and_harms_nothing(runs, tmp_path):
     tracing(tmp_path)  # Skips where there are no namespaces.
     runs.store.mkdir()

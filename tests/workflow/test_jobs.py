@@ -17,6 +17,8 @@ from tests.helpers import add_labeled_boxes, untrained_model
 from tests.workflow.runs import Runs, assert_only_loopback, watched
 from tests.workflow.sabotage import kill
 
+pytestmark = pytest.mark.slow
+
 JOSTLE = shlex.join([sys.executable, "-m", "jostle"])
 QUICK = " --set finetune.steps=3 --set finetune.synthetic_scenes=2 --set finetune.crops=2"
 QUICK += " --set finetune.gate.scenes=1 --set finetune.gate.piles=4"
@@ -125,7 +127,6 @@ with subprocess.Popen([*hiding, sys.executable, "-c", {NODE!r}], **pipes) as nod
 """
 
 
-@pytest.mark.slow
 def test_two_workers_train_together_a_blind_node_is_named_and_nothing_leaves_loopback(
     runs, tmp_path
 ):

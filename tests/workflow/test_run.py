@@ -33,6 +33,7 @@ def test_a_whole_run_listens_on_loopback_alone_and_tries_no_other_address(runs, 
     assert_only_loopback(trace)
 
 
+@pytest.mark.slow
 def test_a_run_killed_while_writing_leaves_no_process_and_resumes(runs):
     run = runs.start("--episodes", "2", "--set=run.finetune_every=9", NO_GRASPS)
     runs.wait_for(lambda: (runs.store / "episodes/episode-000000").exists())
@@ -83,6 +84,7 @@ def test_a_second_run_on_one_store_is_refused(runs):
     assert "another run is using this store" in runs.output
 
 
+@pytest.mark.slow
 def test_when_the_time_is_up_a_run_does_not_wait_for_training(runs):
     store = Store.create(runs.store)
     for seed in range(2):
@@ -95,6 +97,7 @@ def test_when_the_time_is_up_a_run_does_not_wait_for_training(runs):
     assert runs.alive() == []
 
 
+@pytest.mark.slow
 def test_collecting_goes_on_when_its_process_is_replaced(runs, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import sys\n"
