@@ -1,4 +1,4 @@
-"""Build a labeller from the parts that the settings name. Each is imported only if chosen."""
+"""Build a labeller from the parts that the settings name. Only chosen networks are imported."""
 
 from typing import TYPE_CHECKING
 

@@ -62,10 +62,10 @@ class Viewpoint:
     def save(self, file: Path | BinaryIO) -> None:
         np.savez(file, **vars(self))
 
-    def is_by(self, camera: Calibration) -> bool:
+    def has_calibration(self, camera: Calibration) -> bool:
         return bool(np.allclose(self.calibration, _flattened(camera), rtol=0, atol=1e-6))
 
-    def is_surely(self, other: Viewpoint) -> bool:
+    def matches_pattern(self, other: Viewpoint) -> bool:
         return _shift(self.pattern, other.pattern, 2 * _CLEAR_PEAK) is not None
 
     def shift_to(self, other: Viewpoint) -> float | None:

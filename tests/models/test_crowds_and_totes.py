@@ -1,4 +1,4 @@
-"""Frames that one look of a network cannot answer: too many objects, or no table."""
+"""Frames that one pass of a network cannot answer: too many objects, or no table."""
 
 import json
 from dataclasses import replace

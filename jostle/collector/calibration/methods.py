@@ -110,7 +110,7 @@ def _first_frames(devices: Devices) -> tuple[list[Frame], Table]:
 
 def _view_of(frames: list[Frame], camera: Calibration, workspace: Box) -> Viewpoint:
     view, again = (Viewpoint.of(replace(frame, calibration=camera), workspace) for frame in frames)
-    if not view.is_surely(again):
+    if not view.matches_pattern(again):
         raise InputError(
             "the table is too plain to show a knocked camera: stick a dozen short strips of tape, "
             "of another colour and turned every way, all over the camera's view"

@@ -92,7 +92,9 @@ class Saved:
                 raise saved.stale(f"it is of the {part} {record.devices.get(part)}, not {name}")
         if abs(record.table_height - settings.robot.table_height) > 1e-4:
             raise saved.stale(f"it was made with a table_height of {record.table_height:g}")
-        if not (view and record.camera.T_world_camera and view.is_by(record.over_table())):
+        if not (
+            view and record.camera.T_world_camera and view.has_calibration(record.over_table())
+        ):
             raise saved.stale(f"its {VIEW} is missing, or belongs to another {RECORD}")
         return saved
 

@@ -77,7 +77,7 @@ class CameraMonitor:
         if (error := np.abs(corners).max()) > _TABLE_ERROR_M:
             where = f"it sees the table {1000 * error:.0f} mm from where its calibration puts it"
             return CameraMoved(f"the camera has moved: {where}")
-        if first is None or not first.is_by(frame.calibration):
+        if first is None or not first.has_calibration(frame.calibration):
             self._remember(view)
             return None
         change = np.abs(corners - heights_in(self._workspace, first.plane)).max()
@@ -90,7 +90,7 @@ class CameraMonitor:
         if shift > _SHIFT_PX * frame.depth.shape[1] / 640:
             where = f"the table has shifted {shift:.0f} pixels in its image"
             return CameraMoved(f"the camera has moved: {where}. {remedy}")
-        if not first.has_pattern and first.is_surely(view):
+        if not first.has_pattern and first.matches_pattern(view):
             self._remember(replace(first, has_pattern=True))
         return None
 

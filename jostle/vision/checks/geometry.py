@@ -61,8 +61,8 @@ def wrong_scale(frame: Frame) -> str | None:
     if (table := find_table(frame)) is None:
         return None
     heights = np.abs(table.heights(frame)[frame.depth > 0])
-    standing = heights[heights > 0.02 * readings]
-    if len(standing) > 0.005 * len(heights) and (tall := np.quantile(standing, 0.9)) > _TALL_M:
+    raised = heights[heights > 0.02 * readings]
+    if len(raised) > 0.005 * len(heights) and (tall := np.quantile(raised, 0.9)) > _TALL_M:
         return f"{scene}, with things {tall:.1f} m tall"
     return None
 
