@@ -71,7 +71,7 @@ def read_oriented(path: Path) -> tuple[Array, int]:
     if image.mode.startswith("I"):
         raise InputError(f"{path}: 16-bit grey, not a colour image")
     try:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     except OSError, SyntaxError, ValueError, struct.error:  # Viewers ignore a damaged tag too.
         orientation = 1
     return np.array(image.convert("RGB")), orientation if orientation in range(2, 9) else 1
