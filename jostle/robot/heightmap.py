@@ -25,6 +25,8 @@ _DEPTH_NOISE = 0.008
 _LEVEL = 0.01
 _CAMERA_REACH = 0.06
 _SPECK_M = 0.03
+_TALLEST_UNSEEN = 0.6
+"""A thing with no depth may be this many metres tall, even in a workspace that is lower."""
 _AROUND = 0.12
 """Unseen space counts up to this many metres beyond the workspace."""
 
@@ -116,7 +118,8 @@ class Heightmap:
             parts = connected(missing)
             unexplained &= ~np.isin(parts, at_border(parts, 1))
         frame = replace(frame, depth=np.where(missing, 0, frame.depth))
-        tops = unknown_points(frame, unexplained, all_raised, _spots(workspace), workspace.high[2])
+        ceiling = max(workspace.high[2], _TALLEST_UNSEEN)
+        tops = unknown_points(frame, unexplained, all_raised, _spots(workspace), ceiling)
         tops = tops[(np.abs(tops[:, :2]) < _REACH).all(axis=1)]
         self._unknown = np.zeros_like(self._heights)
         np.maximum.at(self._unknown, self._cells(tops), tops[:, 2].astype(np.float32))

@@ -51,6 +51,14 @@ def test_neither_hand_nor_fingers_nor_load_pass_through_a_tall_thing_with_no_dep
         cross(heightmap, 0.4, load=Spheres.ball(0.16))
 
 
+def test_a_thing_with_no_depth_may_be_taller_than_the_workspace():
+    frame, ids = render_boxes([((0.06, 0.06, 0.45), 0.5, 0.0, 0)])
+    heightmap = Heightmap(replace(frame, depth=frame.depth * (ids == 0)), None, 0.0, ROBOT)
+    assert ROBOT.workspace.high[2] < 0.4
+    with pytest.raises(MotionError, match="something on the table"):
+        cross(heightmap, 0.42)
+
+
 @pytest.mark.parametrize("kind", GLASSES)
 def test_the_robot_program_works_round_glass(kind):
     lab, (frame, ids) = lab_settings(*QUICK, "grasps=0", "pushes=2"), scene(1)
