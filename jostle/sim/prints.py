@@ -37,9 +37,9 @@ def hold_board(cell: SimCell, body: Body, rng: np.random.Generator) -> None:
     )
 
 
-def lay_tag(cell: SimCell, centre: tuple[float, float], yaw: float) -> None:
+def lay_tag(cell: SimCell, centre: tuple[float, float], yaw: float, scale: float = 1.0) -> None:
     turn = Rotation.from_euler("xz", (np.pi, yaw - np.pi / 2)).as_matrix()
-    tag = _add_sheet(cell.world, markers.tag_image(), 1.0)
+    tag = _add_sheet(cell.world, markers.tag_image(), scale)
     _put(cell.world, tag, transform(turn, (*centre, _THICKNESS)))
 
 

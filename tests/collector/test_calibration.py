@@ -14,9 +14,11 @@ from jostle.collector.episode import EpisodeRunner
 from jostle.core.errors import CameraMoved, InputError
 from jostle.core.transforms import transform
 from jostle.models.depth_segmenter import DepthSegmenter
+from jostle.robot.adjusted_camera import AdjustedCamera
 from jostle.robot.motion import from_above, posture_of
 from jostle.sim import prints, textures
 from jostle.sim.cell import simulated_cell
+from jostle.vision.masks import erode
 from jostle.vision.points import world_points
 from jostle.workflow.config import load_config
 from tests.collector.contacts import watch_contacts
@@ -86,6 +88,25 @@ def test_a_tag_or_a_table_that_is_not_where_the_settings_say_is_refused(centre, 
         cell.arm.put(posture_of(from_above(np.array([0.5, 0, 0.009]), 0, 0), true.robot.body))
         with pytest.raises(InputError, match=cause):
             by_tag(cell.devices, given)
+
+
+@contextmanager
+def cell_with_tag(depth_error=0.0, print_scale=1.0):
+    """Yields the cell, and its devices with depth that is too long by the share `depth_error`."""
+    settings = settings_with()
+    with empty_cell(settings) as cell:
+        prints.lay_tag(cell, (0.55, 0.22), 2, print_scale)
+        cell.arm.put(posture_of(from_above(np.array([0.5, 0, 0.009]), 0, 0), settings.robot.body))
+        camera = AdjustedCamera(cell.camera, lambda frame: frame.calibration, 1 + depth_error)
+        yield cell, replace(cell.devices, camera=prints.without_pose(camera))
+
+
+def test_the_holes_around_the_arm_are_not_saved_as_the_bare_tables():
+    with cell_with_tag() as (cell, devices):
+        holes, frame = by_tag(devices, settings_with(TAG)).view.holes, cell.camera.capture()
+    in_the_middle = np.s_[:, 150:490]
+    assert erode(frame.depth == 0, 5)[in_the_middle].sum() > 500, "the arm casts a wide shadow"
+    assert erode(holes, 5)[in_the_middle].sum() < 50
 
 
 def test_the_pages_are_the_size_of_paper_and_replace_no_file(jostle, tmp_path):

@@ -23,6 +23,7 @@ from jostle.grasping.contacts import TIP
 from jostle.robot.adjusted_camera import with_depth_scaled
 from jostle.robot.body import Body
 from jostle.robot.devices import Devices
+from jostle.robot.unknown_space import shadows, silhouette
 from jostle.storage.records import CameraRecord
 from jostle.vision import markers
 from jostle.vision.hand_eye import solve
@@ -181,6 +182,11 @@ def _result(
         depth_correction=depth_factor,
         figures=figures,
     )
-    picture = CellPicture(replace(frames[0], calibration=record.over_table()), over_table)
-    picture.draw_robot(devices.arm.joints(), devices.gripper.width())
-    return Result(record, _view_of(frames, record.over_table(), workspace), picture.image)
+    frame = replace(frames[0], calibration=record.over_table())
+    posture = devices.arm.joints(), devices.gripper.width()
+    (picture := CellPicture(frame, over_table)).draw_robot(*posture)
+    # The arm's holes are not the table's, and would hide a glass once the arm has moved away.
+    arm = silhouette(over_table.robot.body.outline(*posture), frame)
+    arm |= shadows(frame, arm & (frame.depth > 0))
+    view = _view_of(frames, frame.calibration, workspace)
+    return Result(record, replace(view, holes=view.holes & ~arm), picture.image)
