@@ -12,12 +12,14 @@ from torch.nn import functional as F
 from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.files import read_json
 from jostle.core.frame import Frame
+from jostle.core.segmenter import Segmentation
 from jostle.core.shape_classes import SHAPE_CLASSES, ShapeClass
 from jostle.models.configs import ShapesConfig
 from jostle.models.folder import load_weights
 from jostle.models.inference import as_batch
 from jostle.models.maskrcnn import MaskRCNN
 from jostle.models.starters import CONFIG, WEIGHTS
+from jostle.models.tiling import Halves
 from jostle.vision.points import crop_frame, resize_frame, window_around
 
 _METRES_A_PIXEL = {"small": 0.002, "paper": 0.001}
@@ -62,12 +64,26 @@ class ShapeNetwork(MaskRCNN):
         seen = resize_frame(crop_frame(frame, window), scale)
         height, width = seen.depth.shape
         probabilities, classes = self._probabilities(as_batch(self, [seen], T_table_camera))
+        if len(classes) == self.capacity and (halves := Halves.of(window_around(objects, 0))):
+            return self._in_halves(frame, T_table_camera, objects, halves)
         best = np.full(labels[window].shape, 0.5, np.float32)
         for label, small in enumerate(probabilities[:, :height, :width].cpu().numpy(), start=1):
             enlarged = cv2.resize(small, best.shape[::-1])
             labels[window][enlarged > best] = label
             best = np.maximum(best, enlarged)
         return ShapeMasks(labels, [SHAPE_CLASSES[index - 1] for index in classes.tolist()])
+
+    def _in_halves(
+        self, frame: Frame, T_table_camera: Array, objects: Mask, halves: Halves
+    ) -> ShapeMasks:
+        """Segment a crowd in overlapping halves, since one pass drops shapes past its capacity."""
+        found = []
+        for window in halves.windows:
+            some = np.zeros_like(objects)
+            some[window] = objects[window]
+            found.append(self.masks(frame, T_table_camera, some))
+        first, second = (Segmentation(each.labels, np.ones(len(each.kinds))) for each in found)
+        return ShapeMasks(halves.stitch(first, second).labels, found[0].kinds + found[1].kinds)
 
     def _probabilities(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Give each shape's (K, H, W) pixel probabilities, and its (K,) class, from 1."""

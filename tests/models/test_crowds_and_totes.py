@@ -9,12 +9,16 @@ import pytest
 import jostle as api
 from benchmarks.quality import matches
 from jostle.core.segmenter import Segmentation
+from jostle.core.shape_classes import SHAPE_CLASSES
+from jostle.models.shape_network import load_shape_network
+from jostle.models.starters import starter_folder
 from jostle.models.tiling import Halves
 from jostle.sim import meshes
 from jostle.sim.noise import SensorNoise
 from jostle.sim.world import Light, World
 from jostle.storage.store import Store
 from jostle.vision.masks import renumbered
+from jostle.vision.table import find_table
 from tests.helpers import CAMERA, render_boxes
 
 
@@ -38,6 +42,14 @@ def test_more_objects_than_a_network_has_queries_are_all_found(crowd, model):
     frame, truth = crowd
     found = api.load_segmenter(model).segment(frame)
     assert matches(found.labels, truth).sum() == found.labels.max() == len(found.scores) == 48
+
+
+def test_the_shape_network_finds_more_shapes_than_one_pass_yields(crowd):
+    frame, truth = crowd
+    network = load_shape_network(starter_folder("shapes"))
+    shapes = network.masks(frame, find_table(frame).T_table_camera, truth > 0)
+    assert matches(shapes.labels, truth).sum() == 48 > network.capacity
+    assert (shapes.class_image[truth > 0] == 1 + SHAPE_CLASSES.index("cuboid")).mean() > 0.7
 
 
 def test_an_object_across_the_cut_stays_one_and_its_neighbour_stays_apart():
