@@ -17,7 +17,7 @@ _BOARD = cv2.aruco.CharucoBoard(_SQUARES, _SQUARE, 0.75 * _SQUARE, _CODES)
 _HALF = np.append(_SQUARES, 0) * _SQUARE / 2
 OUTLINE = np.array([(x * _HALF[0], y * _HALF[1], 0, 1) for x in (-1, 1) for y in (-1, 1)])
 """These are the board's corners, in homogeneous coordinates."""
-_TAG, _TAG_SIDE_MM = 49, 120
+_TAG, TAG_SIDE_MM = 49, 120
 PX_A_MM = 8
 _MARGIN_MM, _TAB_MM = 10, 25
 _ZOOM = 2
@@ -32,7 +32,7 @@ def board_image() -> Array:
 
 
 def tag_image() -> Array:
-    code = cv2.aruco.generateImageMarker(_CODES, _TAG, _TAG_SIDE_MM * PX_A_MM)
+    code = cv2.aruco.generateImageMarker(_CODES, _TAG, TAG_SIDE_MM * PX_A_MM)
     return np.pad(code, 2 * _MARGIN_MM * PX_A_MM, constant_values=255)
 
 
@@ -81,22 +81,48 @@ def find_tag(color: Array) -> Array | None:
     grey = cv2.cvtColor(color, cv2.COLOR_RGB2GRAY)
     corners, ids, _ = cv2.aruco.ArucoDetector(_CODES).detectMarkers(_enlarged(grey))
     found = [] if ids is None else np.flatnonzero(ids.ravel() == _TAG).tolist()
-    return _refined(grey, _unenlarged(corners[found[0]]), 4) if len(found) == 1 else None
+    return _aligned(grey, _unenlarged(corners[found[0]])) if len(found) == 1 else None
+
+
+def tag_side(pixels: Array, camera: Calibration, T_table_camera: Array) -> float:
+    """Measure the side of the tag's black square, in metres, as it lies on the table's plane."""
+    return abs(_on_table(pixels, camera, T_table_camera)[1]) / np.sqrt(8)
 
 
 def pose_by_tag(
     pixels: Array, camera: Calibration, T_table_camera: Array, centre: Array, yaw: float
 ) -> Array:
     """Work out `T_world_camera` from the tag's corners, for a world whose z = 0 is the table."""
+    middle, arrow = _on_table(pixels, camera, T_table_camera)
+    turn = np.exp(1j * (yaw - np.angle(arrow)))
+    shift = centre @ (1, 1j) - turn * middle
+    rotation = [[turn.real, -turn.imag, 0], [turn.imag, turn.real, 0], [0, 0, 1]]
+    return np.asarray(transform(rotation, (shift.real, shift.imag, 0)) @ T_table_camera)
+
+
+def _on_table(pixels: Array, camera: Calibration, T_table_camera: Array) -> tuple[complex, complex]:
+    """Return the tag's middle, and its arrow with the length of both diagonals, as x + iy."""
     rays = np.column_stack([(pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy), np.ones(4)])
     rays, eye = rays @ T_table_camera[:3, :3].T, T_table_camera[:3, 3]
     corners = (eye - rays * eye[2] / rays[:, 2:])[:, :2] @ (1, 1j)
     # Seen from above, each corner lies a quarter turn clockwise of the last.
     arrow = np.sum((corners - corners.mean()) * 1j ** np.arange(4)) * np.exp(-1j * np.pi / 4)
-    turn = np.exp(1j * (yaw - np.angle(arrow)))
-    shift = centre @ (1, 1j) - turn * corners.mean()
-    rotation = [[turn.real, -turn.imag, 0], [turn.imag, turn.real, 0], [0, 0, 1]]
-    return np.asarray(transform(rotation, (shift.real, shift.imag, 0)) @ T_table_camera)
+    return corners.mean(), arrow
+
+
+def _aligned(grey: Array, pixels: Array) -> Array | None:
+    """Refine the tag's corners by aligning its whole pattern. Four corners alone miss its size by
+    up to 1%, which is as much as the error of depth that it has to show."""
+    side, margin = 96, 8
+    pattern = np.pad(cv2.aruco.generateImageMarker(_CODES, _TAG, side), margin, constant_values=255)
+    own = side * np.array([[(0, 0), (1, 0), (1, 1), (0, 1)]], np.float32) + margin - 0.5
+    warp = cv2.getPerspectiveTransform(own, pixels.astype(np.float32)).astype(np.float32)
+    until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-6
+    try:
+        warp = cv2.findTransformECC(pattern, grey, warp, cv2.MOTION_HOMOGRAPHY, until)[1]
+    except cv2.error:
+        return None
+    return cv2.perspectiveTransform(own, warp)[0].astype(float)
 
 
 def _enlarged(grey: Array) -> Array:

@@ -101,6 +101,18 @@ def cell_with_tag(depth_error=0.0, print_scale=1.0):
         yield cell, replace(cell.devices, camera=prints.without_pose(camera))
 
 
+@pytest.mark.parametrize(("depth_error", "print_scale"), [(0.02, 1), (-0.01, 1), (0, 0.97)])
+def test_a_tag_that_disagrees_with_depth_is_refused_until_it_is_measured(depth_error, print_scale):
+    with cell_with_tag(depth_error, print_scale) as (cell, devices):
+        with pytest.raises(InputError, match=r"measure its black square.*tag\.side"):
+            by_tag(devices, settings_with(TAG))
+        measured = settings_with(TAG, f"calibration.tag.side={0.12 * print_scale}")
+        record = by_tag(devices, measured).record
+    error = np.array(record.camera.T_world_camera)[:3, 3] - cell.camera.T_world_camera[:3, 3]
+    assert np.linalg.norm(error) < 0.004
+    assert record.depth_correction == pytest.approx(1 / (1 + depth_error), abs=0.003)
+
+
 def test_the_holes_around_the_arm_are_not_saved_as_the_bare_tables():
     with cell_with_tag() as (cell, devices):
         holes, frame = by_tag(devices, settings_with(TAG)).view.holes, cell.camera.capture()

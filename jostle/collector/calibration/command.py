@@ -87,8 +87,7 @@ def lines_about(record: saved.CalibrationRecord, settings: CollectorSettings) ->
     else:
         lines.append("It is as good as the tag's measured place: one tag has nothing to hold out.")
     if record.depth_correction is None:
-        why = "the board had too little depth" if record.method == "board" else "a tag cannot tell"
-        lines.append(f"The scale of the camera's depth is not corrected: {why}.")
+        lines.append("The depth's scale is not corrected: the board had too little depth.")
     else:
         off = 1 / record.depth_correction - 1
         lines.append(f"The camera's depth is {off:+.2%} off in scale, which is corrected.")

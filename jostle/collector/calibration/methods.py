@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from jostle.collector.calibration.depth_scale import depth_correction, depth_ratios
+from jostle.collector.calibration.depth_scale import depth_correction, depth_ratios, tag_correction
 from jostle.collector.calibration.saved import CalibrationRecord, devices_of
 from jostle.collector.calibration.tour import Tour
 from jostle.collector.cell.picture import CellPicture
@@ -90,12 +90,14 @@ def by_tag(devices: Devices, settings: CollectorSettings) -> Result:
     frames, table = _first_frames(devices)
     if (pixels := markers.find_tag(frames[0].color)) is None:
         raise InputError("the camera does not see the tag: it must lie flat, lit and uncovered")
-    pose = markers.pose_by_tag(
-        pixels, frames[0].calibration, table.T_table_camera, np.array(tag.centre), tag.yaw
-    )
-    placed = replace(frames[0], calibration=replace(frames[0].calibration, T_world_camera=pose))
-    _check_hand(placed, settings.over_table().robot.body, devices, np.array(tag.centre))
-    return _result("tag", pose, {}, frames, devices, settings)
+    camera, T_table_camera = frames[0].calibration, table.T_table_camera.copy()
+    factor = tag_correction(markers.tag_side(pixels, camera, T_table_camera), tag.side)
+    T_table_camera[:3, 3] *= factor
+    pose = markers.pose_by_tag(pixels, camera, T_table_camera, np.array(tag.centre), tag.yaw)
+    placed = replace(frames[0], calibration=replace(camera, T_world_camera=pose))
+    body = settings.over_table().robot.body
+    _check_hand(with_depth_scaled(placed, factor), body, devices, np.array(tag.centre))
+    return _result("tag", pose, {}, frames, devices, settings, factor)
 
 
 def _first_frames(devices: Devices) -> tuple[list[Frame], Table]:
@@ -148,7 +150,7 @@ def _result(
     frames: list[Frame],
     devices: Devices,
     settings: CollectorSettings,
-    depth_factor: float | None = None,
+    depth_factor: float | None,
 ) -> Result:
     """Complete a calibration with the table's plane, which must be where the settings say."""
     frames = [with_depth_scaled(frame, depth_factor or 1.0) for frame in frames]

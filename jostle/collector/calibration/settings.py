@@ -12,6 +12,8 @@ class TagSettings(Settings):
     """The tag's centre lies at this x and y, in metres from the robot's base."""
     yaw: float = Field(0.0, ge=-6.3, le=6.3)
     """The tag's arrow is this many radians from the x axis, anticlockwise seen from above."""
+    side: float | None = Field(None, ge=0.1, le=0.14)
+    """The tag's black square measures this many metres. With it, depth's scale is corrected."""
 
 
 class CalibrationSettings(Settings):
