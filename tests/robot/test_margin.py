@@ -62,3 +62,11 @@ def test_a_grasp_that_only_just_fits_the_workspace_is_finished_inside_it():
         skills = drawn_in(by, errors)
         assert skills.grasp(grasp, 10)[0] == "taken"
     assert min(min_gaps(skills.devices.arm.motions, skills.scene.robot, 8).values()) > 0
+
+
+def test_the_best_grasp_finds_a_spot_where_the_open_fingers_stay_in_the_workspace():
+    scene, _ = grasp_in_the_open()
+    best = GraspPlanner.load(LAB.grasping).propose(scene).grasps[0]
+    tight = LAB.robot.model_copy(update={"workspace": LAB.kept_area})
+    scene = replace(scene, robot=tight)
+    assert skills_in(scene, tight.workspace).moves_of_grasp(best)

@@ -20,6 +20,8 @@ _STRIDE = 3
 _TURNS = np.radians([0, -45, 45, -90, 90])
 _FINGER_ROOM = 0.03
 _EDGE = 0.02
+_WALL_ROOM = 0.085
+"""Open fingers reach this far from an object's middle, with the margin that a plan keeps."""
 _HIGHEST_SUPPORT = 0.07
 _SPOTS = 5
 
@@ -48,7 +50,7 @@ class Placer:
 
     def _spots(self, thing: SeenObject) -> list[Array]:
         low, high = np.array(self._area.low[:2]), np.array(self._area.high[:2])
-        corner = low - _FINGER_ROOM
+        corner, robot = low - _FINGER_ROOM, self._scene.robot
         cells = np.indices(np.ceil((high + _FINGER_ROOM - corner) / _CELL).astype(int))
         grid = corner + _CELL * np.moveaxis(cells, 0, -1)
         heights = self._scene.heightmap.heights_at(grid)
@@ -70,7 +72,9 @@ class Placer:
             places = Placements(centres, support, room[rows, columns].min(axis=1), overhang.clip(0))
             costs = self._cost(places) + 0.003 * abs(turn)
             # What it touches may be a part of it that the segmenter cut off.
-            costs += _overhang(joined, self._scene.robot.workspace).clip(0) * self._stray_cost
+            costs += _overhang(joined, robot.workspace).clip(0) * self._stray_cost
+            if robot.confined:
+                costs += _overhang(centres[:, None], robot.workspace, _WALL_ROOM).clip(0)
             costs[(overhang > 2 * _EDGE) | (support > _HIGHEST_SUPPORT)] = np.inf
             if np.isfinite(costs[best := int(np.argmin(costs))]):
                 # An object that lay on another comes down to the table.
@@ -81,10 +85,10 @@ class Placer:
         return [spot for _, spot in sorted(found, key=lambda each: each[0])[:_SPOTS]]
 
 
-def _overhang(feet: Array, area: Box) -> Array:
+def _overhang(feet: Array, area: Box, edge: float = _EDGE) -> Array:
     """Return how much too near the area's edge each of (N, M, 2) footprints is."""
     beyond = np.maximum(np.subtract(area.low[:2], feet), feet - area.high[:2])
-    return beyond.max(axis=(1, 2)) + _EDGE
+    return beyond.max(axis=(1, 2)) + edge
 
 
 def apart(scene: Scene, area: Box) -> Placer:
