@@ -76,11 +76,8 @@ class SensorNoise:
 
     def depth(self, frame: Frame, rng: Generator, drift: Generator | None = None) -> Array:
         """Return the noisy depth alone, as `apply` makes it."""
-        camera = frame.calibration
-        depth = self._depth(frame.depth, camera.fx / SENSOR_FOCAL_PX, rng, drift)
-        return camera.depth_from_units(camera.depth_to_units(depth))
-
-    def _depth(self, depth: Array, pixel: float, rng: Generator, drift: Generator | None) -> Array:
+        camera, depth = frame.calibration, frame.depth
+        pixel = camera.fx / SENSOR_FOCAL_PX
         height, width = depth.shape
 
         def field(size_px: float) -> Array:
@@ -119,7 +116,7 @@ class SensorNoise:
             centre = (int(rng.integers(width)), int(rng.integers(height)))
             axes = tuple(int(axis) for axis in pixel * rng.gamma(2, self.hole_px, 2))
             cv2.ellipse(depth, centre, axes, rng.uniform(0, 180), 0, 360, 0, -1)
-        return depth
+        return camera.depth_from_units(camera.depth_to_units(depth))
 
 
 def _misalignment(rng: np.random.Generator, chance: float) -> tuple[float, float]:

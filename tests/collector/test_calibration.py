@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from jostle.collector.calibration.depth_scale import depth_correction, depth_ratios
+from jostle.collector.calibration.depth_scale import board_correction
 from jostle.collector.calibration.methods import by_board, by_tag
 from jostle.collector.cell.camera_monitor import CameraMonitor
 from jostle.collector.episode import EpisodeRunner
@@ -52,10 +52,10 @@ def test_the_scale_of_depth_needs_enough_poses_and_survives_holes_and_wild_readi
     true = np.random.default_rng(0).uniform(0.4, 0.8, (12, 12))
     read = 1.02 * true
     read[:, :5], read[:, 5], read[0], read[1] = 0, 2.0, 0, 1.5
-    assert depth_correction(depth_ratios(true, read)) == pytest.approx(1 / 1.02)
-    assert depth_correction(depth_ratios(true[:5], read[:5])) is None
+    assert board_correction(true, read) == pytest.approx(1 / 1.02)
+    assert board_correction(true[:5], read[:5]) is None
     with pytest.raises(InputError, match="at 110% of its distance"):
-        depth_correction(depth_ratios(true, 1.1 * true))
+        board_correction(true, 1.1 * true)
 
 
 def test_one_tag_at_a_known_place_gives_the_pose(jostle):

@@ -19,17 +19,13 @@ def depth_at(frame: Frame, pixels: Array) -> Array:
     return frame.depth[rows.astype(int), columns.astype(int)]
 
 
-def depth_ratios(true: Sequence[Array], measured: Sequence[Array]) -> list[float]:
-    """Return true over measured depth of the board's corners, for each pose that has depth."""
-    return [
-        float(np.median(known[read > 0] / read[read > 0]))
+def board_correction(true: Sequence[Array], measured: Sequence[Array]) -> float | None:
+    """Return the factor that makes the corners' depth true, or None if too few poses have any."""
+    ratios = [
+        np.median(known[read > 0] / read[read > 0])
         for known, read in zip(true, measured, strict=True)
         if np.count_nonzero(read) >= _MIN_CORNERS
     ]
-
-
-def depth_correction(ratios: Sequence[float]) -> float | None:
-    """Return the factor that makes depth true, or None if too few poses tell."""
     return _plausible(float(np.median(ratios))) if len(ratios) >= _MIN_POSES else None
 
 

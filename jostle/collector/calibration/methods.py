@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from jostle.collector.calibration.depth_scale import depth_correction, depth_ratios, tag_correction
+from jostle.collector.calibration.depth_scale import board_correction, tag_correction
 from jostle.collector.calibration.saved import CalibrationRecord, devices_of
 from jostle.collector.calibration.tour import Tour
 from jostle.collector.cell.picture import CellPicture
@@ -79,7 +79,7 @@ def by_board(
     found, figures = solve(tour.sightings, frames[0].calibration)
     # The fit rests on colour and the arm's travel alone, so it can judge the depth.
     distances = [found.in_camera(seen)[:, 2] for seen in tour.sightings]
-    factor = depth_correction(depth_ratios(distances, tour.depths))
+    factor = board_correction(distances, tour.depths)
     return _result("board", found.T_world_camera, figures, frames, devices, settings, factor)
 
 

@@ -188,7 +188,7 @@ def _lowering(scene: Scene, above: Move, under: float) -> list[Move]:
 
 def _park(skills: Skills) -> None:
     """Go to the park, in joint space if the straight way would flip a leaning hand's wrist."""
-    park = replace(skills.paths.park(0.0), slow=True)
+    park = replace(to_park(skills.scene.robot), slow=True)
     upright = replace(from_above(skills.here(0.0).position, 0.0, 0.0), slow=True, by_joints=True)
     ways = [park], [upright, park], [replace(park, by_joints=True)]
     skills.do(next(filter(skills.is_safe, ways), ways[0]))

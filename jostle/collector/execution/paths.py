@@ -57,10 +57,7 @@ class Paths:
     def leave(self, here: Move) -> list[Move]:
         """Return moves slowly back along the hand's axis, up, and to the park with fingers shut."""
         clear = self._clear_of(here)
-        return [replace(clear, touching=True), self.over_pile(clear), self.park(0.0)]
-
-    def park(self, opening: float) -> Move:
-        return to_park(self.scene.robot, opening)
+        return [replace(clear, touching=True), self.over_pile(clear), to_park(self.scene.robot)]
 
     def over_pile(self, move: Move) -> Move:
         """Raise a move enough for the hand to turn any way that it leans, and to go to the park."""
@@ -77,7 +74,7 @@ class Paths:
         walls = self.scene.heightmap.tallest_near(spot, hanging)
         low = at_height(over_bin, max(spot[2], walls + hanging + 0.01))
         across = [high, *_round_the_base(high, over_bin, hanging), over_bin, low]
-        back = [replace(over_bin, opening=WIDEST_OPENING), self.park(0.0)]
+        back = [replace(over_bin, opening=WIDEST_OPENING), to_park(self.scene.robot)]
         return Transfer(_holding(lift, hanging), _holding(across, hanging), [], back)
 
     def to_spot(self, grip: Move, grasp: GraspPlan, T_goal: Array, force: float) -> Transfer | None:
@@ -108,7 +105,7 @@ class Paths:
             _holding(lift, hanging),
             _holding(across, hanging),
             _holding([replace(move, force_limit=force) for move in lower], hanging),
-            [clear, at_height(clear, above), self.park(0.0)],
+            [clear, at_height(clear, above), to_park(self.scene.robot)],
         )
 
     def _lift(self, grip: Move, grasp: GraspPlan, goal: Array) -> tuple[list[Move], Move, float]:

@@ -1,12 +1,5 @@
 """RealSense cameras and their recordings. Only a `Worker`'s process loads the SDK."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from jostle.drivers.realsense.driver import RealSense
-
-__all__ = ["RealSense"]
-
 
 def __getattr__(name: str) -> object:
     """Import late, so that a worker that only reads a file won't wait for the robot's imports."""
