@@ -40,6 +40,7 @@ SETTINGS = load_config(
             "robot={model: fr3, table_height: 0, keep_out: [], park: [0.36, -0.1, 0.2]}",
             "robot.workspace={low: [0.28, -0.26, 0], high: [0.72, 0.2, 0.45]}",
             *("robot.free_speed=0.5", "robot.contact_speed=0.1"),
+            "robot.deadlines.arm=120",  # On a busy machine, franky-sim is slower than real time.
             *("pushes=1", "grasps=1", "policy=random", "grasping.ranking=top-down"),
         )
     ],
