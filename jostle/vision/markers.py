@@ -96,7 +96,7 @@ def pose_by_tag(
     middle, arrow = _on_table(pixels, camera, T_table_camera)
     turn = np.exp(1j * (yaw - np.angle(arrow)))
     shift = centre @ (1, 1j) - turn * middle
-    rotation = [[turn.real, -turn.imag, 0], [turn.imag, turn.real, 0], [0, 0, 1]]
+    rotation = np.array([[turn.real, -turn.imag, 0], [turn.imag, turn.real, 0], [0, 0, 1]])
     return np.asarray(transform(rotation, (shift.real, shift.imag, 0)) @ T_table_camera)
 
 
@@ -116,10 +116,10 @@ def _aligned(grey: Array, pixels: Array) -> Array | None:
     side, margin = 96, 8
     pattern = np.pad(cv2.aruco.generateImageMarker(_CODES, _TAG, side), margin, constant_values=255)
     own = side * np.array([[(0, 0), (1, 0), (1, 1), (0, 1)]], np.float32) + margin - 0.5
-    warp = cv2.getPerspectiveTransform(own, pixels.astype(np.float32)).astype(np.float32)
+    rough = cv2.getPerspectiveTransform(own, pixels.astype(np.float32)).astype(np.float32)
     until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-6
     try:
-        warp = cv2.findTransformECC(pattern, grey, warp, cv2.MOTION_HOMOGRAPHY, until)[1]
+        warp = cv2.findTransformECC(pattern, grey, rough, cv2.MOTION_HOMOGRAPHY, until)[1]
     except cv2.error:
         return None
     return cv2.perspectiveTransform(own, warp)[0].astype(float)
