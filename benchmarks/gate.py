@@ -1,6 +1,6 @@
 """How often the gate promotes a better, an equal and a spoiled model, from two held-out episodes.
 
-The robot collects and labels the episodes. Models learn from the first twelve, and the truth of new
+The robot collects and labels the episodes. Models learn from the first sixteen, and the truth of new
 piles says how good each is. Every draw is two of the other episodes. The checks on synthetic
 scenes and with zoom-in, which can only refuse, are left out. All is kept, so a stopped run goes on.
 """
@@ -26,17 +26,13 @@ from jostle.labeling.settings import LabelingSettings
 from jostle.storage.store import Store
 from jostle.vision.metrics import Scores, mean_scores
 
-LEARNT = 12
+LEARNT = 16
 TRIALS = (
-    ("tuned", "touched", None),
     ("tuned", "starter", None),
-    ("tuned-long", "starter", None),
-    ("tuned-long", "tuned", None),
-    ("tuned", "tuned-long", None),
-    ("tuned-again", "tuned", None),
-    ("tuned", "tuned-again", None),
-    ("touched", "starter", None),
-    ("starter", "touched", None),
+    ("twin", "starter", None),
+    ("tuned", "touched", None),
+    ("tuned", "twin", None),
+    ("twin", "tuned", None),
     ("merged", "starter", "merged"),
     ("merged", "starter", "turning"),
     ("shifted", "starter", "shifted"),
@@ -90,9 +86,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/gate-benchmark"))
     parser.add_argument("--objects", type=Path, default=SHARED / "data/objects")
-    parser.add_argument("--seed", type=int, default=3)
-    parser.add_argument("--episodes", type=int, default=2 * LEARNT)
-    parser.add_argument("--piles", type=int, default=100, help="to measure the truth on")
+    parser.add_argument("--seed", type=int, default=4)
+    parser.add_argument("--episodes", type=int, default=LEARNT + 12)
+    parser.add_argument("--piles", type=int, default=150, help="to measure the truth on")
     trial = Trial(parser.parse_args())
     for each in TRIALS:
         print(trial.row(*each), flush=True)

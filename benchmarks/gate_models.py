@@ -55,14 +55,13 @@ def spoiled(source: Store, kind: str, names: list[str]) -> Store:
 
 
 RECIPES = {
-    "tuned": ("starter", None, 350, None),
-    "merged": ("starter", "merged", 150, None),
-    "shifted": ("starter", "shifted", 150, None),
-    "tuned-again": ("tuned", None, 80, 3e-4),
-    "touched": ("starter", None, 20, 1e-4),
-    "tuned-long": ("tuned", None, 700, None),
+    "tuned": (None, 800, None),
+    "twin": (None, 800, None),
+    "touched": (None, 20, 1e-4),
+    "merged": ("merged", 150, None),
+    "shifted": ("shifted", 150, None),
 }
-"""Each model's parent, what spoils its labels, and its steps and learning rate."""
+"""What spoils each model's labels, and its steps and learning rate. Each has its own seed."""
 
 
 def trained(name: str, source: Store, episodes: list[str]) -> Path:
@@ -71,12 +70,12 @@ def trained(name: str, source: Store, episodes: list[str]) -> Path:
         return starter_folder("msmformer")
     folder = source.path.with_name(f"{source.path.name}-models") / name
     if not folder.exists():
-        parent, kind, steps, rate = RECIPES[name]
+        kind, steps, rate = RECIPES[name]
         store = spoiled(source, kind, episodes) if kind else source
         task = TrainingTask(
             folder=folder.with_suffix(".training"),
             curves=folder.with_suffix(".curves"),
-            name=parent,
+            name="starter",
             seed=list(RECIPES).index(name),
             finetune=FinetuneSettings(
                 minutes=600, steps=steps, learning_rate=rate, synthetic_scenes=steps // 30 + 5
@@ -84,8 +83,7 @@ def trained(name: str, source: Store, episodes: list[str]) -> Path:
             store=store.path,
             label_versions={each: store.label_versions(each)[-1] for each in episodes},
         )
-        start = trained(parent, source, episodes)
-        task.begin(lambda into: shutil.copytree(start, into))
+        task.begin(lambda into: shutil.copytree(starter_folder("msmformer"), into))
         work(task)
         task.trained.rename(folder)
     return folder
