@@ -27,7 +27,8 @@ def shadows(frame: Frame, raised: Mask) -> Mask:
     they could hide the table from the sensor's second view."""
     falls = -_world_rays(frame)[..., 2]
     table = falls.clip(0) / _eye(frame)[2]
-    disparity = np.where(raised, 1 / frame.depth.clip(0.05) - table, 0).astype(np.float32)
+    nearness: Array = 1 / frame.depth.clip(0.05) - table
+    disparity: Array = np.where(raised, nearness, 0).astype(np.float32)
     # A lone reading, as off a highlight on glass, casts no shadow.
     disparity = cv2.morphologyEx(disparity, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     width = np.float32(frame.calibration.fx * _BASELINE_M) * disparity
@@ -75,7 +76,8 @@ def unknown_points(
     eye, rays = _eye(frame), _world_rays(frame)[::2, ::2]
     inside = (holes[::2, ::2] > 0) & (rays[..., 2] < 0)
     slopes, tops = rays[inside] / rays[inside][:, 2:], tallest[holes[::2, ::2][inside]]
-    for height in np.arange(_LEVEL, min(tallest.max() + _LEVEL / 2, eye[2]), _LEVEL):
+    highest = min(float(tallest.max()) + _LEVEL / 2, float(eye[2]))
+    for height in np.arange(_LEVEL, highest, _LEVEL).tolist():
         points.append(eye + (height - eye[2]) * slopes[tops > height - _LEVEL / 2])
     return np.concatenate(points)
 
@@ -105,10 +107,10 @@ def _columns(frame: Frame, holes: LabelImage, spots: Array, limits: Array) -> tu
     feet = spots @ T_camera_world[:3, :2].T + T_camera_world[:3, 3]
     heights, met = np.zeros(len(spots)), np.zeros(len(spots), int)
     rising = np.arange(len(spots))
-    for height in np.arange(_LEVEL, limits.max(), _LEVEL):
+    for height in np.arange(_LEVEL, float(limits.max()), _LEVEL).tolist():
         points = feet[rising] + height * T_camera_world[:3, 2]
         points[:, 2] = points[:, 2].clip(1e-3)
-        pixels = np.rint(camera.project(points)).clip(0, np.subtract(shape[::-1], 1))
+        pixels: Array = np.rint(camera.project(points)).clip(0, (shape[1] - 1, shape[0] - 1))
         columns, rows = pixels.astype(int).T
         unseen = depth[rows, columns] < points[:, 2]
         rising, hole = rising[unseen], holes[rows[unseen], columns[unseen]]

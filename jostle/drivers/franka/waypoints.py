@@ -19,7 +19,8 @@ _SHORTEST_RAMP_S = 0.2
 def waypoints(trajectory: Trajectory) -> tuple[Array, Array]:
     """Return (N, J) positions and velocities, `PERIOD_S` apart, on the path and never faster."""
     joints, times = trajectory.joints, trajectory.times
-    fastest = (np.abs(np.diff(joints, axis=0)) / np.diff(times)[:, None]).max()
+    speeds: Array = np.diff(joints, axis=0) / np.diff(times)[:, None]
+    fastest = float(np.abs(speeds).max())
     ramp, tick = max(_SHORTEST_RAMP_S, 1.5 * fastest / _ACCELERATION), PERIOD_S / _TICKS
     while True:
         periods = int(np.ceil((times[-1] + ramp) / PERIOD_S)) + 1
@@ -30,8 +31,8 @@ def waypoints(trajectory: Trajectory) -> tuple[Array, Array]:
         dense = np.column_stack([np.interp(steps, range(len(times)), each) for each in joints.T])
         positions, velocities = dense[::_TICKS], np.gradient(dense, tick, axis=0)[::_TICKS]
         velocities[[0, -1]] = 0
-        means = np.diff(positions, axis=0) / PERIOD_S
-        changes = np.maximum(np.abs(means - velocities[:-1]), np.abs(means - velocities[1:]))
-        if 2 * changes.max() / PERIOD_S <= _ACCELERATION:
+        means: Array = np.diff(positions, axis=0) / PERIOD_S
+        changes: Array = means - np.stack([velocities[:-1], velocities[1:]])
+        if 2 * float(np.abs(changes).max()) / PERIOD_S <= _ACCELERATION:
             return positions, velocities
         times, ramp = 1.2 * times, 1.2 * ramp

@@ -34,6 +34,7 @@ def checksum(image: Array) -> int:
 def write_images(path: Path, images: Array) -> list[int]:
     """Write (T, H, W[, 3]) images, a chunk each, in one file. Returns each image's checksum."""
     import zarr
+    from zarr.codecs import BloscCodec
 
     zarr.create_array(
         path,
@@ -41,7 +42,7 @@ def write_images(path: Path, images: Array) -> list[int]:
         chunks=(1, *images.shape[1:]),
         shards=images.shape,
         # Zstandard would take an eighth less room, and a fifth longer to read.
-        compressors=zarr.codecs.BloscCodec(cname="lz4hc", clevel=3, shuffle="shuffle"),
+        compressors=BloscCodec(cname="lz4hc", clevel=3, shuffle="shuffle"),
         dimension_names=("frame", "row", "column", "channel")[: images.ndim],
     )
     return [checksum(image) for image in images]
