@@ -1,6 +1,6 @@
 """How often the gate promotes a better, an equal and a spoiled model, from two held-out episodes.
 
-The robot collects and labels the episodes. Models learn from the first sixteen, and the truth of new
+The robot collects and labels the episodes. Models learn from the first 16, and the truth of new
 piles says how good each is. Every draw is two of the other episodes. The checks on synthetic
 scenes and with zoom-in, which can only refuse, are left out. All is kept, so a stopped run goes on.
 """
