@@ -37,10 +37,8 @@ test-tools:
 	@scripts/need 'chromium chromium-driver' chromedriver --version || [ "$$CI" != true ]
 
 test: SELECTION := not slow
-test: FIRST := lint
 test-slow: SELECTION := slow
-test-slow: FIRST := install
 test test-slow:
-	@$(MAKE) --no-print-directory -j 2 $(FIRST) test-tools
+	@$(MAKE) --no-print-directory -j 2 install test-tools
 	env -u PYTHONDONTWRITEBYTECODE OMP_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=268435456 MALLOC_TRIM_THRESHOLD_=536870912 \
 		$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m '$(SELECTION)'
