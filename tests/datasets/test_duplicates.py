@@ -9,7 +9,7 @@ from PIL import Image
 
 from jostle.core.errors import InputError
 from jostle.datasets.export.job import export
-from jostle.finetune.gate.checks import OwnFrames
+from jostle.finetune.gate.checks import read_own_frames
 from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
 from tests import shapes
@@ -161,4 +161,4 @@ def test_a_models_masks_are_no_truth_until_a_person_corrects_them(jostle, drawn,
 def test_the_gate_takes_no_export_for_the_users_own_frames(drawn, tmp_path):
     export(drawn, tmp_path / "out", "frames")
     with pytest.raises(InputError, match="Jostle made the labels"):
-        OwnFrames(tmp_path / "out/one")
+        read_own_frames(tmp_path / "out/one")
