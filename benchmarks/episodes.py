@@ -38,7 +38,7 @@ class Source:
 
 
 class Remembering:
-    """A segmenter that looks at each frame once, however many ways the episode is labelled."""
+    """This segmenter runs inference once a frame, however many ways the episode is labelled."""
 
     def __init__(self, segmenter: Segmenter) -> None:
         self._segmenter = segmenter

@@ -78,9 +78,9 @@ def main() -> None:
     counts, gaps = zip(*(each for scene in judged for each in scene), strict=True)
     print(f"{sum(counts)} motions, in {np.count_nonzero(counts)} of {len(counts)} cases")
     for kind in gaps[0]:
-        least = [each[kind] for each in gaps]
-        breaches = sum(gap <= 0 for gap in least)
-        print(f"{kind}: {breaches} breaches; least gap {1000 * min(least):.1f} mm")
+        by_case = [each[kind] for each in gaps]
+        breaches = sum(gap <= 0 for gap in by_case)
+        print(f"{kind}: {breaches} breaches; least gap {1000 * min(by_case):.1f} mm")
 
 
 if __name__ == "__main__":

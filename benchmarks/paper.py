@@ -14,9 +14,9 @@ from jostle.vision.masks import area_scale, edges, without_small
 from jostle.vision.points import crop_frame, window_around
 from jostle.vision.table import find_table
 
-_LEAST_DETECTION_PX = 400
-_LEAST_LINK_SCORE = 0.4
-_LEAST_LABEL_PX = 200
+_MIN_DETECTION_PX = 400
+_MIN_LINK_SCORE = 0.4
+_MIN_LABEL_PX = 200
 _MARGIN_SHARE = 0.04
 
 
@@ -37,13 +37,13 @@ def paper_labels(
     window = window_around(anywhere, max(round(_MARGIN_SHARE * max(shape)), 16))
     frames = [crop_frame(frame, window) for frame in episode.frames]
     eroded = [
-        without_small(labels * ~edges(labels), _LEAST_DETECTION_PX * area_scale(shape))[window]
+        without_small(labels * ~edges(labels), _MIN_DETECTION_PX * area_scale(shape))[window]
         for labels in detections
     ]
     tracklets = find_tracklets(
         link_frames(frames, eroded, flow),
         pushed_masks(frames, eroded, episode.actions),
-        _LEAST_LINK_SCORE,
+        _MIN_LINK_SCORE,
     )
     for rank, tracklet in enumerate(tracklets, start=1):
         start, label = tracklet.seed
@@ -51,9 +51,9 @@ def paper_labels(
         for order in (range(start, -1, -1), range(start, len(frames))):
             run = propagator.propagate((frames[i] for i in order), seed[None], table.T_table_camera)
             for index, (probability,) in zip(order, run, strict=True):
-                painted = ids[index][window]
-                painted[_largest_piece(probability > 0.5) & (painted == 0)] = rank
-    return np.stack([without_small(labels, _LEAST_LABEL_PX * area_scale(shape)) for labels in ids])
+                frame_ids = ids[index][window]
+                frame_ids[_largest_piece(probability > 0.5) & (frame_ids == 0)] = rank
+    return np.stack([without_small(labels, _MIN_LABEL_PX * area_scale(shape)) for labels in ids])
 
 
 def _largest_piece(mask: Mask) -> Mask:

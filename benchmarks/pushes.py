@@ -18,7 +18,7 @@ from jostle.labeling.settings import LabelingSettings
 from jostle.storage.models.loading import load_segmenter
 
 BUDGETS = (0, 1, 2, 3, 4, 6, 8, 12)
-MEASURES = {
+METRICS = {
     "Overlap F": (lambda quality: quality.scores.overlap_f, 97),
     "Boundary F": (lambda quality: quality.scores.boundary_f, 95),
     "%75": (lambda quality: quality.scores.pct75, 95),
@@ -50,8 +50,8 @@ def mean_curve(curves: list[Curve]) -> Curve:
 
 def plot(curves: dict[str, Curve], file: Path) -> None:
     figure = Figure((11, 2.9), layout="constrained")
-    panels = figure.subplots(1, len(MEASURES))
-    for axes, (title, (value, target)) in zip(panels, MEASURES.items(), strict=True):
+    panels = figure.subplots(1, len(METRICS))
+    for axes, (title, (value, target)) in zip(panels, METRICS.items(), strict=True):
         for name, curve in curves.items():
             axes.plot([n for n, _ in curve], [value(q) for _, q in curve], "o-", ms=3, label=name)
         axes.axhline(target, color="grey", linestyle=":", label="target")

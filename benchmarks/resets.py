@@ -63,16 +63,16 @@ def main() -> None:
         began = time.monotonic()
         with Collector(store, settings) as collector:
             while len(piles) < options.episodes:
-                turn = collector.collect(attempt=retries.failures)
-                if turn.error:
-                    retries.failed(turn.error)
-                    faults[str(turn.error)] += 1
-                elif turn.name:
+                result = collector.collect(attempt=retries.failures)
+                if result.error:
+                    retries.failed(result.error)
+                    faults[str(result.error)] += 1
+                elif result.name:
                     retries.succeeded()
-                if turn.name:
+                if result.name:
                     piles.append(seen[-1])
                     touching, count, lost, _ = seen[-1]
-                    print(f"{turn.name}: {touching} of {count} touch; {lost} lost", flush=True)
+                    print(f"{result.name}: {touching} of {count} touch; {lost} lost", flush=True)
         if options.out:
             firsts = [store.read_frames(name, [0])[0].color for name in store.episodes()]
             Image.fromarray(contact_sheet(firsts[-24:])).save(options.out / "piles.png")

@@ -1,4 +1,4 @@
-"""The alternative: a person labels the first frame, and SAM 2.1 carries that through the rest."""
+"""The alternative: a person labels the first frame, and SAM 2.1 propagates it to the rest."""
 
 import zlib
 from pathlib import Path

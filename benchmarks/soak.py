@@ -66,8 +66,8 @@ def sample(runs: Runs) -> dict[str, float]:
             if process in collectors:
                 row["collector MB"], row["collector files"] = memory, process.num_fds()
             elif not title.startswith("ray::") or title.endswith("Agent"):
-                row["lasting MB"] += memory
-                row["lasting files"] += process.num_fds()
+                row["persistent MB"] += memory
+                row["persistent files"] += process.num_fds()
             if title.endswith("gcs_server"):
                 row["Ray's logs MB"] = size(Path(process.environ()["HOME"]), "session_2*/logs/**/*")
     row["run.log MB"] = size(runs.store, "work/run.log*")
@@ -118,7 +118,7 @@ def main() -> None:
     facts = status(store := Store(runs.store))
     print(f"{(time.monotonic() - began) / 60:.0f} minutes; {facts['run']}; {left} processes left")
     print(f"{facts['episodes']} episodes, {facts['labeled_episodes']} labelled, ", end="")
-    print(f"{len(facts['models']) - 1} candidates; set aside: {facts['set_aside']}")
+    print(f"{len(facts['models']) - 1} candidates; quarantined: {facts['set_aside']}")
     print("inflicted:", dict(struck), "\nverify:", verify(store), "\nmedians by period:")
     for key in max(rows, key=len):
         periods = np.array_split([row.get(key, np.nan) for row in rows], PERIODS)

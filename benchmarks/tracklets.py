@@ -55,7 +55,7 @@ def link_frames(
 
 
 def find_tracklets(
-    links: Sequence[Link], pushed: dict[int, int], least_score: float
+    links: Sequence[Link], pushed: dict[int, int], min_score: float
 ) -> list[Tracklet]:
     """Greedy chains of two or more masks, from the last frame backwards, best chain first.
 
@@ -66,7 +66,7 @@ def find_tracklets(
     for frame in reversed(range(len(links))):
         scores = (links[frame].forward + links[frame].backward) / 2
         extended = {}
-        while scores.max() > least_score:
+        while scores.max() > min_score:
             earlier, later = map(int, np.unravel_index(scores.argmax(), scores.shape))
             scores[earlier] = scores[:, later] = 0
             extended[earlier] = [earlier, *open_at.pop(later, [later])]

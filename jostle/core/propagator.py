@@ -11,7 +11,7 @@ class Propagator(Protocol):
     def propagate(
         self, frames: Iterable[Frame], masks: Array, T_table_camera: Array
     ) -> Iterator[Array]:
-        """Carry the first frame's (N, H, W) masks on, through frames in any order of time.
+        """Propagate the first frame's (N, H, W) masks through frames in any order of time.
 
         Yields (N, H, W) probabilities for every frame, the first included.
         """

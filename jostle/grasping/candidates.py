@@ -138,5 +138,5 @@ class Evaluator:
         """Return how much too low each hand is, by the rule of a touching move."""
         robot = self.scene.robot
         hands = robot.body.hands(positions, rotations, openings)
-        room = self.scene.heightmap.vertical_clearance(hands, robot.clearance, touching=True)
-        return _TRACKING - room.min(axis=1)
+        clearance = self.scene.heightmap.vertical_clearance(hands, robot.clearance, touching=True)
+        return _TRACKING - clearance.min(axis=1)

@@ -3,7 +3,7 @@ import numpy as np
 from benchmarks.quality import Quality
 
 
-def test_trust_and_lasting_ids_are_counted():
+def test_trust_and_persistent_ids_are_counted():
     truth = np.tile(np.repeat([1, 2, 3, 0], 10), (2, 8, 1))
     ids = truth.copy()
     ids[0][ids[0] == 2] = 1  # Merged, and trusted.

@@ -103,8 +103,8 @@ def test_what_leads_out_of_the_image_is_shunned_until_it_has_long_been_still():
         )
         return not scene.may_touch(np.array([[x, 0.2, 0.02]]))[0]
 
-    looks = (0.5, 0), (0.5, 19), (0.5, 21), (0.52, 22), (0.52, 60)
-    assert [is_shunned(*look) for look in looks] == [True, True, False, True, False]
+    sightings = (0.5, 0), (0.5, 19), (0.5, 21), (0.52, 22), (0.52, 60)
+    assert [is_shunned(*each) for each in sightings] == [True, True, False, True, False]
 
 
 @pytest.mark.parametrize(
@@ -124,20 +124,20 @@ def test_a_knock_shows_even_between_two_runs_but_a_new_pile_and_light_do_not(
 ):
     settings = settings_with()
 
-    def look(seed, knock):
+    def capture(seed, knock):
         with simulated_cell(settings.sim, settings.robot, np.random.default_rng(seed)) as cell:
             cell.camera.T_world_camera = cell.camera.T_world_camera @ knock
             CameraMonitor(
                 cell.camera, settings.robot.workspace, tmp_path / "view.npz", ""
             ).capture()
 
-    look(0, np.eye(4))
+    capture(0, np.eye(4))
     knock = transform(Rotation.from_euler(axis, degrees, degrees=True).as_matrix(), (metres, 0, 0))
     if moved:
         with pytest.raises(CameraMoved):
-            look(1, knock)
+            capture(1, knock)
     else:
-        look(1, knock)
+        capture(1, knock)
 
 
 def test_a_wide_swing_that_keeps_the_tables_plane_is_not_taken_for_a_plain_table(tmp_path):

@@ -74,14 +74,14 @@ def test_an_object_is_lost_if_it_turns_up_nowhere_in_the_workspace(after, lost):
 
 
 def test_a_run_is_told_of_an_object_that_falls_off_the_table(store):
-    def fall_after_the_first_look(cell):
+    def fall_after_the_first_frame(cell):
         def fall():
             if cell.camera.truth:
                 cell.world.place(cell.objects[0], (0.5, -0.8, -0.2), (0, 0, 0, 1))
 
         cell.camera.before_capture = fall
 
-    with collecting(store, prepare=fall_after_the_first_look) as seen:
+    with collecting(store, prepare=fall_after_the_first_frame) as seen:
         result = seen.collector.collect()
     link = WatchdogLink(None, job := Job(store.path, load_config(None, [])))
     CellSchedule(job, store, link, "robot").ended(result)

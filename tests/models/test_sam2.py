@@ -57,10 +57,10 @@ def test_masks_come_back_in_order_at_the_frames_size(folder):
     propagator = load_propagator(LabelingSettings(propagator="sam2", sam2=str(folder)))
     frames, masks = tiny_episode().frames, np.zeros((2, 48, 64), bool)
     masks[0, 6:24, 4:28] = masks[1, 24:42, 32:60] = True
-    carried = np.stack(list(propagator.propagate(iter(frames), masks, np.eye(4))))
-    assert carried.shape == (3, 2, 48, 64)
-    assert 0 <= carried.min() < carried.max() <= 1
-    assert ((carried[0] > 0.5) != masks).mean() < 0.01
+    propagated = np.stack(list(propagator.propagate(iter(frames), masks, np.eye(4))))
+    assert propagated.shape == (3, 2, 48, 64)
+    assert 0 <= propagated.min() < propagated.max() <= 1
+    assert ((propagated[0] > 0.5) != masks).mean() < 0.01
     assert [len(each) for each in propagator.propagate(frames, masks[:0], np.eye(4))] == [0] * 3
 
 

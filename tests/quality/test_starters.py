@@ -38,7 +38,7 @@ def test_the_shape_network_keeps_its_weighted_f_on_rendered_scenes():
 
 
 def test_xmem_keeps_its_iou_through_rendered_episodes(shared):
-    """It is given each first frame's true masks. No real sequence is labelled with lasting ids."""
+    """It is given each first frame's true masks. No real sequence is labelled with track ids."""
     propagator, ious = load_propagator(LabelingSettings()), []
     for folder in map(FramesFolder, sorted((shared / "data/episodes").iterdir())):
         frames, truth = folder.episode().frames, folder.truth()

@@ -39,9 +39,9 @@ def test_each_class_has_ten_exemplars_whose_distances_agree_with_their_meshes(ki
 
 def fitted(kind, part):
     frame, ids = render_things([[meshes.moved(part, (0.5, 0.05, -part.mesh.bounds[0, 2]))]])
-    sight = Visibility(frame)
-    mask = erode(ids == 1, 1) & sight.raised
-    return fit_shape(kind, sight.points[mask], sight.normals[mask], sight)
+    visibility = Visibility(frame)
+    mask = erode(ids == 1, 1) & visibility.raised
+    return fit_shape(kind, visibility.points[mask], visibility.normals[mask], visibility)
 
 
 @pytest.mark.parametrize(
