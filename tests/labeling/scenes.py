@@ -23,10 +23,12 @@ class Scripted:
     """A segmenter that gives set answers."""
 
     def __init__(self, frames, labels):
-        self.answers = dict(zip(frames, labels, strict=True))
+        self.answers = {
+            frame.color.tobytes(): ids for frame, ids in zip(frames, labels, strict=True)
+        }
 
     def segment(self, frame):
-        labels = renumbered(self.answers[frame])
+        labels = renumbered(self.answers[frame.color.tobytes()])
         return Segmentation(labels, np.ones(labels.max()))
 
 
