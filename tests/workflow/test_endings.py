@@ -150,7 +150,7 @@ def test_a_store_that_a_newer_release_takes_over_is_written_no_more(runs):
 def test_a_disk_that_fills_without_warning_ends_the_run_and_harms_nothing(runs, tmp_path):
     tracing(tmp_path)  # Skips where there are no namespaces.
     runs.store.mkdir()
-    script = 'mount -t tmpfs -o size=11m none "$0"; "$@"; "$1" -m jostle verify "$0"; '
+    script = 'mount -t tmpfs -o size=14m none "$0"; "$@"; "$1" -m jostle verify "$0"; '
     script += '"$1" -m jostle status "$0" --json'
     prefix = [*NAMESPACE, "--mount", "sh", "-c", script, runs.store]
     assert collect(runs, settings=["run.keep_free_gb=0"], prefix=prefix).wait(200) == 0
