@@ -7,8 +7,9 @@ from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.frame import Frame
 from jostle.robot.hand import Spheres
 from jostle.vision.depth_filters import BORDER
-from jostle.vision.masks import connected, dilate, erode, without_small
-from jostle.vision.points import move_image, pixel_rays
+from jostle.vision.masks import connected, dilate, erode, shares, without_small
+from jostle.vision.points import move_image, pixel_rays, world_points
+from jostle.vision.visibility import UNDER_TABLE_M
 
 _LEVEL = 0.01
 _NARROWEST_M = 0.015
@@ -17,6 +18,8 @@ _SLENDEREST = 10
 """Nothing stands that is more than this many times as tall as it is wide."""
 _LARGEST_GLASS_M2 = 0.05
 """If a hole surrounds a larger area than this, that area is the table itself."""
+_MIN_UNEXPLAINED_RIM = 0.25
+_OVERHANG_M = 0.02
 _BASELINE_M = 0.1
 """No depth camera for a table has its two views farther apart than this."""
 _EDGE_PX, _GAP_PX = 3, 3
@@ -72,7 +75,12 @@ def unknown_points(
     heights, met = _columns(frame, holes, spots, limits)
     tallest = np.zeros(len(widths))
     np.maximum.at(tallest, met, heights)
-    points = [np.column_stack([spots, heights])[met > 0]]
+    columns = np.column_stack([spots, heights])
+    points = [columns[met > 0]]
+    # Where a column's top is never seen, neither is how wide the thing is up there.
+    topless = columns[(met > 0) & (heights > limits[met] - _LEVEL)]
+    for angle in np.linspace(0, 2 * np.pi, 8, endpoint=False).tolist():
+        points.append(topless + _OVERHANG_M * np.array([np.cos(angle), np.sin(angle), 0]))
     eye, rays = _eye(frame), _world_rays(frame)[::2, ::2]
     inside = (holes[::2, ::2] > 0) & (rays[..., 2] < 0)
     slopes, tops = rays[inside] / rays[inside][:, 2:], tallest[holes[::2, ::2][inside]]
@@ -86,14 +94,34 @@ def _wide_holes(frame: Frame, unexplained: Mask, raised: Mask) -> tuple[LabelIma
     """Return the holes' ids, and each id's width in metres. Much of a glass shows the table behind
     it, so gaps are closed, and what a hole surrounds is a part of it."""
     pixel = _eye(frame)[2] / frame.calibration.fx
-    closed = erode(dilate(unexplained, _GAP_PX), _GAP_PX)
-    filled = (without_small(connected(~closed), _LARGEST_GLASS_M2 / pixel**2) == 0) & ~raised
+    filled = _closed(unexplained) | _surrounded(frame, unexplained, raised, pixel)
+    filled &= ~raised
     holes = connected(filled)
     inset = cv2.distanceTransform(filled.astype(np.uint8), cv2.DIST_C, 3)
     widths = np.zeros(holes.max() + 1)
     np.maximum.at(widths, holes[filled], (2 * inset[filled] - 1) * pixel)
     widths[widths < _NARROWEST_M] = 0
     return holes * (widths > 0)[holes], widths
+
+
+def _closed(mask: Mask) -> Mask:
+    return erode(dilate(mask, _GAP_PX), _GAP_PX)
+
+
+def _surrounded(frame: Frame, unexplained: Mask, raised: Mask, pixel: float) -> Mask:
+    """Return the small regions inside an outline of missing depth, with that outline.
+
+    An outline may be completed by an object, its shadow or the image's edge, so it need be
+    unexplained only in part.
+    """
+    walls = _closed((frame.depth <= 0) | unexplained) | raised | ~in_view(raised.shape)
+    regions = connected(~walls & ~_under_table(frame))
+    regions *= without_small(regions, _LARGEST_GLASS_M2 / pixel**2) == 0
+    rims = regions * dilate(walls, 1)
+    is_glass = np.zeros(regions.max() + 1, bool)
+    rim_shares = shares(rims, dilate(unexplained, _GAP_PX))
+    is_glass[1 : len(rim_shares)] = rim_shares[1:] > _MIN_UNEXPLAINED_RIM
+    return dilate(is_glass[regions], _GAP_PX)
 
 
 def _columns(frame: Frame, holes: LabelImage, spots: Array, limits: Array) -> tuple[Array, Array]:
@@ -103,7 +131,9 @@ def _columns(frame: Frame, holes: LabelImage, spots: Array, limits: Array) -> tu
     """
     camera, shape = frame.calibration, frame.depth.shape
     T_camera_world = camera.T_camera_world
-    depth = np.where((holes == 0) & in_view(shape), frame.depth, 0)
+    # A reading under the table's plane may be the floor, or be bent by glass: it proves nothing.
+    believed = (holes == 0) & in_view(shape) & ~_under_table(frame)
+    depth = np.where(believed, frame.depth, 0)
     feet = spots @ T_camera_world[:3, :2].T + T_camera_world[:3, 3]
     heights, met = np.zeros(len(spots)), np.zeros(len(spots), int)
     rising = np.arange(len(spots))
@@ -117,6 +147,10 @@ def _columns(frame: Frame, holes: LabelImage, spots: Array, limits: Array) -> tu
         met[rising] = np.where(limits[hole] > limits[met[rising]], hole, met[rising])
         heights[rising] = height + _LEVEL
     return np.minimum(heights, limits[met]), met
+
+
+def _under_table(frame: Frame) -> Mask:
+    return np.asarray((frame.depth > 0) & (world_points(frame)[..., 2] < -UNDER_TABLE_M))
 
 
 def _eye(frame: Frame) -> Array:

@@ -12,7 +12,7 @@ from jostle.vision.points import surface_normals, world_points
 
 SPECK_PX = 6
 _TABLE_NOISE = 0.004
-_UNDER_TABLE_M = 0.03
+UNDER_TABLE_M = 0.03
 
 
 def unread(frame: Frame, table: Box | None) -> Mask:
@@ -21,7 +21,7 @@ def unread(frame: Frame, table: Box | None) -> Mask:
     missing = frame.depth <= 0
     if table is not None:
         points, eye = world_points(frame), np.array(frame.calibration.T_world_camera)[:3, 3]
-        under = points[..., 2] < -_UNDER_TABLE_M
+        under = points[..., 2] < -UNDER_TABLE_M
         rays = points[under] - eye
         missing[under] |= table.spans(eye - rays * eye[2] / rays[:, 2:])
     return missing

@@ -14,7 +14,7 @@ from jostle.robot.motion import from_above, plan, posture_of
 from jostle.robot.settings import RobotSettings
 from jostle.sim.cell import simulated_cell
 from jostle.sim.settings import SimSettings
-from jostle.vision.masks import dilate
+from jostle.vision.masks import dilate, erode
 from jostle.vision.viewpoint import Viewpoint
 from tests.helpers import render_boxes
 from tests.robot.sweeps import GLASSES, lab_settings, min_gaps, sent_for, with_glass
@@ -57,6 +57,18 @@ def test_a_thing_with_no_depth_may_be_taller_than_the_workspace():
     assert ROBOT.workspace.high[2] < 0.4
     with pytest.raises(MotionError, match="something on the table"):
         cross(heightmap, 0.42)
+
+
+@pytest.mark.parametrize("kind", ["outline", "refracting"])
+def test_glass_counts_to_its_top_although_that_is_out_of_the_image(kind):
+    """Its outline is open there, and the rays through its upper part end beyond the workspace."""
+    x, height = ROBOT.workspace.low[0] + 0.08, 0.4
+    bare, _ = render_boxes([])
+    glass = render_boxes([((0.06, 0.06, height), x, 0.0, 0)])[1] == 1
+    assert glass[0].any()
+    inside = bare.depth * (erode(glass, 3) if kind == "outline" else 1.1)
+    frame = replace(bare, depth=np.where(glass, inside, bare.depth).astype(np.float32))
+    assert Heightmap(frame, None, 0.0, ROBOT).heights_at(np.array([[x, 0.0]])) >= height
 
 
 @pytest.mark.parametrize("kind", GLASSES)
