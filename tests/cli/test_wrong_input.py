@@ -24,7 +24,8 @@ from tests.spoiling import delayed, from_aside, turned, wider, with_camera, writ
 
 SIDES = (0.07, 0.1, 0.12), (0.09, 0.06, 0.05), (0.05, 0.05, 0.09), (0.06, 0.12, 0.07)
 FAULTS = {
-    "lens aside": (lambda f, _: from_aside(f), r"not aligned to colour: .* 1[123] pixels"),
+    "lens aside": (lambda f, _: from_aside(f), r"not aligned to colour: .* 1[26] mm beside"),
+    "lens far aside": (lambda f, _: from_aside(f, 0.06), r"not aligned .* (56|60) mm beside"),
     "wider view": (lambda f, _: wider(f), r"not aligned to colour: .* is 1\.5\d times"),
     "narrower view": (lambda f, _: wider(f, 0.8), r"not aligned to colour: .* 0\.[78]\d times"),
     "mirrored": (lambda f, _: replace(f, depth=f.depth[:, ::-1]), "not aligned .* mirrored"),

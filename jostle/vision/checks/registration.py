@@ -6,6 +6,7 @@ somewhere else. A scene with few edges, or with faint ones, passes.
 
 from collections.abc import Iterator, Sequence
 
+import cv2
 import numpy as np
 
 from jostle.core.arrays import Array
@@ -16,6 +17,8 @@ _MIN_POINTS, _MAX_POINTS = 60, 300
 _SCALES = np.concatenate([np.geomspace(0.55, 0.89, 25), np.geomspace(1.12, 1.8, 25)])
 """These ratios of depth's field of view to colour's are tried. A D435 has 1.6, and a Kinect 0.9.
 Nearer to 1, the halo that smoothed depth has round an object would pass for a scale."""
+_BASELINES_M = np.linspace(-0.1, 0.1, 51)
+"""Depth is tried as if from lenses so far aside, which covers cameras for a table."""
 _CHANGED_GREY_LEVELS = 20
 
 
@@ -75,6 +78,7 @@ def _warps(edges: Edges, widely: bool) -> Iterator[tuple[float, str]]:
     yield best, f"its edges lie {pixels:.0f} pixels beside the colour's"
     if not widely:
         return
+    yield _parallax(edges, points, directions)
     last = np.array(edges.contrast.shape[:0:-1], np.float32) - 1
     for flip, text in (((1, 0), "mirrored"), ((0, 1), "flipped"), ((1, 1), "upside down")):
         turned = directions if all(flip) else -directions % 4
@@ -92,6 +96,20 @@ def _warps(edges: Edges, widely: bool) -> Iterator[tuple[float, str]]:
         for scale in near * np.array([0.99, 1, 1.01]):
             best, _ = scaled(scale, shift + shift_grid(1, 1))
             yield best, f"its field of view is {scale:.2f} times the colour's"
+
+
+def _parallax(edges: Edges, points: Array, directions: Array) -> tuple[float, str]:
+    """Try depth from a lens beside the colour's, which shifts near things more than far ones."""
+    depth = edges.frame.depth
+    nearest = cv2.erode(np.where(depth > 0, depth, np.inf), np.ones((5, 5)))
+    columns, rows = points.astype(int).T
+    disparities = edges.frame.calibration.fx / nearest[rows, columns]
+    shifts = np.column_stack([disparities, np.zeros(len(points))])
+    best, baseline = max(
+        (_best(edges, points + each * shifts, directions, shift_grid(1, 1))[0], each)
+        for each in _BASELINES_M.tolist()
+    )
+    return best, f"it is seen from {1000 * abs(baseline):.0f} mm beside the colour's lens"
 
 
 def thinned(points: Array, directions: Array) -> tuple[Array, Array]:
