@@ -91,7 +91,9 @@ def png_bytes(image: np.ndarray) -> int:
 def room(title: str, episode, labels: EpisodeLabels) -> None:
     with tempfile.TemporaryDirectory() as folder:
         store = Store.create(Path(folder))
-        spent = seconds(lambda: store.add_episode(episode, "one"))
+        began = time.process_time()
+        store.add_episode(episode, "one")
+        spent = time.process_time() - began
         store.add_labels("one", labels, "starter", {})
         ours = sum(p.stat().st_size for p in Path(folder).glob("*/one/**/*") if p.is_file())
     images = [*labels.ids.astype(np.uint8), *labels.unsure]
@@ -100,7 +102,7 @@ def room(title: str, episode, labels: EpisodeLabels) -> None:
     count, theirs = len(episode.frames), sum(map(png_bytes, images))
     print(
         f"{title}: {ours / count / 1000:.0f} kB a frame, {ours / theirs:.2f} of its PNG files, "
-        f"written in {spent / count:.2f} s"
+        f"written in {spent / count:.2f} CPU seconds"
     )
 
 
