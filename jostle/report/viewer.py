@@ -152,5 +152,5 @@ def _action(action: Action, camera: Calibration) -> dict[str, Any]:
 def _pixels(points_world: Array, camera: Calibration) -> list[list[float]] | None:
     if camera.T_world_camera is None:
         return None
-    points = apply(np.linalg.inv(camera.T_world_camera), points_world)
+    points = apply(camera.T_camera_world, points_world)
     return camera.project(points).round(1).tolist() if (points[:, 2] > 0.01).all() else None

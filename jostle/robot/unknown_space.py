@@ -9,7 +9,7 @@ from jostle.robot.hand import Spheres
 from jostle.vision.depth_filters import BORDER
 from jostle.vision.masks import connected, dilate, erode, shares, without_small
 from jostle.vision.points import move_image, pixel_rays, world_points
-from jostle.vision.visibility import UNDER_TABLE_M
+from jostle.vision.visibility import under_table
 
 _LEVEL = 0.01
 _NARROWEST_M = 0.015
@@ -19,7 +19,9 @@ _SLENDEREST = 10
 _LARGEST_GLASS_M2 = 0.05
 """If a hole surrounds a larger area than this, that area is the table itself."""
 _MIN_UNEXPLAINED_RIM = 0.25
+"""A region counts as glass if more than this share of its outline is an unexplained hole."""
 _OVERHANG_M = 0.02
+"""A thing whose top is never seen may be this much wider, all round, than what is seen of it."""
 _BASELINE_M = 0.1
 """No depth camera for a table has its two views farther apart than this."""
 _EDGE_PX, _GAP_PX = 3, 3
@@ -68,11 +70,12 @@ def unknown_points(
     something: it is no taller than the tallest column through the hole of which no part is seen
     to be free. Up to that height the whole cone counts, since the thing may lean or overhang.
     """
-    holes, widths = _wide_holes(frame, unexplained, raised)
+    below = (frame.depth > 0) & under_table(world_points(frame))
+    holes, widths = _wide_holes(frame, unexplained, raised, below)
     if not holes.any():
         return np.zeros((0, 3))
     limits = np.minimum(_SLENDEREST * widths, ceiling)
-    heights, met = _columns(frame, holes, spots, limits)
+    heights, met = _columns(frame, holes, below, spots, limits)
     tallest = np.zeros(len(widths))
     np.maximum.at(tallest, met, heights)
     columns = np.column_stack([spots, heights])
@@ -90,11 +93,13 @@ def unknown_points(
     return np.concatenate(points)
 
 
-def _wide_holes(frame: Frame, unexplained: Mask, raised: Mask) -> tuple[LabelImage, Array]:
+def _wide_holes(
+    frame: Frame, unexplained: Mask, raised: Mask, below: Mask
+) -> tuple[LabelImage, Array]:
     """Return the holes' ids, and each id's width in metres. Much of a glass shows the table behind
     it, so gaps are closed, and what a hole surrounds is a part of it."""
     pixel = _eye(frame)[2] / frame.calibration.fx
-    filled = _closed(unexplained) | _surrounded(frame, unexplained, raised, pixel)
+    filled = _closed(unexplained) | _surrounded(frame, unexplained, raised, below, pixel)
     filled &= ~raised
     holes = connected(filled)
     inset = cv2.distanceTransform(filled.astype(np.uint8), cv2.DIST_C, 3)
@@ -108,14 +113,14 @@ def _closed(mask: Mask) -> Mask:
     return erode(dilate(mask, _GAP_PX), _GAP_PX)
 
 
-def _surrounded(frame: Frame, unexplained: Mask, raised: Mask, pixel: float) -> Mask:
+def _surrounded(frame: Frame, unexplained: Mask, raised: Mask, below: Mask, pixel: float) -> Mask:
     """Return the small regions inside an outline of missing depth, with that outline.
 
     An outline may be completed by an object, its shadow or the image's edge, so it need be
     unexplained only in part.
     """
     walls = _closed((frame.depth <= 0) | unexplained) | raised | ~in_view(raised.shape)
-    regions = connected(~walls & ~_under_table(frame))
+    regions = connected(~walls & ~below)
     regions *= without_small(regions, _LARGEST_GLASS_M2 / pixel**2) == 0
     rims = regions * dilate(walls, 1)
     is_glass = np.zeros(regions.max() + 1, bool)
@@ -124,7 +129,9 @@ def _surrounded(frame: Frame, unexplained: Mask, raised: Mask, pixel: float) -> 
     return dilate(is_glass[regions], _GAP_PX)
 
 
-def _columns(frame: Frame, holes: LabelImage, spots: Array, limits: Array) -> tuple[Array, Array]:
+def _columns(
+    frame: Frame, holes: LabelImage, below: Mask, spots: Array, limits: Array
+) -> tuple[Array, Array]:
     """Return, over each spot, the first height seen to be free, and the hole met below that.
 
     Both are 0 where no hole is met. No column is taller than its hole's limit.
@@ -132,7 +139,7 @@ def _columns(frame: Frame, holes: LabelImage, spots: Array, limits: Array) -> tu
     camera, shape = frame.calibration, frame.depth.shape
     T_camera_world = camera.T_camera_world
     # A reading under the table's plane may be the floor, or be bent by glass: it proves nothing.
-    believed = (holes == 0) & in_view(shape) & ~_under_table(frame)
+    believed = (holes == 0) & in_view(shape) & ~below
     depth = np.where(believed, frame.depth, 0)
     feet = spots @ T_camera_world[:3, :2].T + T_camera_world[:3, 3]
     heights, met = np.zeros(len(spots)), np.zeros(len(spots), int)
@@ -147,10 +154,6 @@ def _columns(frame: Frame, holes: LabelImage, spots: Array, limits: Array) -> tu
         met[rising] = np.where(limits[hole] > limits[met[rising]], hole, met[rising])
         heights[rising] = height + _LEVEL
     return np.minimum(heights, limits[met]), met
-
-
-def _under_table(frame: Frame) -> Mask:
-    return np.asarray((frame.depth > 0) & (world_points(frame)[..., 2] < -UNDER_TABLE_M))
 
 
 def _eye(frame: Frame) -> Array:

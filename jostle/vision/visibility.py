@@ -12,7 +12,12 @@ from jostle.vision.points import surface_normals, world_points
 
 SPECK_PX = 6
 _TABLE_NOISE = 0.004
-UNDER_TABLE_M = 0.03
+_UNDER_TABLE_M = 0.03
+
+
+def under_table(points: Array) -> Mask:
+    """Mask the (..., 3) world points that lie clearly below a table whose top is z = 0."""
+    return points[..., 2] < -_UNDER_TABLE_M
 
 
 def unread(frame: Frame, table: Box | None) -> Mask:
@@ -21,7 +26,7 @@ def unread(frame: Frame, table: Box | None) -> Mask:
     missing = frame.depth <= 0
     if table is not None:
         points, eye = world_points(frame), np.array(frame.calibration.T_world_camera)[:3, 3]
-        under = points[..., 2] < -UNDER_TABLE_M
+        under = under_table(points)
         rays = points[under] - eye
         missing[under] |= table.spans(eye - rays * eye[2] / rays[:, 2:])
     return missing
@@ -62,8 +67,7 @@ class Visibility:
         self._depth = np.where(on_table, np.inf, without_specks(frame.depth))
         self._nearest = cv2.erode(self._depth, np.ones((5, 5)))
         intrinsics = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
-        T_camera_world = np.linalg.inv(camera.T_world_camera)
-        self._projection = (intrinsics @ T_camera_world[:3]).astype(np.float32)
+        self._projection = (intrinsics @ camera.T_camera_world[:3]).astype(np.float32)
 
     def without(self, mask: Mask) -> Visibility:
         """Make a copy in which these pixels hide nothing, and all others a pixel more."""
