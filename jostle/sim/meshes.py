@@ -28,6 +28,13 @@ def box(size: ArrayLike, repeat: float = 1.0) -> BodyPart:
     return BodyPart(mesh, uv * repeat * 0.999)
 
 
+def panelled(cuboid: BodyPart) -> BodyPart:
+    """Give each face of a cuboid its own panel of a texture with two rows of three."""
+    normals = np.repeat(cuboid.mesh.face_normals, 3, axis=0)
+    panel = np.column_stack([np.abs(normals).argmax(axis=1), normals.sum(axis=1) > 0])
+    return replace(cuboid, uv=(cuboid.uv + panel) / (3, 2))
+
+
 def revolved(
     profile: ArrayLike, squareness: float = 2.0, flatten: float = 1.0, sides: int = 20
 ) -> BodyPart:
@@ -93,6 +100,25 @@ def arc(radius: float, thickness: float, start: float, end: float, joints: int =
     around = np.linspace(2 * np.pi, 0, 11)
     out = radius + girth * np.cos(around)
     return _sheet(np.stack([out * np.cos(along), out * np.sin(along), girth * np.sin(around)], -1))
+
+
+def tube(path: ArrayLike, widths: ArrayLike, heights: ArrayLike | None = None) -> BodyPart:
+    """Make a bar with closed ends through (N, 3) points, with an oval section at each.
+
+    Widths are level and heights lie across them, so the path must nowhere be upright.
+    """
+    points = np.asarray(path, float)
+    along = np.gradient(points, axis=0)
+    side = np.cross((0, 0, 1), along)
+    up = np.cross(along, side)
+    around = np.linspace(0, 2 * np.pi, 9)[:, None]
+    rings = points[:, None].repeat(len(around), axis=1)
+    heights = widths if heights is None else heights
+    for axis, sizes, wave in ((side, widths, np.cos(around)), (up, heights, np.sin(around))):
+        radii = np.asarray(sizes) / 2 / np.linalg.norm(axis, axis=1)
+        rings += (axis * radii[:, None])[:, None] * wave
+    ends = points[[0, -1], None].repeat(len(around), axis=1)
+    return _sheet(np.concatenate([ends[:1], rings, ends[1:]]))
 
 
 def moved(

@@ -18,6 +18,12 @@ def random_color(rng: np.random.Generator) -> tuple[float, float, float]:
     return colorsys.hsv_to_rgb(rng.random(), saturation, rng.uniform(0.02, 1) ** 0.5)
 
 
+def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], cell: float) -> Array:
+    """Draw a float32 field of about unit variance, which stays alike over `cell` pixels."""
+    coarse = rng.standard_normal([int(side / cell) + 2 for side in shape], np.float32)
+    return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
+
+
 def grain(rng: np.random.Generator) -> Array:
     """Draw wood, stone, carpet or plain paint: one muted colour, with streaks or mottling."""
     size = 4 * _SIZE

@@ -7,15 +7,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import trimesh
 from numpy.typing import ArrayLike
+from scipy.spatial import ConvexHull
+from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array
 from jostle.core.errors import InputError
 from jostle.core.frame import Calibration, Frame
+from jostle.core.transforms import transform
 
 
 @contextmanager
@@ -66,6 +69,12 @@ class BodyPart:
     color: tuple[float, float, float] = (1.0, 1.0, 1.0)
 
 
+class _Hull(NamedTuple):
+    vertices: Array
+    volume: float
+    centre: Array
+
+
 class _Client:
     """A client has PyBullet's functions, bound to one connection."""
 
@@ -104,14 +113,8 @@ class World:
 
     def add(self, parts: list[BodyPart], mass: float, position: ArrayLike = (0, 0, 0)) -> int:
         """Add one rigid body of several parts, fixed if `mass` is 0, and return its id."""
-        hulls = [part.mesh.convex_hull for part in parts]
-        volumes = np.array([hull.volume for hull in hulls])
-        masses = (mass * volumes / volumes.sum()).tolist()
-        centres = [hull.center_mass.tolist() for hull in hulls]
-        collisions = [
-            self.bullet.createCollisionShape(pybullet.GEOM_MESH, vertices=hull.vertices.tolist())
-            for hull in hulls
-        ]
+        meshes = (part.mesh.convex_hull for part in parts)
+        hulls = [_Hull(mesh.vertices, mesh.volume, mesh.center_mass) for mesh in meshes]
         visuals = [
             self.bullet.createVisualShape(
                 pybullet.GEOM_MESH,
@@ -123,7 +126,24 @@ class World:
             )
             for part in parts
         ]
-        links = len(parts) - 1
+        body = self._assemble(hulls, visuals, mass, position)
+        for link, part in enumerate(parts, start=-1):
+            if part.texture is not None:
+                texture = self._load_texture(str(part.texture))
+                self.bullet.changeVisualShape(body, link, textureUniqueId=texture)
+        return body
+
+    def _assemble(
+        self, hulls: list[_Hull], visuals: list[int], mass: float, position: ArrayLike
+    ) -> int:
+        volumes = np.array([hull.volume for hull in hulls])
+        masses = (mass * volumes / volumes.sum()).tolist()
+        centres = [hull.centre.tolist() for hull in hulls]
+        collisions = [
+            self.bullet.createCollisionShape(pybullet.GEOM_MESH, vertices=hull.vertices.tolist())
+            for hull in hulls
+        ]
+        links = len(hulls) - 1
         body: int = self.bullet.createMultiBody(
             masses[0],
             collisions[0],
@@ -141,10 +161,6 @@ class World:
             linkJointTypes=[pybullet.JOINT_FIXED] * links,
             linkJointAxis=[(0, 0, 1)] * links,
         )
-        for link, part in enumerate(parts, start=-1):
-            if part.texture is not None:
-                texture = self._load_texture(str(part.texture))
-                self.bullet.changeVisualShape(body, link, textureUniqueId=texture)
         self.set_surface(body, rolls=mass > 0)
         return body
 
@@ -262,3 +278,21 @@ class World:
 
     def _links(self, body: int) -> range:
         return range(-1, self.bullet.getNumJoints(body))
+
+
+class UnseenWorld(World):
+    """Its bodies collide but cannot be rendered, which makes them several times quicker to add."""
+
+    def add(self, parts: list[BodyPart], mass: float, position: ArrayLike = (0, 0, 0)) -> int:
+        hulls = []
+        for part in parts:
+            hull = ConvexHull(part.mesh.vertices, qhull_options="QJ")
+            corners = hull.points[hull.vertices]
+            hulls.append(_Hull(corners, hull.volume, corners.mean(axis=0)))
+        return self._assemble(hulls, [-1] * len(parts), mass, position)
+
+    def pose(self, body: int) -> Array:
+        """Give the pose of the frame that the body's parts were made in."""
+        turn = Rotation.from_quat(self.quaternion(body)).as_matrix()
+        centre = self.bullet.getDynamicsInfo(body, -1)[3]
+        return transform(turn, self.position(body) - turn @ centre)

@@ -1,7 +1,7 @@
 """Put things on the table as people and robots leave them: packed, stacked, heaped, in a row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -9,11 +9,15 @@ from scipy.spatial.transform import Rotation
 from jostle.core.arrays import Array
 from jostle.sim.meshes import QUARTER
 from jostle.sim.piles import UP, slide_in
-from jostle.sim.procedural.shapes import Thing, random_thing
+from jostle.sim.procedural.shapes import Thing
 from jostle.sim.world import World
 
 _AXIS_UP = ((0, QUARTER), (QUARTER, 0), (0, 0))
 """These turns about x and y stand a thing on its x, y or z."""
+_UP_CHANCES = {"box": (0.25, 0.3, 0.45), "tool": (0, 0.2, 0.8)} | dict.fromkeys(
+    ("can", "ball", "pillow", "vessel", "bottle", "compound", "glass"), (0.14, 0.14, 0.72)
+)
+"""These are the chances that a thing's x, y or z is upright. Other families have their z so."""
 _MOVES = ("beside", "flush", "apart", "stacked", "dropped", "screened")
 _STYLES = (
     (0.45, 0.25, 0.1, 0.05, 0.05, 0.1),
@@ -23,6 +27,20 @@ _STYLES = (
     (0.3, 0.1, 0.2, 0.15, 0.15, 0.1),
 )
 """Each move has these chances in a packed, stacked, heaped, screened and mixed scene."""
+
+type ThingMaker = Callable[[float, str | None], Thing]
+"""It makes a thing about so many metres across, of the family named or of any."""
+
+
+def resting_turn(
+    thing: Thing, rng: np.random.Generator, up: int | None = None, yaw: float | None = None
+) -> tuple[Rotation, int, float]:
+    """Draw how a thing stands or lies on its own. Also give its upright axis, and its yaw."""
+    if up is None:
+        up = int(rng.choice(3, p=_UP_CHANCES.get(thing.family, (0, 0, 1))))
+    flipped = np.pi * (rng.random() < (0.15 if thing.family in ("vessel", "box") else 0))
+    yaw = rng.uniform(0, 2 * np.pi) if yaw is None else yaw
+    return Rotation.from_euler("xyz", (_AXIS_UP[up][0] + flipped, _AXIS_UP[up][1], yaw)), up, yaw
 
 
 def _footprint(thing: Thing, up: int) -> Array:
@@ -40,8 +58,10 @@ class _Placed:
 class SceneLayout:
     """A layout fills the table (z = 0) around the origin. The camera's side is negative y."""
 
-    def __init__(self, world: World, rng: np.random.Generator, folder: Path) -> None:
-        self._world, self._rng, self._folder = world, rng, folder
+    def __init__(self, world: World, rng: np.random.Generator, make: ThingMaker) -> None:
+        self._world, self._rng, self._make = world, rng, make
+        self.things: dict[int, Thing] = {}
+        """Each body is this thing."""
         self._placed: list[_Placed] = []
         self._last: Thing | None = None
         self._typical = 0.07 + 0.12 * rng.random() ** 1.2
@@ -126,19 +146,15 @@ class SceneLayout:
         last = self._last
         if last is None or (family and family != last.family) or self._rng.random() > 0.08:
             size = min(self._typical * scale * self._rng.uniform(0.6, 1.35), 0.22)
-            last = self._last = random_thing(self._rng, size, self._folder, family)
+            last = self._last = self._make(size, family)
         return last
 
     def _add(self, thing: Thing, up: int | None = None, yaw: float | None = None) -> _Placed:
         """Add a body on the table's plane, far from the rest, with its axis `up` upright."""
-        rng, world = self._rng, self._world
-        if up is None:
-            chances = {"box": (0.25, 0.3, 0.45), "tool": (0, 0.2, 0.8), "bent": (0, 0, 1)}
-            up = int(rng.choice(3, p=chances.get(thing.family, (0.14, 0.14, 0.72))))
-        flipped = np.pi * (rng.random() < (0.15 if thing.family in ("vessel", "box") else 0))
-        yaw = rng.uniform(0, 2 * np.pi) if yaw is None else yaw
-        turn = Rotation.from_euler("xyz", (_AXIS_UP[up][0] + flipped, _AXIS_UP[up][1], yaw))
+        world = self._world
+        turn, up, yaw = resting_turn(thing, self._rng, up, yaw)
         body = world.add(thing.parts, 0.2)
+        self.things[body] = thing
         world.place(body, (5, 0, 1), turn.as_quat())
         world.place(body, (5, 0, 1.0005 - world.bounds(body)[0, 2]))
         return _Placed(body, yaw, thing.family == "box" or (thing.family == "can" and up == 2))

@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from jostle.core.transforms import look_at
 from jostle.sim import meshes, textures
 from jostle.sim.procedural.layouts import SceneLayout
 from jostle.sim.procedural.shading import shaded
+from jostle.sim.procedural.shapes import random_thing
 from jostle.sim.world import BodyPart, Light, World
 
 WIDTH, HEIGHT = 320, 240
@@ -26,7 +28,7 @@ def scene_views(
     """
     with tempfile.TemporaryDirectory() as name, World(1 / 100, 10) as world:
         _build_room(world, rng, Path(name))
-        layout = SceneLayout(world, rng, Path(name))
+        layout = SceneLayout(world, rng, partial(random_thing, rng, Path(name)))
         bodies, present = layout.bodies, layout.bodies
         _clear_fallen(world, present)
         views: list[LabeledFrame] = []

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from jostle.core.arrays import Array
 from jostle.sim import meshes, textures
 from jostle.sim.meshes import ALONG_X, QUARTER, Materials
 from jostle.sim.procedural.packaging import packaging
@@ -14,20 +16,25 @@ from jostle.sim.world import BodyPart
 
 @dataclass(frozen=True, eq=False)
 class Thing:
-    parts: list[BodyPart]
+    materials: Materials
     family: str
 
     @property
-    def extents(self) -> np.ndarray:
-        return np.ptp(np.concatenate([part.mesh.bounds for part in self.parts]), axis=0)
+    def parts(self) -> list[BodyPart]:
+        return [part for material in self.materials for part in material]
+
+    @cached_property
+    def vertices(self) -> Array:
+        return np.concatenate([part.mesh.vertices for part in self.parts])
+
+    @property
+    def extents(self) -> Array:
+        return np.ptp(self.vertices, axis=0)
 
 
 def _box(rng: np.random.Generator, size: float) -> Materials:
     edges = size * rng.uniform((0.9, 0.45, 0.3), (1.6, 1.1, 0.9)) ** (1, 1, 1.7)
-    part = meshes.box(np.maximum(edges, 0.008))
-    normals = np.repeat(part.mesh.face_normals, 3, axis=0)
-    panel = np.column_stack([np.abs(normals).argmax(axis=1), normals.sum(axis=1) > 0])
-    return [[replace(part, uv=(part.uv + panel) / (3, 2))]]
+    return [[meshes.panelled(meshes.box(np.maximum(edges, 0.008)))]]
 
 
 def _can(rng: np.random.Generator, size: float) -> Materials:
@@ -131,8 +138,8 @@ def _compound(rng: np.random.Generator, size: float) -> Materials:
     return materials
 
 
-type _Family = Callable[[np.random.Generator, float], Materials]
-FAMILIES: dict[str, tuple[_Family, float, float]] = {
+type Family = Callable[[np.random.Generator, float], Materials]
+FAMILIES: dict[str, tuple[Family, float, float]] = {
     "box": (_box, 0.30, 0.9),
     "can": (_can, 0.18, 0.85),
     "ball": (_ball, 0.04, 0.3),
@@ -146,17 +153,15 @@ FAMILIES: dict[str, tuple[_Family, float, float]] = {
 """Each family has its maker, its share of all objects, and the chance that it is printed."""
 
 
-def random_thing(
-    rng: np.random.Generator, size: float, folder: Path, family: str | None = None
-) -> Thing:
+def random_thing(rng: np.random.Generator, folder: Path, size: float, family: str | None) -> Thing:
     """Make a thing about `size` metres across. Its textures are written to `folder`."""
     family = family or str(rng.choice(list(FAMILIES), p=[each[1] for each in FAMILIES.values()]))
     make, _, printed = FAMILIES[family]
-    parts = []
+    materials = []
     for rank, material in enumerate(make(rng, size)):
         texture, color = None, textures.random_color(rng)
         if rng.random() < (0.2 * printed if rank else printed):
             sheet = packaging(rng, *((2, 3) if family == "box" else (1, 2)))
             texture, color = textures.save(sheet, folder), (1.0, 1.0, 1.0)
-        parts += [replace(part, texture=texture, color=color) for part in material]
-    return Thing(parts, family)
+        materials.append([replace(part, texture=texture, color=color) for part in material])
+    return Thing(materials, family)

@@ -1,0 +1,1 @@
+"""A ray tracer for training scenes, with soft shadows, gloss, metal and glass."""
