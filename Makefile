@@ -3,7 +3,7 @@ PYTHON_VERSION := $(shell cat .python-version)
 # uv finds that Python, or fetches it. A machine without uv gets one of its own, in .uv.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: install demo test test-slow lint test-tools
+.PHONY: install demo graphs test test-slow lint test-tools
 
 install: .venv/installed
 
@@ -24,6 +24,9 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/jostle demo runs/demo-$$(date +%Y%m%d-%H%M%S) --config configs/demo.yaml
+
+graphs: install
+	$(BIN)/python -m jostle.models.end_to_end.tracing
 
 lint: install
 	$(BIN)/ruff check .

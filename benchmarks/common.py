@@ -28,5 +28,6 @@ def in_parallel[Item, Result](job: Callable[[Item], Result], items: Sequence[Ite
 
 
 def one_thread() -> None:
+    os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
     cv2.setNumThreads(1)

@@ -1,51 +1,76 @@
-"""The time to segment a 640x480 frame, against torchvision's ResNet-50 Mask R-CNN, side by side.
+"""The time from a frame to its labels on one thread, against YOLO26n-seg's network alone.
 
-Ours is the whole of `segment`, from the frame to the label image. The reference has random weights
-and would find a hundred objects, so its mask head is held to the frame's true number.
+Ultralytics is under the AGPL, so bring the reference: `yolo export model=yolo26n-seg.pt format=onnx
+imgsz=480,640`. Its weights do not matter. Ours is timed through the Python API, checks included.
 """
 
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
 import time
-from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
-import torch
-from torchvision.models.detection import maskrcnn_resnet50_fpn
 
-from benchmarks.common import EPISODES, SHARED
-from jostle import load_segmenter
+from benchmarks.common import EPISODES, SHARED, one_thread
+from jostle import Frame, load_segmenter, read_frames
 from jostle.datasets.read.frames_folder import FramesFolder
+
+_STILLS = SHARED / "data/real/stills"
+
+
+def reference(path: Path) -> Callable[[Frame], object]:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options)
+    inputs = {session.get_inputs()[0].name: np.random.default_rng(0).random((1, 3, 480, 640), "f")}
+    return lambda _: session.run(None, inputs)
+
+
+def in_turn(rivals: dict[str, Callable[[Frame], object]], frames: list[Frame]) -> str:
+    """Time each rival on each frame. The first rival is the reference."""
+    seconds = np.zeros((len(frames) + 1, len(rivals)))
+    for row, frame in enumerate([frames[0], *frames]):  # The first turn warms up.
+        for column, rival in enumerate(rivals.values()):
+            began = time.perf_counter()
+            rival(frame)
+            seconds[row, column] = time.perf_counter() - began
+    means = seconds[1:].mean(axis=0)
+    timed = zip(rivals, means, strict=True)
+    return "; ".join(f"{name} {1000 * mean:.0f} ms ({mean / means[0]:.2f})" for name, mean in timed)
+
+
+def whole_command(folder: Path) -> str:
+    with tempfile.TemporaryDirectory() as out:
+        began = time.perf_counter()
+        command = [sys.executable, "-m", "jostle", "segment", folder, out]
+        subprocess.run(command, check=True, capture_output=True)
+    frames = len(FramesFolder(folder).names)
+    return f"jostle segment on {frames} frames: {time.perf_counter() - began:.1f} s"
 
 
 def main() -> None:
-    torch.manual_seed(0)
-    reference = maskrcnn_resnet50_fpn(
-        weights=None, weights_backbone=None, box_score_thresh=0
-    ).eval()
-    ours = {
-        "msmformer": load_segmenter(),
-        "msmformer with zoom-in": load_segmenter(zoom=True),
-        "maskrcnn": load_segmenter("maskrcnn"),
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("reference", type=Path, help="YOLO26n-seg for 640x480, as ONNX.")
+    one_thread()
+    rivals = {
+        "reference": reference(parser.parse_args().reference),
+        "msmformer": load_segmenter().segment,
+        "maskrcnn": load_segmenter("maskrcnn").segment,
+        "msmformer with zoom-in": load_segmenter(zoom=True).segment,
     }
-    mosd = FramesFolder(SHARED / "data/mosd")
-    chosen = [(mosd, index) for index in (0, 20, 40, -3, -2, -1)]
-    chosen += [(FramesFolder(path), 0) for path in EPISODES]
-    seconds = defaultdict(list)
-    for folder, index in [chosen[0], *chosen]:  # The first turn warms up.
-        frame, objects = folder.frame(folder.names[index]), np.unique(folder.truth()[index])
-        reference.roi_heads.detections_per_img = len(objects) - 1
-        began = time.perf_counter()
-        with torch.inference_mode():
-            reference([torch.from_numpy(frame.color.copy()).permute(2, 0, 1) / 255])
-        seconds["reference"].append(time.perf_counter() - began)
-        for name, segmenter in ours.items():
-            began = time.perf_counter()
-            segmenter.segment(frame)
-            seconds[name].append(time.perf_counter() - began)
-    slow = np.array(seconds.pop("reference")[1:])
-    print(f"torchvision's: {1000 * slow.mean():.0f} ms, with {torch.get_num_threads()} threads")
-    for name, (_, *times) in seconds.items():
-        ratio, worst = slow.mean() / np.mean(times), min(slow / times)
-        print(f"{name}: {1000 * np.mean(times):.0f} ms, 1/{ratio:.0f}; at worst 1/{worst:.0f}")
+    usual = [SHARED / "data/mosd", _STILLS / "hots", _STILLS / "ocid", *EPISODES]
+    frames = [frame for path in usual for frame in read_frames(path).frames[::5]]
+    print("640x480:", in_turn(rivals, frames))
+    wide = [_STILLS / "glass", _STILLS / "robot-m2t2"]
+    print("1280x720:", in_turn(rivals, [f for path in wide for f in read_frames(path).frames]))
+    print(*map(whole_command, (_STILLS / "tote-mit", SHARED / "data/mosd")), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,21 @@ def shared():
             pytest.fail(reason)
         pytest.skip(reason)
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def old_starters(tmp_path_factory):
+    """The folder of the starters that release 0.7 shipped, from the repository's history."""
+    folder = tmp_path_factory.mktemp("old-starters")
+    for network in ("msmformer", "maskrcnn"):
+        (folder / network).mkdir()
+        for name in ("model.safetensors", "config.json", "card.json"):
+            command = ["git", "show", f"6b5b7aa:jostle/models/weights/{network}/{name}"]
+            done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True)
+            if done.returncode:
+                pytest.skip("this checkout lacks the history that holds release 0.7's starters")
+            (folder / network / name).write_bytes(done.stdout)
+    return folder
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -96,18 +96,25 @@ def add_labeled_boxes(store, episodes=3, pushed=False):
     return store
 
 
-def untrained_model(folder, network="msmformer", input="rgbd"):
+def untrained_model(folder, network="msmformer", input="rgbd", tiled=False):
     """It finds no objects. Random masks would be taken for a crowd, and tiled at great cost."""
     import torch
 
-    from jostle.models.configs import new_config
+    from jostle.models.configs import MaskRCNNConfig, MSMFormerConfig, new_config
     from jostle.models.folder import save_model
     from jostle.models.networks import build_network
 
     torch.manual_seed(0)
-    config = new_config(network, "small", input).model_copy(update={"widths": (16, 16, 16, 16)})
+    config = new_config(network, "small", input)
+    if tiled:  # As release 0.7 made them.
+        old = {"msmformer": MSMFormerConfig(zoom_layers=3), "maskrcnn": MaskRCNNConfig()}
+        config = old[network].model_copy(update={"input": input, "context": 2})
+    if config.encoding != "sensed":
+        config = config.model_copy(update={"widths": (16, 16, 16, 16)})
     model = build_network(config)
-    if network == "maskrcnn":
+    if config.encoding == "sensed":
+        model.backbone.pixel_predictor.bias.data[:16] = -30
+    elif network == "maskrcnn":
         model.roi_heads.box_predictor.cls_score.bias.data[0] = 10
     else:
         model.backbone.head.bias.data[0] = -10

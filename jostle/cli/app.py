@@ -20,11 +20,11 @@ for command in (
     *(cell.calibrate, cell.doctor),
     *(run_control.pause, run_control.resume, run_control.stop),
     *(data.import_, learning.label, learning.finetune, learning.pretrain),
-    *(learning.use, learning.rollback),
+    *(learning.use, learning.rollback, learning.export_model),
     *(reporting.report, reporting.exclude, reporting.audit),
     *(data.segment, grasping.grasp, data.evaluate, data.export, data.status, data.verify),
 ):
-    app.command(command.__name__.rstrip("_"))(command)
+    app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
 app.add_typer(cluster.app, name="cluster")
 
 

@@ -100,6 +100,17 @@ def pretrain(
     print(f"Wrote {out}. On other synthetic scenes: {summary}")
 
 
+def export_model(
+    model: Annotated[str, typer.Argument(help="msmformer, maskrcnn, a model folder or a store.")],
+    out: Annotated[Path, typer.Argument(help="The .onnx file to write.")],
+) -> None:
+    """Write a model as one ONNX graph, from a frame to its labels."""
+    from jostle.storage.models import exporting
+
+    exporting.export_model(model, out)
+    print(f"Wrote {out}")
+
+
 def use(
     store: StorePath,
     model: Annotated[

@@ -13,6 +13,7 @@ from jostle.robot.heightmap import Heightmap
 from jostle.robot.scene import Scene
 from jostle.robot.settings import RobotSettings
 from jostle.vision.depth_filters import denoised
+from jostle.vision.on_table import OnTable
 from jostle.vision.table import with_table
 
 
@@ -30,7 +31,7 @@ class Perception:
         frame = with_table(frame)
         joints, opening = self.devices.arm.joints(), self.devices.gripper.width()
         heightmap = Heightmap(frame, joints, opening, self.robot, None, self.devices.table_holes)
-        labels = self.segmenter.segment(frame).labels if labels is None else labels
+        labels = OnTable(self.segmenter).segment(frame).labels if labels is None else labels
         still = self.stillness.see(frame) if self.stillness else None
         scene = Scene(
             frame, labels, heightmap, self.robot, area=area, still=still, history=self.table

@@ -1,9 +1,11 @@
 """The one interface that every segmenter has."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
 
-from jostle.core.arrays import Array, LabelImage
+import numpy as np
+
+from jostle.core.arrays import Array, LabelImage, Mask
 from jostle.core.frame import Frame
 
 
@@ -18,7 +20,12 @@ class Segmentation:
     doubt: str | None = None
     """This says why the labels are unreliable, if so. Then the table may only seem bare."""
 
+    def only(self, kept: Mask) -> Self:
+        """Keep the objects that these (N,) flags mark, and number them from 1 again."""
+        ids = np.append(0, np.cumsum(kept) * kept).astype(np.uint16)
+        return replace(self, labels=ids[self.labels], scores=self.scores[kept])
+
 
 class Segmenter(Protocol):
     def segment(self, frame: Frame) -> Segmentation:
-        """Find the objects that stand on the table. Needs no camera pose."""
+        """Find the objects in view. Needs no camera pose."""

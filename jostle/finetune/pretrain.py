@@ -9,12 +9,13 @@ from filelock import FileLock, Timeout
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
 from jostle.finetune.data.shapes import shape_scores
+from jostle.finetune.data.synthetic import kind_for
 from jostle.finetune.engine.initial_weights import resolved, start_from
 from jostle.finetune.engine.worker import work
 from jostle.finetune.gate.checks import propagation_scores, synthetic_scores
 from jostle.finetune.settings import PretrainSettings
 from jostle.finetune.task import Launcher, TrainingTask
-from jostle.models.configs import NETWORKS, ShapesConfig, new_config
+from jostle.models.configs import NETWORKS, MaskRCNNConfig, ShapesConfig, new_config
 from jostle.models.folder import save_model, write_card
 from jostle.models.networks import build_network
 from jostle.models.segmentation_model import SegmentationModel
@@ -75,6 +76,11 @@ def pretrain(
 def _new_network(name: str, settings: PretrainSettings) -> XMem | SegmentationModel:
     torch.manual_seed(settings.seed)
     start = resolved(name, settings)
+    has_heads = name in ("msmformer", "maskrcnn", "shapes")
+    if settings.heads_only and (not has_heads or start in ("nothing", "imagenet")):
+        raise InputError(
+            "pretrain.heads_only: it needs a network with heads, and a model as pretrain.start"
+        )
     frozen = {"frozen_norm": settings.size == "paper" and start != "nothing"}
     if name == "shapes":
         if settings.input:
@@ -83,7 +89,7 @@ def _new_network(name: str, settings: PretrainSettings) -> XMem | SegmentationMo
         return shapes
     if name != "xmem":
         config = new_config(name, settings.size, settings.input)
-        config = config.model_copy(update=frozen if name == "maskrcnn" else {})
+        config = config.model_copy(update=frozen if isinstance(config, MaskRCNNConfig) else {})
         start_from(network := build_network(config), start)
         return network
     if settings.size != "small" or start != "nothing":
@@ -99,7 +105,8 @@ def _finish(task: TrainingTask, start: str) -> Scores | dict[str, float]:
     elif task.name == "xmem":
         scores = propagation_scores(load_xmem(task.trained))
     else:
-        scores = synthetic_scores(NetworkSegmenter.load(task.trained))
+        segmenter = NetworkSegmenter.load(task.trained)
+        scores = synthetic_scores(segmenter, kind_for(segmenter.config))
     # These have no bearing on the weights.
     idle = {"cache", "checkpoint_seconds", "zoom_share" if task.name == "shapes" else "alignment"}
     options = task.settings.model_dump(exclude_none=True, exclude=idle).items()

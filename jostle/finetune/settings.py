@@ -42,12 +42,14 @@ class PretrainSettings(TrainingSettings):
     input: Input | None = None
     """With none, the network takes `rgbd`, except that Mask R-CNN at `paper` size takes `rgb`."""
     start: str = "auto"
-    """The weights start from `nothing`, `imagenet`, `coco`, or the backbone of a model. `auto` is
-    `imagenet` at `paper` size and `nothing` at `small`, where `shapes` starts from `maskrcnn`."""
+    """The weights start from `nothing`, `imagenet`, `coco`, or a model: all of one that is the same
+    network, or else its backbone. `auto` is `imagenet` wherever the network has a trunk for it."""
+    heads_only: bool = False
+    """If true, the backbone stays as `start` has it, and the rest learns about twice as fast."""
     alignment: bool = True
     """If true, the shape network's rendered depth gets a real sensor's noise and filters."""
     scenes: int = Field(3200, ge=1, le=1_000_000)
-    """This many scenes are rendered, four views each: 1.8 MB a scene, or 7.4 at `paper` size."""
+    """This many scenes are rendered, four views each: from 1.8 to 7.4 MB a scene."""
     cache: AbsolutePath | None = None
     """The rendered scenes are kept in this folder for later runs."""
 

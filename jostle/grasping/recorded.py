@@ -21,6 +21,7 @@ from jostle.robot.scene import Scene
 from jostle.robot.settings import RobotSettings
 from jostle.vision.depth_filters import denoised
 from jostle.vision.masks import area_scale
+from jostle.vision.on_table import OnTable
 from jostle.vision.points import resize_frame
 from jostle.vision.table import TALLEST_PILE, find_table, missing_support, with_table
 
@@ -95,7 +96,7 @@ def find_grasps(
 
     if doubt or table is None:
         return nothing(doubt or "the depth shows no table")
-    labels = segmenter.segment(frame).labels
+    labels = OnTable(segmenter).segment(frame).labels
     spots = table.points(frame)[(labels > 0) & (frame.depth > 0), :2].clip(-_FARTHEST, _FARTHEST)
     if not len(spots):
         return nothing("no object is seen on the table")

@@ -14,6 +14,7 @@ from jostle.tracking.foreground import blind, occupied
 from jostle.tracking.stabilization import Steadier, working_frame
 from jostle.tracking.view import View
 from jostle.vision.masks import area_scale, connected, dilate, erode, shares, without_small
+from jostle.vision.on_table import OnTable
 from jostle.vision.points import resize_exact
 from jostle.vision.table import Table, with_table
 
@@ -47,7 +48,7 @@ class Shot:
 def shots(frames: Sequence[Frame], segmenter: Segmenter, least_px: int) -> Iterator[Shot]:
     """Detections of under `least_px` at 640x480 are ignored."""
     frames = list(map(with_table, frames))
-    clear = _uncovered(frames)
+    clear, segmenter = _uncovered(frames), OnTable(segmenter)
     by_brightness = sorted(clear, key=lambda index: frames[index].color[::8, ::8].mean())
     steadier, steadied = Steadier(working_frame(frames[by_brightness[len(clear) // 2]])), []
     for index in clear:

@@ -11,13 +11,13 @@ from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation
 from jostle.models.inputs import encode
-from jostle.models.segmentation_model import Detections, SegmentationModel
+from jostle.models.segmentation_model import Detections, TiledModel
 from jostle.vision.points import resize_frame
 
 
 @torch.inference_mode()
 def infer(
-    network: SegmentationModel,
+    network: TiledModel,
     frames: Sequence[Frame],
     scales: Sequence[float],
     T_table_camera: Array,
@@ -31,7 +31,7 @@ def infer(
     ]
 
 
-def as_batch(network: SegmentationModel, frames: Sequence[Frame], T_table_camera: Array) -> Tensor:
+def as_batch(network: TiledModel, frames: Sequence[Frame], T_table_camera: Array) -> Tensor:
     """Encode frames as (B, C, H, W) on the network's device, padded at the right and bottom."""
     sides: Array = np.max([frame.depth.shape for frame in frames], axis=0)
     height, width = (sides + -sides % network.stride).tolist()

@@ -9,10 +9,12 @@ from jostle.models.configs import Encoding, Size
 from jostle.vision.points import camera_points, move_image, pixel_rays, surface_normals
 from jostle.vision.table import plane_depth
 
-CHANNELS = {"table": 11, "camera": 6, "color": 3, "relief": 11, "range": 3}
+CHANNELS = {"table": 11, "camera": 6, "color": 3, "relief": 11, "range": 3, "sensed": 5}
 XYZ = slice(3, 6)
 XYZ_PER_METRE = 5.0
 """The `table` encoding's XYZ channels hold metres times this."""
+IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406])
+IMAGENET_SD = 255 * np.array([0.229, 0.224, 0.225])
 
 _WORKING_PIXELS = {"small": 320 * 240, "paper": 640 * 480}
 
@@ -31,12 +33,15 @@ def encode(encoding: Encoding, frame: Frame, T_table_camera: Array) -> Array:
     color = imagenet_channels(frame.color)
     if encoding == "color":
         return color
+    if encoding == "sensed":  # An end-to-end network works out its own geometry.
+        focal = np.full_like(frame.depth, (frame.calibration.fx + frame.calibration.fy) / 2)
+        return np.concatenate([color, [frame.depth, focal]])
     return np.concatenate([color, camera_points(frame).transpose(2, 0, 1)])
 
 
 def imagenet_channels(color: Array) -> Array:
-    normalised = (color / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
-    return normalised.astype(np.float32).transpose(2, 0, 1)
+    affine = np.column_stack([np.diag(1 / IMAGENET_SD), -IMAGENET_MEAN / IMAGENET_SD])
+    return cv2.transform(color.astype(np.float32), affine).transpose(2, 0, 1)
 
 
 def _rgbd_channels(frame: Frame, T_table_camera: Array, relief: bool) -> Array:

@@ -12,9 +12,10 @@ from torchvision.models.detection.roi_heads import paste_masks_in_image
 from torchvision.models.detection.rpn import AnchorGenerator
 from torchvision.ops import MultiScaleRoIAlign
 
-from jostle.models.backbones.unet import UNet, conv
+from jostle.models.backbones.blocks import conv
+from jostle.models.backbones.unet import UNet
 from jostle.models.configs import MaskRCNNConfig, ShapesConfig
-from jostle.models.segmentation_model import Detections, SegmentationModel
+from jostle.models.segmentation_model import Detections, TiledModel
 
 _MIN_SCORE = 0.5
 _BOX_POOL, _BOX_WIDTH, _MASK_POOL, _MASK_WIDTH = 5, 256, 28, 32
@@ -40,7 +41,7 @@ class _MaskHead(nn.Module):
         return self.far(x * (1 + gain) + shift)
 
 
-class MaskRCNN(SegmentationModel):
+class MaskRCNN(TiledModel):
     """Images come ready, so torchvision's own resizing and normalising are left out."""
 
     def __init__(self, config: MaskRCNNConfig | ShapesConfig, classes: int = 1) -> None:

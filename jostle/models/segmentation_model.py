@@ -26,12 +26,17 @@ class Detections(NamedTuple):
         return cls(foreground, masks, scores)
 
 
-class SegmentationModel(nn.Module, ABC):
+class SegmentationModel(nn.Module):
     config: SegmenterConfig | ShapesConfig
+    zoom: TiledModel | None
+    """This second stage, where there is one, segments each object again from closer up."""
+
+
+class TiledModel(SegmentationModel, ABC):
+    """Such a network finds a limited number of objects in a pass, so a crowd is cut into tiles."""
+
     capacity: int
     """One forward pass yields at most this many objects."""
-    zoom: SegmentationModel | None
-    """This second stage, where there is one, segments each object again from closer up."""
 
     @property
     def stride(self) -> int:

@@ -1,24 +1,24 @@
-"""Any of the networks as a `Segmenter`."""
+"""A network that sees a table in tiles, as a `Segmenter`: `paper` sizes, UCN, and older models."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Self
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 
-from jostle.core.arrays import Array, Mask
+from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation
 from jostle.models.inference import infer
 from jostle.models.inputs import working_scale
-from jostle.models.networks import load_network
-from jostle.models.segmentation_model import SegmentationModel
+from jostle.models.segmentation_model import TiledModel
+from jostle.models.segmenter import NetworkSegmenter
 from jostle.models.tiling import Halves
-from jostle.models.zooming import zoomed
-from jostle.vision.masks import area_scale, erode
-from jostle.vision.points import Window, crop_frame, resize_exact, resize_frame, window_around
-from jostle.vision.table import Table, find_table, missing_support
+from jostle.models.zooming import SIDE, zoomed
+from jostle.vision.masks import area_scale
+from jostle.vision.on_table import TableFilter
+from jostle.vision.points import Window, crop_frame, window_around
+from jostle.vision.table import find_table, missing_support
 
 _MIN_OBJECT_PX = 80
 _MAX_FOCAL_PX = 600
@@ -28,14 +28,12 @@ _MAX_OBJECT_PX = {"small": 160, "paper": 480}
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkSegmenter:
-    network: SegmentationModel
-    zoom: bool = False
-    """If true, the zoom-in stage is used, where the network has one."""
+class TiledSegmenter(NetworkSegmenter):
+    network: TiledModel
 
-    @classmethod
-    def load(cls, folder: Path, zoom: bool = False) -> Self:
-        return cls(load_network(folder), zoom)
+    @property
+    def can_zoom(self) -> bool:
+        return self.network.zoom is not None
 
     def segment(self, frame: Frame) -> Segmentation:
         frame, network = frame.checked(), self.network
@@ -45,11 +43,13 @@ class NetworkSegmenter:
             nothing = np.zeros(frame.depth.shape, np.uint16)
             return Segmentation(nothing, np.zeros(0), missing_support(frame, table))
         T_table_camera = np.eye(4) if table is None else table.T_table_camera
-        tiled = _TiledInference(network, frame, T_table_camera, _Postprocessor(frame, table))
+        postprocess = _Postprocessor(None if table is None else TableFilter(frame, table))
+        tiled = _TiledInference(network, frame, T_table_camera, postprocess)
         height, width = frame.depth.shape
         found, scale = tiled.within((slice(0, height), slice(0, width)))
         if self.zoom and network.zoom is not None:
-            found = tiled.postprocess(zoomed(network.zoom, frame, T_table_camera, found, scale))
+            closer = partial(infer, network.zoom, T_table_camera=T_table_camera)
+            found = postprocess(zoomed(closer, SIDE[network.config.size], frame, found, scale))
         return found if table is None else replace(found, doubt=missing_support(frame, table))
 
 
@@ -57,7 +57,7 @@ class NetworkSegmenter:
 class _TiledInference:
     """This runs a network on windows of one frame. Every result has the whole frame's size."""
 
-    network: SegmentationModel
+    network: TiledModel
     frame: Frame
     T_table_camera: Array
     postprocess: _Postprocessor
@@ -100,25 +100,13 @@ class _TiledInference:
         return self.postprocess(Segmentation(labels, seen.scores))
 
 
+@dataclass(frozen=True, eq=False)
 class _Postprocessor:
     """This drops specks and whatever is not over the table, and numbers the rest from 1."""
 
-    def __init__(self, frame: Frame, table: Table | None) -> None:
-        self._over_table: Mask = np.ones(frame.depth.shape, bool)
-        self._floor: Mask = ~self._over_table
-        if table is not None:
-            small = resize_frame(frame, working_scale(frame.depth.shape) / 2)
-            over = table.over(small, table.points(small))
-            self._over_table = resize_exact(over, frame.depth.shape)
-            # Depth is a pixel or two out at edges, so the floor counts only where there is more.
-            self._floor = erode((frame.depth > 0) & (table.heights(frame) < -0.05), 1)
+    on_table: TableFilter | None
 
     def __call__(self, found: Segmentation) -> Segmentation:
-        pixels = np.flatnonzero((found.labels > 0) & ~self._floor)
-        ids, count = found.labels.ravel()[pixels], len(found.scores) + 1
-        areas = np.bincount(ids, minlength=count)
-        kept = np.bincount(ids, self._over_table.ravel()[pixels], count) > 0.2 * areas
-        kept &= areas >= _MIN_OBJECT_PX * area_scale(found.labels.shape)
-        labels = np.zeros(found.labels.shape, np.uint16)
-        labels.ravel()[pixels] = (np.cumsum(kept) * kept)[ids]
-        return Segmentation(labels, found.scores[kept[1:]])
+        found = self.on_table(found) if self.on_table else found
+        areas = np.bincount(found.labels.ravel(), minlength=len(found.scores) + 1)[1:]
+        return found.only(areas >= _MIN_OBJECT_PX * area_scale(found.labels.shape))

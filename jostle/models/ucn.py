@@ -5,7 +5,7 @@ from torch import Tensor
 from jostle.models.backbones.choice import build_backbone
 from jostle.models.configs import UCNConfig
 from jostle.models.mean_shift import mean_shift
-from jostle.models.segmentation_model import Detections, SegmentationModel, subsample
+from jostle.models.segmentation_model import Detections, TiledModel, subsample
 
 _SEEDS, _KAPPA, _ITERATIONS = 100, 20.0, 10
 _MERGED_WITHIN = 0.04
@@ -15,7 +15,7 @@ _MIN_SHARE = 0.002
 """A mode needs this share of the foreground. A seed between two objects finds a few pixels."""
 
 
-class UCN(SegmentationModel):
+class UCN(TiledModel):
     """The paper takes the largest cluster for background. Here the backbone says what is."""
 
     def __init__(self, config: UCNConfig) -> None:

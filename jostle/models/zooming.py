@@ -1,12 +1,12 @@
-"""The zoom-in stage: a second network segments each of the first one's masks again."""
+"""The zoom-in stage: each of the first pass's masks is segmented again, from closer up."""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from jostle.core.arrays import Array
 from jostle.core.frame import Frame
 from jostle.core.segmenter import Segmentation
-from jostle.models.inference import infer
-from jostle.models.segmentation_model import SegmentationModel
 from jostle.vision.masks import shares
 from jostle.vision.points import Window, crop_frame, window_around
 
@@ -31,22 +31,24 @@ def zoom_window(box: Window, shape: tuple[int, ...], side: int, padding: float =
 
 
 def zoomed(
-    network: SegmentationModel,
+    closer: Callable[[Sequence[Frame], Sequence[float]], list[Segmentation]],
+    side: int,
     frame: Frame,
-    T_table_camera: Array,
     first: Segmentation,
     scale: float,
 ) -> Segmentation:
-    """Refine `first`, found at `scale`. Surer segments half inside a mask of it replace that."""
+    """Refine `first`, found at `scale`. Surer segments half inside a mask of it replace that.
+
+    `closer` segments crops, each resized by its scale to this side.
+    """
     masks = [first.labels == label for label in range(1, len(first.scores) + 1)]
-    side = SIDE[network.config.size]
     windows = [zoom_window(window_around(mask, 0), mask.shape, side) for mask in masks]
     crops = [crop_frame(frame, window) for window in windows]
     scales = [side / max(crop.depth.shape) for crop in crops]
     seen = []
     for start in range(0, len(crops), _BATCH_SIZE):
         batch = slice(start, start + _BATCH_SIZE)
-        seen += infer(network, crops[batch], scales[batch], T_table_camera)
+        seen += closer(crops[batch], scales[batch])
     segments, unseen = [], []
     for index, (mask, window, second) in enumerate(zip(masks, windows, seen, strict=True)):
         inside = np.flatnonzero(shares(second.labels, mask[window])[1:] >= 0.5)
@@ -71,4 +73,4 @@ def zoomed(
     # What nearer segments have mostly painted over was a second sighting of one of them.
     areas = np.array([0, *(mask.sum() for _, mask, _ in ordered)])
     left = np.bincount(labels.ravel(), minlength=len(areas)) > areas / 2
-    return Segmentation(labels * left[labels], np.array([score for *_, score in ordered]))
+    return Segmentation(labels, np.array([score for *_, score in ordered])).only(left[1:])

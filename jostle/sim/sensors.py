@@ -41,7 +41,7 @@ def _photograph(radiance: Array, rng: Generator) -> Array:
     rows, columns = np.mgrid[-1:1:9j, -1:1:9j]
     uneven = rng.normal(1, 0.04, rows.shape) - rng.uniform(0, 0.5) ** 2 * (rows**2 + columns**2)
     gain = cv2.resize((exposure * uneven).astype(np.float32), (width, height))
-    image = cv2.multiply(radiance, cv2.merge([gain] * 3))
+    image: Array = cv2.multiply(radiance, cv2.merge([gain] * 3))
     image = cv2.GaussianBlur(image, (0, 0), 0.45 + rng.uniform(0, 1) ** 3)
     image = cv2.sqrt(cv2.max(image, (0, 0, 0, 0)))
     image += np.float32(rng.uniform(0, 1.5)) * (image * (1 - image)).clip(0) * (image - 0.5)
@@ -104,8 +104,8 @@ def _enlarged(depth: Array, rng: Generator) -> Array:
     small = np.ascontiguousarray(depth[step // 2 :: step, step // 2 :: step])
     for _ in range(rng.choice((0, 3, 12))):
         small = np.where(small > 0, small, cv2.dilate(small, np.ones((3, 3))))
-    valid, size = (small > 0).astype(np.float32), depth.shape[::-1]
+    valid: Array = (small > 0).astype(np.float32)
     if rng.random() < 0.5:
         small, valid = (cv2.GaussianBlur(each, (3, 3), 0) for each in (small, valid))
-    total, weight = cv2.resize(small, size), cv2.resize(valid, size)
+    total, weight = (cv2.resize(each, depth.shape[::-1]) for each in (small, valid))
     return total / np.maximum(weight, 0.5) * (weight > 0.5)

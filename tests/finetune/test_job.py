@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from jostle.collector.collect import Collector
@@ -40,7 +41,7 @@ def card(store, model):
 
 
 def test_a_better_candidate_is_promoted_with_its_card_and_curves(blind):
-    model = finetune(blind, Quick(steps=5, zoom_share=0.2), "starter")
+    model = finetune(blind, Quick(steps=5), "starter")
     assert model.promoted and blind.models.current().name == model.name
     assert (model.verdict.against, model.verdict.episodes) == (
         "msmformer-0001",
@@ -51,14 +52,23 @@ def test_a_better_candidate_is_promoted_with_its_card_and_curves(blind):
     assert (facts["parent"], facts["seed"], facts["steps"]) == ("starter", 2000, 5)
     assert facts["scores"]["candidate"] == model.verdict.candidate
     (curves,) = blind.work.glob("curves/*/events.out.tfevents.*")
-    assert all(tag in curves.read_bytes() for tag in (b"msmformer/loss", b"zoom-in/loss"))
+    assert b"msmformer/loss" in curves.read_bytes()
     before, after = (load_network(blind.models.folder(name)) for name in ("starter", model.name))
+    assert not before.predictor.weight.equal(after.predictor.weight)
+    torch.testing.assert_close(*(each.backbone.trunk.state_dict() for each in (before, after)))
+
+
+def test_a_starter_of_release_0_7_is_tuned_in_both_stages_and_promoted(blind, old_starters):
+    model = finetune(blind, Quick(steps=5, zoom_share=0.2), str(old_starters / "msmformer"))
+    assert model.promoted and model.verdict.synthetic_candidate["overlap_f"] > 85
+    before, after = map(load_network, (old_starters / "msmformer", blind.models.folder(model.name)))
+    assert after.config == before.config and after.config.encoding == "table"
     assert not before.zoom.backbone.head.weight.equal(after.zoom.backbone.head.weight)
 
 
 @pytest.mark.slow
 def test_a_model_trained_on_shuffled_labels_is_refused(labeled):
-    settings = Quick(steps=70, learning_rate=4e-3, zoom_share=0.01)
+    settings = Quick(steps=70, learning_rate=4e-3)
     control = finetune(labeled, settings)
     assert control.verdict.gain > -2
     labeled.models.use("starter")
@@ -74,11 +84,17 @@ def test_a_model_trained_on_shuffled_labels_is_refused(labeled):
 
 
 @pytest.mark.parametrize(
-    ("network", "input"),
-    [("msmformer", "rgb"), ("maskrcnn", "rgbd"), ("maskrcnn", "rgb"), ("ucn", "rgbd")],
+    ("network", "input", "tiled"),
+    [
+        ("msmformer", "rgb", False),
+        ("maskrcnn", "rgbd", False),
+        ("maskrcnn", "rgb", True),
+        ("ucn", "rgbd", False),
+    ],
 )
-def test_every_network_is_tuned_gated_and_used(labeled, jostle, tmp_path, network, input):
-    model = finetune(labeled, Quick(), str(untrained_model(tmp_path / "new", network, input)))
+def test_every_network_is_tuned_gated_and_used(labeled, jostle, tmp_path, network, input, tiled):
+    folder = untrained_model(tmp_path / "new", network, input, tiled)
+    model = finetune(labeled, Quick(), str(folder))
     assert (model.network, model.promoted) == (network, False)
     assert model.verdict.against == "starter" and model.verdict.gain < -20
     assert jostle("use", labeled.path, model.name)[0] == 0
@@ -113,8 +129,7 @@ def test_a_candidate_that_forgets_the_synthetic_scenes_is_refused(blind, tmp_pat
     def forget(task, progress):
         work(task, progress)
         network = load_network(task.trained)
-        network.backbone.waves *= 0
-        network.backbone.look.weight.data *= 0
+        network.embed.waves *= 0
         save_model(task.trained, network, network.config, task.result())
 
     model = finetune(blind, Quick(), "starter", launch=forget)

@@ -12,7 +12,7 @@ from jostle.finetune.engine.optimizer import adamw
 from jostle.finetune.engine.precision import Precision
 from jostle.finetune.losses.msmformer import hungarian_loss
 from jostle.finetune.losses.pixels import Points, ucn_loss
-from jostle.models.configs import new_config
+from jostle.models.configs import MaskRCNNConfig, new_config
 from jostle.models.folder import place
 from jostle.models.inputs import CHANNELS
 from jostle.models.networks import build_network
@@ -26,13 +26,15 @@ def batch(config):
     ids = torch.zeros(2, 64, 96, dtype=torch.int16)
     ids[:, 8:40, 8:40], ids[:, 24:60, 50:90], ids[:, :4] = 1, 3, IGNORE
     images = torch.randn(2, CHANNELS[config.encoding], 64, 96) / 4 + ids[:, None]
+    if config.encoding == "sensed":
+        images[:, 4] = 600
     return images.contiguous(memory_format=torch.channels_last), ids
 
 
 def network_of(config):
     torch.manual_seed(0)
     network = place(build_network(config)).to(CPU)
-    if config.network == "maskrcnn":  # A thousand boxes an image would take a minute.
+    if isinstance(config, MaskRCNNConfig):  # A thousand boxes an image would take a minute.
         network.rpn._post_nms_top_n = {"training": 8, "testing": 8}
     return network
 
@@ -66,6 +68,22 @@ def test_each_paper_network_takes_a_training_step(network, input, stage):
         assert len(module.eval().predict(images)) == 2
 
 
+@pytest.mark.parametrize("network", ["msmformer", "maskrcnn"])
+def test_each_end_to_end_network_learns_two_boxes_by_heart(network):
+    config = new_config(network, "small")
+    module, (images, ids) = network_of(config).train(), batch(config)
+    weights = {name: w for name, w in module.named_parameters() if w.requires_grad}
+    optimizer, totals = torch.optim.Adam(weights.values(), 2e-3), []
+    for _ in range(20):
+        module.zero_grad()
+        losses = loss_of(config)(module, images, ids, Precision(CPU))
+        totals.append(total := sum(losses.values()))
+        total.backward()
+        optimizer.step()
+    assert totals[-1] < 0.6 * totals[0]
+    assert [name for name, weight in weights.items() if weight.grad is None] == []
+
+
 def test_the_paper_size_has_the_published_dimensions():
     with torch.device("meta"):
         rgbd, rgb = (build_network(new_config("msmformer", "paper", i)) for i in ("rgbd", "rgb"))
@@ -87,7 +105,7 @@ def test_ignored_pixels_give_no_gradient(network, size):
 
 
 def test_mask_rcnns_masks_learn_nothing_from_the_unsure_part_of_a_box():
-    config = new_config("maskrcnn", "small")
+    config = MaskRCNNConfig()
     network, (images, ids), outputs = network_of(config), batch(config), []
     network.roi_heads.mask_predictor.register_forward_hook(lambda *each: outputs.append(each[2]))
     shares = []

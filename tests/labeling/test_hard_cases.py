@@ -268,4 +268,7 @@ def test_a_turn_of_the_camera_is_no_motion_and_does_not_move_the_workspace(label
 def test_what_a_frame_cannot_show_is_unsure(label, covered):
     labels = label(scene := scenes.blinded(covered))
     assert ((labels.ids[1] > 0) | labels.unsure[1])[:, :325].all()
-    assert_trusted(labels, scene, [1, 2], frames=[0, 2])
+    assert_trusted(labels, scene, [1, 2], frames=[0])
+    # The link out of a frame with no depth is a guess, and either of its ends may bear the doubt.
+    assert_trusted(labels, scene, [1, 2] if covered else [2], frames=[2])
+    assert (labels.ids[2][scene.truth[2] == 1] == id_of(labels, scene, 1)).mean() > 0.9

@@ -22,25 +22,37 @@ from jostle.vision.table import find_table
 from tests.helpers import CAMERA, render_boxes
 
 
-@pytest.fixture(scope="module")
-def crowd():
-    """A frame of 48 blocks, and their true ids."""
+def blocks_in_rows(rows, columns, side):
+    """A frame of blocks, and their true ids."""
     rng = np.random.default_rng(0)
     with World() as world:
         world.add([replace(meshes.box((1.6, 1.6, 0.04)), color=(0.6,) * 3)], 0, (0.5, 0, -0.02))
         blocks = []
-        for row, column in np.ndindex(6, 8):
-            place = 0.3 + 0.07 * row, 0.07 * column - 0.25, 0.015
-            block = meshes.moved(meshes.box((0.035, 0.035, 0.03)), place, (0, 0, rng.uniform(0, 3)))
+        for row, column in np.ndindex(rows, columns):
+            place = 0.3 + 0.42 * row / rows, 0.56 * column / columns - 0.25, 3 * side / 7
+            block = meshes.box((side, side, 6 * side / 7))
+            block = meshes.moved(block, place, (0, 0, rng.uniform(0, 3)))
             blocks.append(world.add([replace(block, color=tuple(rng.random(3)))], 0))
         frame, ids = world.render(CAMERA, (640, 480), Light(), blocks)
     return SensorNoise().apply(frame, rng), ids
 
 
+@pytest.fixture(scope="module")
+def crowd():
+    return blocks_in_rows(6, 8, 0.035)
+
+
 @pytest.mark.parametrize("model", ["msmformer", "maskrcnn"])
-def test_more_objects_than_a_network_has_queries_are_all_found(crowd, model):
-    frame, truth = crowd
+def test_120_small_parts_are_all_found(model):
+    frame, truth = blocks_in_rows(10, 12, 0.02)
     found = api.load_segmenter(model).segment(frame)
+    assert matches(found.labels, truth).sum() == found.labels.max() == len(found.scores) == 120
+
+
+@pytest.mark.parametrize("model", ["msmformer", "maskrcnn"])
+def test_more_objects_than_an_old_network_has_queries_are_all_found(crowd, old_starters, model):
+    frame, truth = crowd
+    found = api.load_segmenter(old_starters / model).segment(frame)
     assert matches(found.labels, truth).sum() == found.labels.max() == len(found.scores) == 48
 
 
@@ -63,13 +75,15 @@ def test_an_object_across_the_cut_stays_one_and_its_neighbour_stays_apart():
     np.testing.assert_array_equal(renumbered(joined.labels), truth)
 
 
-def test_a_full_tote_is_named_everywhere_and_is_not_vouched_for(jostle, shared, tmp_path):
+def test_a_full_tote_is_segmented_and_named_by_what_needs_a_table(jostle, shared, tmp_path):
     tote, cause = shared / "data/real/stills/tote-mit", "shows no table under the things in view"
-    status, _, errors = jostle("segment", tote, tmp_path / "out")
+    found = api.load_segmenter().segment(frame := api.read_frames(tote).frames[0])
+    assert found.doubt is None and found.labels.max() > 10
+    status, _, errors = jostle("segment", tote, tmp_path / "out", "--model", "depth")
     assert status == 0 and cause in errors
     assert cause in json.loads(jostle("grasp", tote, "--json")[1])[0]["reason"]
     with pytest.warns(UserWarning, match=cause):
-        assert cause in api.load_segmenter().segment(api.read_frames(tote).frames[0]).doubt
+        assert cause in api.load_segmenter("depth").segment(frame).doubt
 
     assert jostle("import", tmp_path / "store", tote)[0] == 0
     assert cause in jostle("label", tmp_path / "store")[2]

@@ -3,22 +3,26 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
 
+import jostle as api
 from jostle.core.errors import InputError
 from jostle.core.segmenter import Segmentation
+from jostle.datasets.read.frames_folder import FramesFolder
+from jostle.models.inference import infer
 from jostle.models.msmformer.attention import HypersphereAttention
 from jostle.models.msmformer.seeded import find_modes
 from jostle.models.starters import starter_folder
 from jostle.models.zooming import zoomed
 from jostle.storage.models.loading import load_segmenter
+from jostle.vision import table
 from jostle.vision.metrics import score
 from jostle.vision.points import resize_exact, resize_frame
-from jostle.vision.table import find_table
 from tests.helpers import render_boxes, untrained_model
 
 
@@ -33,15 +37,31 @@ def test_separate_boxes_are_found_at_any_image_size(model, zoom, scale):
     found = load_segmenter(model, zoom).segment(frame)
     assert found.labels.max() == len(found.scores) == 3
     assert score(found.labels, resize_exact(ids, frame.depth.shape)).overlap_f > 85
-    assert not load_segmenter(model).segment(replace(frame, depth=0 * frame.depth)).labels.any()
 
 
-def test_zooming_in_parts_two_boxes_that_were_taken_for_one_unless_that_was_certain():
+@pytest.mark.parametrize("model", ["msmformer", "maskrcnn"])
+def test_a_frame_without_depth_gives_objects_from_colour_and_says_so(shared, model):
+    folder = FramesFolder(shared / "data/real/stills/hots")
+    frame = folder.frame(folder.names[0])
+    found = load_segmenter(model).segment(replace(frame, depth=0 * frame.depth))
+    assert "colour alone" in found.doubt
+    assert score(found.labels, folder.truth()[0]).pct75 > 70
+
+
+@pytest.mark.parametrize("model", ["msmformer", "maskrcnn"])
+def test_the_starters_fit_no_plane(monkeypatch, model):
+    frame, _ = render_boxes([((0.06,) * 3, 0.5, 0, 0)])
+    monkeypatch.delattr(table, "_largest_planes")
+    assert api.load_segmenter(model).segment(frame).labels.max() == 1
+
+
+def test_zooming_in_parts_two_boxes_that_were_taken_for_one_unless_that_was_certain(old_starters):
     frame, ids = render_boxes([((0.06, 0.05, 0.07), 0.5, y, 0) for y in (-0.03, 0.03)])
-    network, table = load_segmenter("msmformer").network.zoom, find_table(frame)
+    network = load_segmenter(old_starters / "msmformer").network.zoom
+    closer = partial(infer, network, T_table_camera=table.find_table(frame).T_table_camera)
     for sureness, parted in ((0.7, 100), (1.0, 0)):
         merged = Segmentation(np.minimum(ids, 1), np.full(1, sureness))
-        found = zoomed(network, frame, table.T_table_camera, merged, 0.5)
+        found = zoomed(closer, 128, frame, merged, 0.5)
         assert score(found.labels, ids).pct75 == parted
     for model in ("maskrcnn", "depth"):
         with pytest.raises(InputError, match="no zoom-in stage"):
@@ -113,7 +133,7 @@ def test_bad_model_folders_are_named(tmp_path):
 
 
 def test_starter_weights_have_cards_and_fit_their_budget():
-    folders = [starter_folder(network) for network in ("msmformer", "maskrcnn", "xmem")]
+    folders = [starter_folder(network) for network in ("msmformer", "maskrcnn", "xmem", "shapes")]
     assert sum((folder / "model.safetensors").stat().st_size for folder in folders) < 30e6
     for folder in folders:
         card = json.loads((folder / "card.json").read_text())

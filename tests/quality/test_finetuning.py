@@ -19,7 +19,6 @@ SETTINGS = FinetuneSettings(
     steps=80,
     minutes=600,
     crops=6,
-    zoom_share=0.01,
     synthetic_scenes=4,
     device="cpu",
     precision="float32",

@@ -20,15 +20,20 @@ from tests.quality.pins import mean_triple, pinned
 @pytest.mark.parametrize(
     ("model", "frames", "figures"),
     [
-        ("msmformer", "mosd", (97.6, 96.0, 98.8)),
-        ("msmformer", "real/stills/hots", (73.9, 63.4, 59.1)),
-        ("maskrcnn", "mosd", (95.9, 93.1, 96.6)),
-        ("maskrcnn", "real/stills/hots", (69.4, 59.4, 53.2)),
+        ("msmformer", "mosd", (93.8, 87.7, 91.6)),
+        ("msmformer", "real/stills/hots", (88.6, 80.2, 92.5)),
+        ("maskrcnn", "mosd", (92.7, 86.6, 89.2)),
+        ("maskrcnn", "real/stills/hots", (89.2, 82.4, 92.9)),
     ],
 )
 def test_a_segmenter_keeps_its_scores_on_real_frames(shared, model, frames, figures):
     scores = folder_scores(load_segmenter(model), shared / "data" / frames)
     assert mean_triple(scores.values()) == pinned(figures)
+
+
+def test_the_starter_of_release_0_7_keeps_its_scores_too(shared, old_starters):
+    scores = folder_scores(load_segmenter(old_starters / "msmformer"), shared / "data/mosd")
+    assert mean_triple(scores.values()) == pinned((97.6, 96.0, 98.8))
 
 
 def test_the_shape_network_keeps_its_weighted_f_on_rendered_scenes():

@@ -11,18 +11,20 @@ from torch import Tensor
 
 from jostle.finetune.data.samples import Clip, Source, augment, object_window, pile_window
 from jostle.finetune.engine.precision import Precision
+from jostle.finetune.losses.end_to_end import end_to_end_loss
 from jostle.finetune.losses.maskrcnn import maskrcnn_loss
 from jostle.finetune.losses.msmformer import learned_loss, seeded_loss
 from jostle.finetune.losses.pixels import Losses
 from jostle.finetune.losses.ucn import clustering_loss
 from jostle.finetune.losses.xmem import propagator_loss
-from jostle.models.configs import SegmenterConfig, ShapesConfig
+from jostle.models.configs import EndToEndConfig, SegmenterConfig, ShapesConfig
 from jostle.models.segmentation_model import SegmentationModel
 from jostle.models.xmem.network import XMem
 from jostle.models.zooming import SIDE
 
 _SHAPES = {"small": ((12, 128), (8, 160), (8, 160), (6, 192)), "paper": ((4, 480),)}
 """A batch has so many crops of this side. Small ones show more scenes; wide ones, whole things."""
+_END_TO_END_SHAPES = (9, 224), (7, 256), (4, 320), (3, 384)
 _ZOOM_CROPS = {"small": 12, "paper": 16}
 _CLIPS, _CLIP_FRAMES, _CLIP_OBJECTS, _CLIP_CROP = 4, 3, 3, 144
 
@@ -31,6 +33,8 @@ def loss_of(
     config: SegmenterConfig | ShapesConfig,
 ) -> Callable[[Any, Tensor, Tensor, Precision], Losses]:
     """Pick the loss, which takes the network, (B, C, H, W) images, (B, H, W) ids and precision."""
+    if isinstance(config, EndToEndConfig):
+        return end_to_end_loss
     if config.network == "msmformer":
         return seeded_loss if config.size == "small" else learned_loss
     return clustering_loss if config.network == "ucn" else maskrcnn_loss
@@ -51,6 +55,7 @@ class Batches:
     ) -> Losses:
         config = network.config
         shapes = [(_ZOOM_CROPS[config.size], SIDE[config.size])] if zoom else _SHAPES[config.size]
+        shapes = _END_TO_END_SHAPES if isinstance(config, EndToEndConfig) else shapes
         count, size = shapes[rng.integers(len(shapes))]
         first = int(rng.integers(len(self.sources)))
         turns = range(first, first + (self.crops or count))

@@ -22,6 +22,10 @@ from jostle.vision.table import table_frame
 
 IGNORE = -1
 """The loss leaves out the pixels that have this id."""
+FULL_RESOLUTION_SCALES = 0.7, 1.35
+"""An end-to-end network, which sees a frame as it is, trains on crops at these scales."""
+_WITHOUT_DEPTH = 0.04
+"""An end-to-end network sees this share of crops with no depth, so that it can do without."""
 _MIRROR = np.diag([-1.0, 1, 1, 1])
 
 
@@ -31,10 +35,12 @@ class Clip:
 
     views: tuple[LabeledFrame, ...]
     T_table_camera: Array
+    synthetic: bool = False
+    """Synthetic colours mean nothing, and synthetic cameras have every roll already."""
     noise_free: bool = False
-    """Rendered frames get fresh sensor noise each time they are drawn."""
-    smallest_scale: float = 1.0
-    """Crops are taken at any scale from this to 1."""
+    """Noise-free frames get fresh sensor noise each time they are drawn."""
+    scales: tuple[float, float] = (1.0, 1.0)
+    """Crops are taken at any scale between these two."""
     sensor: Callable[[Frame, LabelImage, np.random.Generator], Frame] | None = None
     """This is applied to a noise-free frame and its ids, in place of the usual noise."""
 
@@ -77,11 +83,14 @@ def rolled(clip: Clip, window: Window, angle: float) -> Clip:
 
 def pile_window(clip: Clip, size: int, rng: np.random.Generator) -> tuple[Window, float]:
     """Draw a square around some objects, and the scale that makes it `size` pixels wide."""
-    side = round(size / clip.smallest_scale ** rng.random() ** 0.7)
+    smallest, largest = clip.scales
+    side = round(size / largest / (smallest / largest) ** rng.random() ** 0.7)
     height, width = clip.targets[0].shape
-    side = min(side, max(height, width, size))
+    # A cell's view is small beside a crop, and much of a wider window would be padding.
+    is_cell = clip.synthetic and not clip.noise_free
+    side = min(side, max((min if is_cell else max)(height, width), size))
     objects = np.argwhere(clip.targets[0][::4, ::4] > 0) * 4
-    if len(objects) and rng.random() < 0.95:
+    if len(objects) and rng.random() < (0.75 if is_cell else 0.95):
         centre = (objects[rng.integers(len(objects))] + objects.mean(axis=0)) / 2
         centre += rng.normal(0, side / 10, 2)
     else:
@@ -111,13 +120,14 @@ def augment(
 ) -> tuple[Array, Array]:
     """Crop, scale and augment a clip, into channels (T, S, S, C) and ids (T, S, S)."""
     window, scale = crop
-    if not clip.noise_free:  # The store has few scenes, and so each object in few poses.
+    if not clip.synthetic:  # The store has few scenes, and so each object in few poses.
         clip = rolled(clip, window, random_roll(clip.T_table_camera, rng))
         window = slice(0, None), slice(0, None)
     noise = SensorNoise.random(rng) if clip.noise_free else None
     # The colours of the robot's own objects are worth learning; synthetic ones are not.
-    recolor = _random_recoloring(rng, 1.0 if clip.noise_free else 0.2)
+    recolor = _random_recoloring(rng, 1.0 if clip.synthetic else 0.2)
     mirrored = rng.random() < 0.5
+    blind = encoding == "sensed" and rng.random() < _WITHOUT_DEPTH
     # A fitted table is a little off, and its origin lies wherever the objects happen to be.
     tilt = Rotation.from_rotvec(rng.normal(0, (0.003, 0.003, 0.1))).as_matrix()
     T_table_camera = transform(tilt, rng.normal(0, (0.06, 0.06, 0.001))) @ clip.T_table_camera
@@ -132,6 +142,8 @@ def augment(
         else:
             frame = replace(frame, color=cv2.transform(frame.color, recolor))
             frame = noise.apply(frame, rng) if noise else frame
+        if blind:
+            frame = replace(frame, depth=np.zeros_like(frame.depth))
         if scale > 1:
             frame = resize_frame(frame, scale)
         height, width = frame.depth.shape

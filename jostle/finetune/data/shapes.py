@@ -30,7 +30,7 @@ class ShapeClips:
 
     def draw(self, rng: np.random.Generator) -> Clip:
         sensor = _as_sensed if self.filtered else lambda frame, *_: frame
-        return replace(self.scenes.draw(rng), sensor=sensor, smallest_scale=0.75)
+        return replace(self.scenes.draw(rng), sensor=sensor, scales=(0.75, 1.0))
 
 
 def _as_sensed(frame: Frame, ids: LabelImage, rng: np.random.Generator) -> Frame:

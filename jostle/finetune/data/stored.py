@@ -8,7 +8,7 @@ import numpy as np
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress
 from jostle.finetune.data.copy_paste import PasteFrame, copy_paste
-from jostle.finetune.data.samples import Clip
+from jostle.finetune.data.samples import FULL_RESOLUTION_SCALES, Clip
 from jostle.finetune.engine import distributed
 from jostle.models.inputs import working_scale
 from jostle.storage.store import Store, skipping_damage
@@ -23,10 +23,17 @@ _COPY_PASTE_SHARE = 0.8
 
 class StoredFrames:
     def __init__(
-        self, store: Store, versions: dict[str, int], capacity: int, seed: int, progress: Progress
+        self,
+        store: Store,
+        versions: dict[str, int],
+        capacity: int,
+        seed: int,
+        progress: Progress,
+        full_resolution: bool = True,
     ) -> None:
         """`versions` names the episodes, and the version of each one's labels."""
         self._store, self._versions = store, versions
+        self._full_resolution = full_resolution
         self._rng = np.random.default_rng((seed, distributed.rank()))
         records = store.intact_records(list(versions))
         self._counts = {name: len(record.frame_names) for name, record in records.items()}
@@ -50,8 +57,10 @@ class StoredFrames:
         scene, *others = (self._pool[i] for i in rng.integers(len(self._pool), size=4))
         if rng.random() < _COPY_PASTE_SHARE:
             scene = copy_paste(scene, others, rng)
-        # Crops range from the scale of the segmenter's first pass to that of its closest.
-        return Clip((scene,), scene.T_table_camera, smallest_scale=working_scale(scene.ids.shape))
+        # A tiled segmenter's crops range from the scale of its first pass to that of its closest.
+        tiled = working_scale(scene.ids.shape), 1.0
+        scales = FULL_RESOLUTION_SCALES if self._full_resolution else tiled
+        return Clip((scene,), scene.T_table_camera, scales=scales)
 
     def _one_pass(self) -> Iterator[PasteFrame]:
         """Yield every usable frame once, in short runs from episodes in random order."""

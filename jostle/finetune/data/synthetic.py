@@ -12,8 +12,9 @@ import numpy as np
 from jostle.core.arrays import Array
 from jostle.core.frame import Calibration, Frame, LabeledFrame
 from jostle.core.progress import Progress
-from jostle.finetune.data.samples import Clip
-from jostle.models.configs import Size
+from jostle.finetune.data.samples import FULL_RESOLUTION_SCALES, Clip
+from jostle.models.configs import EndToEndConfig, SegmenterConfig, Size
+from jostle.sim.procedural.cells.scene import cell_views
 from jostle.sim.procedural.primitive_scenes import primitive_views
 from jostle.sim.procedural.scenes import HEIGHT, WIDTH, scene_views
 from jostle.vision.table import table_frame
@@ -22,8 +23,17 @@ VIEWS_PER_SCENE = 4
 _DEPTH_UNIT_M = 0.0002
 _DETAIL = {"small": 1, "paper": 2}
 
-type Kind = Literal["views", "episodes", "shapes"]
-"""Scenes have objects, each view a clip; objects that move before a fixed camera; or shapes."""
+_CELL_SHAPE = 384, 512
+"""A view of a cell is the middle of a 640x480 frame, which is mostly bare at its edges."""
+
+type Kind = Literal["cells", "views", "episodes", "shapes"]
+"""`cells` are varied, ray-traced, and come with a sensor's faults. The others are one bare table,
+free of noise: with objects; with objects that move before a fixed camera; or with shapes."""
+
+
+def kind_for(config: SegmenterConfig) -> Kind:
+    """A segmenter that fits a plane can learn only from scenes with one table."""
+    return "cells" if isinstance(config, EndToEndConfig) else "views"
 
 
 class Purpose(IntEnum):
@@ -46,13 +56,15 @@ class SyntheticScenes:
     def _record(self) -> np.dtype:
         """A record holds one view. A scene's file is its views, end to end."""
         shape = _DETAIL[self.size] * HEIGHT, _DETAIL[self.size] * WIDTH
+        shape = _CELL_SHAPE if self.kind == "cells" else shape
         camera = [("pinhole", "<f8", (4,)), ("T_world_camera", "<f8", (4, 4))]
-        images = [("depth", "<u2", shape), ("color", "u1", (*shape, 3)), ("ids", "i1", shape)]
+        images = [("depth", "<u2", shape), ("color", "u1", (*shape, 3)), ("ids", "u1", shape)]
         return np.dtype([*camera, *images])
 
     def clips(self, index: int) -> list[Clip]:
         views = self._views(index)
-        return [_clip(views)] if self.kind == "episodes" else [_clip(view[None]) for view in views]
+        groups = [views] if self.kind == "episodes" else views[:, None]
+        return [_clip(group, self.kind) for group in groups]
 
     def render(self, indices: range, folder: Path, progress: Progress) -> RenderedScenes:
         """Scenes that the folder already has are not rendered again."""
@@ -66,11 +78,13 @@ class SyntheticScenes:
                 self._views(index).tofile(partial)
                 partial.replace(file)
             progress("rendering synthetic scenes", done / len(indices))
-        return RenderedScenes(files, self._record, self.kind == "episodes")
+        return RenderedScenes(files, self._record, self.kind)
 
     def _views(self, index: int) -> Array:
         rng = np.random.default_rng((self.seed, self.purpose, index))
-        if self.kind == "shapes":
+        if self.kind == "cells":
+            views = cell_views(rng, VIEWS_PER_SCENE, _CELL_SHAPE)
+        elif self.kind == "shapes":
             views = primitive_views(rng, VIEWS_PER_SCENE, _DETAIL[self.size])
         else:
             views = scene_views(rng, VIEWS_PER_SCENE, self.kind == "episodes", _DETAIL[self.size])
@@ -87,17 +101,17 @@ class SyntheticScenes:
 class RenderedScenes:
     files: list[Path]
     record: np.dtype
-    episodes: bool
+    kind: Kind
 
     def draw(self, rng: np.random.Generator) -> Clip:
         file = self.files[rng.integers(len(self.files))]
-        if self.episodes:
-            return _clip(np.fromfile(file, self.record))
+        if self.kind == "episodes":
+            return _clip(np.fromfile(file, self.record), self.kind)
         offset = int(rng.integers(VIEWS_PER_SCENE)) * self.record.itemsize
-        return _clip(np.fromfile(file, self.record, 1, offset=offset))
+        return _clip(np.fromfile(file, self.record, 1, offset=offset), self.kind)
 
 
-def _clip(views: Array) -> Clip:
+def _clip(views: Array, kind: Kind) -> Clip:
     camera = Calibration(*views[0]["pinhole"].tolist())
     T_camera_world = np.linalg.inv(views[0]["T_world_camera"])
     depths = views["depth"] * np.float32(_DEPTH_UNIT_M)
@@ -105,6 +119,7 @@ def _clip(views: Array) -> Clip:
     return Clip(
         views=tuple(map(LabeledFrame.sure, frames, views["ids"], strict=True)),
         T_table_camera=table_frame(T_camera_world[:3, 2], T_camera_world[:3, 3]),
-        noise_free=True,
-        smallest_scale=0.6,
+        synthetic=True,
+        noise_free=kind != "cells",
+        scales=FULL_RESOLUTION_SCALES if kind == "cells" else (0.6, 1.0),
     )

@@ -6,9 +6,11 @@ from torch import Tensor, nn
 
 from jostle.core.errors import InputError
 from jostle.finetune.settings import PretrainSettings
+from jostle.models.configs import EndToEndConfig
 from jostle.models.download import published_weights
 from jostle.models.networks import load_network
 from jostle.models.segmentation_model import SegmentationModel
+from jostle.models.starters import SEGMENTERS
 from jostle.storage.models.loading import model_folder
 
 
@@ -16,8 +18,8 @@ def resolved(network: str, settings: PretrainSettings) -> str:
     """Give `pretrain.start`, with `auto` settled and its own words in lower case."""
     word = settings.start.lower()
     if word == "auto":
-        small = "maskrcnn" if network == "shapes" else "nothing"
-        return "imagenet" if settings.size == "paper" else small
+        has_trunk = settings.size == "paper" or network in SEGMENTERS
+        return "imagenet" if has_trunk else "nothing"
     return word if word in ("nothing", "imagenet", "coco") else settings.start
 
 
@@ -35,21 +37,38 @@ def start_from(network: SegmentationModel, start: str) -> None:
             if isinstance(module, nn.BatchNorm2d) and module.running_var is not None:
                 module.running_var -= module.eps  # These weights were trained with none.
     elif start == "imagenet":
-        if config.size != "paper":
-            raise InputError("pretrain.start: imagenet is only for size paper")
-        from jostle.models.backbones.resnets import imagenet_weights
-
         parts: Any = backbone
-        trunks = [parts.body] if boxed else parts.trunks
-        weights = imagenet_weights(getattr(backbone, "trunk_name", "resnet50"))
+        if isinstance(config, EndToEndConfig):
+            trunks, name = [parts.trunk], parts.trunk.published
+        elif config.size == "paper":
+            trunks = [parts.body] if boxed else parts.trunks
+            name = getattr(backbone, "trunk_name", "resnet50") + ".a1_in1k"
+        else:
+            raise InputError(f"pretrain.start: the small {config.network} has no ImageNet trunk")
+        weights = _imagenet_weights(name)
         for trunk in trunks:
             _load_matching(trunk, weights, start)
     elif start != "nothing":
         other = load_network(model_folder(start))
-        if (config.network, other.config.network) == ("shapes", "maskrcnn"):
+        if other.config == config:
+            _load_matching(network, other.state_dict(), start)
+        elif (config.network, other.config.network) == ("shapes", "maskrcnn"):
             _load_matching(network, other.state_dict(), start, but="predictor")
         else:
             _load_matching(backbone, other.get_submodule("backbone").state_dict(), start)
+
+
+def _imagenet_weights(name: str) -> dict[str, Tensor]:
+    """Fetch one of timm's networks from the model hub, or later from its cache."""
+    import timm
+
+    try:
+        return timm.create_model(name, pretrained=True, num_classes=0).state_dict()
+    except Exception as error:  # The hub's client has many errors, and no root for them.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"cannot download timm/{name}: {cause}; try again, or set pretrain.start to a model"
+        ) from error
 
 
 def _load_matching(

@@ -15,7 +15,7 @@ from jostle.finetune.data.batches import Batches
 from jostle.finetune.data.samples import Source
 from jostle.finetune.data.shapes import ShapeClips
 from jostle.finetune.data.stored import StoredFrames
-from jostle.finetune.data.synthetic import Kind, Purpose, SyntheticScenes
+from jostle.finetune.data.synthetic import Kind, Purpose, SyntheticScenes, kind_for
 from jostle.finetune.engine import distributed
 from jostle.finetune.engine.optimizer import adamw, muon_and_adamw
 from jostle.finetune.engine.precision import Precision
@@ -64,9 +64,12 @@ def work(task: TrainingTask, progress: Progress = silent) -> None:
     """Train `task.start` into `task.trained`, with any other workers of the process group."""
     settings = task.settings
     precision = Precision.named(settings.precision, chosen_device(settings.device))
-    load, kind = _PRETRAINED.get(task.name if task.pretrain else "", (load_network, "views"))
+    load, kind = _PRETRAINED.get(task.name if task.pretrain else "", (load_network, None))
     network = load(task.start).to(precision.device)
     size = network.config.size if isinstance(network, SegmentationModel) else "small"
+    kind = kind or kind_for(network.config)  # type: ignore[arg-type]
+    if task.pretrain and task.pretrain.heads_only:
+        freeze(network.get_submodule("backbone"))
     sources = _sources(task, size, kind, progress)
     distributed.wait_for_all()
     trainer = Trainer(network, settings, precision, task.checkpoint, task.curves, progress)
@@ -79,6 +82,12 @@ def work(task: TrainingTask, progress: Progress = silent) -> None:
         save_model(task.trained, network, network.config, card)
 
 
+def freeze(part: nn.Module) -> None:
+    """Keep a part's weights and its batch statistics as they are."""
+    part.requires_grad_(False)
+    part.register_forward_pre_hook(lambda module, _: module.eval() and None)
+
+
 def _sources(task: TrainingTask, size: Size, kind: Kind, progress: Progress) -> list[Source]:
     """Each worker renders its own share of the scenes."""
     if task.pretrain:
@@ -88,7 +97,9 @@ def _sources(task: TrainingTask, size: Size, kind: Kind, progress: Progress) -> 
         assert task.finetune and task.store
         purpose, count, cache = Purpose.REPLAY, task.finetune.synthetic_scenes, None
         store, capacity = Store(task.store), task.finetune.most_frames
-        stored = [StoredFrames(store, task.label_versions, capacity, task.seed, progress)]
+        stored = [
+            StoredFrames(store, task.label_versions, capacity, task.seed, progress, kind == "cells")
+        ]
     share = range(distributed.rank(), max(count, distributed.size()), distributed.size())
     synthetic = SyntheticScenes(task.seed, purpose, kind, size)
     scenes = synthetic.render(share, cache or task.folder, progress)
@@ -103,7 +114,8 @@ def _phases(
     rate = task.settings.rate(size)
 
     def optimizers(stage: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
-        weights = {n: w for n, w in stage.named_parameters() if not n.startswith("zoom.")}
+        learning = ((n, w) for n, w in stage.named_parameters() if w.requires_grad)
+        weights = {n: w for n, w in learning if not n.startswith("zoom.")}
         return (adamw if size == "paper" else muon_and_adamw)(weights, rate)
 
     if isinstance(network, XMem):

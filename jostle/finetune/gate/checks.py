@@ -10,7 +10,7 @@ from jostle.core.errors import InputError
 from jostle.core.frame import LabeledFrame
 from jostle.core.segmenter import Segmenter
 from jostle.datasets.read.frames_folder import FramesFolder
-from jostle.finetune.data.synthetic import Purpose, SyntheticScenes
+from jostle.finetune.data.synthetic import Kind, Purpose, SyntheticScenes
 from jostle.models.xmem.config import MemorySettings
 from jostle.models.xmem.network import XMem
 from jostle.models.xmem.propagator import XMemPropagator
@@ -22,13 +22,15 @@ _SCENES = 18
 
 
 @cache
-def _synthetic_frames(scenes: int) -> list[LabeledFrame]:
+def _synthetic_frames(kind: Kind, scenes: int) -> list[LabeledFrame]:
     rng, frames = np.random.default_rng(0), []
     for index in range(scenes):
-        for clip in SyntheticScenes(0, Purpose.CHECK).clips(index):
+        for clip in SyntheticScenes(0, Purpose.CHECK, kind).clips(index):
             (view,) = clip.views
-            noisy = with_table(SensorNoise.random(rng).apply(view.frame, rng))
-            frames.append(LabeledFrame.sure(noisy, view.ids.astype(np.uint16)))
+            noisy = (
+                SensorNoise.random(rng).apply(view.frame, rng) if clip.noise_free else view.frame
+            )
+            frames.append(LabeledFrame.sure(with_table(noisy), view.ids.astype(np.uint16)))
     return frames
 
 
@@ -36,8 +38,8 @@ def score_on(segmenter: Segmenter, frames: Sequence[LabeledFrame]) -> Scores:
     return mean_scores(score(segmenter.segment(each.frame).labels, each.ids) for each in frames)
 
 
-def synthetic_scores(segmenter: Segmenter, scenes: int | None = None) -> Scores:
-    return score_on(segmenter, _synthetic_frames(scenes or _SCENES))
+def synthetic_scores(segmenter: Segmenter, kind: Kind, scenes: int | None = None) -> Scores:
+    return score_on(segmenter, _synthetic_frames(kind, scenes or _SCENES))
 
 
 def read_own_frames(path: Path) -> list[LabeledFrame]:

@@ -19,6 +19,7 @@ from jostle.finetune.gate.new_piles import new_piles
 from jostle.storage.store import Store
 from jostle.vision.masks import shares, with_mostly_covered
 from jostle.vision.metrics import Scores, score
+from jostle.vision.on_table import OnTable
 from jostle.vision.table import with_table
 
 _FRAMES_AN_EPISODE = 12
@@ -71,7 +72,8 @@ class HeldOut:
         return islice(new_piles(views, movers.difference(self._guessed), rng), count)
 
     def _on_own_frames(self, segmenter: Segmenter) -> tuple[list[Scores], list[float]]:
-        masks = [segmenter.segment(frame).labels for frame in self._frames]
+        # The labels hold only what is on the table.
+        masks = [OnTable(segmenter).segment(frame).labels for frame in self._frames]
         scores = map(self._agreement, masks, self._labels.ids, self._labels.unsure, strict=True)
         wrong = [move.contradictions(masks[this]) for this, move in self._moves]
         # As shares of the usual move, so that a few pixels of a small one weigh little.

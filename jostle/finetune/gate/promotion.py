@@ -11,10 +11,12 @@ from jostle.core.errors import StoreError
 from jostle.core.frame import LabeledFrame
 from jostle.core.progress import Progress
 from jostle.core.segmenter import Segmenter
+from jostle.finetune.data.synthetic import kind_for
 from jostle.finetune.gate.checks import score_on, synthetic_scores
 from jostle.finetune.gate.decision import Comparison
 from jostle.finetune.gate.held_out import EpisodeScores, HeldOut
 from jostle.finetune.settings import GateSettings
+from jostle.models.configs import EndToEndConfig
 from jostle.models.segmenter import NetworkSegmenter
 from jostle.models.starters import CARD
 from jostle.storage.models.state import RegistryState
@@ -44,7 +46,7 @@ class Gate:
         `learnt` are the episodes that it was trained on.
         """
         candidate, settings = NetworkSegmenter.load(folder), self.settings
-        best = self._best(state, candidate.network.config.network, parent)
+        best = self._best(state, candidate.config.network, parent)
         rivals = {name: self._load(name) for name in dict.fromkeys((against, best))}
         piles = settings.piles_for_each(len(self.episodes))
         found = self._evidence([candidate, *rivals.values()], piles)
@@ -53,7 +55,7 @@ class Gate:
         self.progress("checking on synthetic scenes", 0)
         # Against the first of a line, or each promotion could forget a little more than the last.
         origins = {name: self._origin(name) for name in (parent, against)}
-        check = partial(synthetic_scores, scenes=settings.scenes)
+        check = partial(synthetic_scores, kind=kind_for(candidate.config), scenes=settings.scenes)
         before = {name: check(self._load(name)) for name in set(origins.values())}
         synthetic, own_line = check(candidate), before[origins[parent]]
         highest = max(before.values(), key=lambda scores: scores.summary)
@@ -89,7 +91,8 @@ class Gate:
         )
 
     def _zoom_faults(self, candidate: NetworkSegmenter, current: NetworkSegmenter) -> list[str]:
-        if candidate.network.zoom is None:
+        # An end-to-end network has no second stage, whose own weights could have gone wrong.
+        if not candidate.can_zoom or isinstance(candidate.config, EndToEndConfig):
             return []
         found = self._evidence([replace(each, zoom=True) for each in (candidate, current)], 0)
         return [f"with zoom-in {fault}" for fault in _compared(found, 1).faults]

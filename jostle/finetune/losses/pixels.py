@@ -31,7 +31,7 @@ class Points:
 def pixel_losses(backbone: Backbone, maps: PixelMaps, ids: Tensor) -> tuple[Losses, Points]:
     """Give the foreground and vote losses for (B, H, W) ids, and points for later losses."""
     logits = F.interpolate(maps.foreground, ids.shape[1:], mode="bilinear")[:, 0]
-    known, edges = ids != IGNORE, _edges(ids)
+    known, edges = ids != IGNORE, label_edges(ids)
     errors = F.binary_cross_entropy_with_logits(
         logits, (ids > 0).float(), known * (1.0 + 3 * edges), reduction="sum"
     )
@@ -92,7 +92,7 @@ def _vote_loss(votes: Tensor, places: Tensor, members: Tensor) -> Tensor:
     return (torch.log1p(errors) * members.sum(dim=1)).sum() / members.sum().clamp(min=1)
 
 
-def _edges(ids: Tensor) -> Tensor:
+def label_edges(ids: Tensor) -> Tensor:
     edges = torch.zeros_like(ids, dtype=torch.bool)
     edges[:, 1:-1] |= ids[:, 2:] != ids[:, :-2]
     edges[:, :, 1:-1] |= ids[:, :, 2:] != ids[:, :, :-2]

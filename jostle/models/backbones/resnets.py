@@ -5,24 +5,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from jostle.core.errors import InputError
 from jostle.models import inputs
 from jostle.models.backbones.maps import Backbone, PixelMaps
 from jostle.models.configs import BackboneConfig
 
 _PYRAMID_WIDTH = 256
-
-
-def imagenet_weights(name: str) -> dict[str, Tensor]:
-    """Fetch a ResNet's weights from the model hub, or later from its cache."""
-    try:
-        return timm.create_model(f"{name}.a1_in1k", pretrained=True, num_classes=0).state_dict()
-    except Exception as error:  # The hub's client has many errors, and no root for them.
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"cannot download timm/{name}.a1_in1k: {cause}; "
-            "try again, or set pretrain.start=nothing"
-        ) from error
 
 
 class _ResNets(Backbone):

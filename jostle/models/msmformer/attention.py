@@ -43,6 +43,12 @@ class DecoderLayer(nn.Module):
     def forward(self, state: Tensor, pixels: Tensor, inside: Tensor, active: Tensor) -> Tensor:
         """`inside` (B, Q, P) is each query's mask so far. One whose mask is empty sees all."""
         inside = inside | ~inside.any(dim=-1, keepdim=True)
-        state = self.norms[0](state + self.cross(state, pixels, inside))
-        state = self.norms[1](state + self.mutual(state, state, active[:, None]))
+        return self.attend(state, pixels, inside, active[:, None])
+
+    def attend(
+        self, state: Tensor, pixels: Tensor, to_pixels: Tensor, to_queries: Tensor
+    ) -> Tensor:
+        """The two masks are flags, or numbers that are added to the attention's logits."""
+        state = self.norms[0](state + self.cross(state, pixels, to_pixels))
+        state = self.norms[1](state + self.mutual(state, state, to_queries))
         return F.normalize(self.norms[2](state + self.feed(state)), dim=-1)

@@ -6,10 +6,10 @@ from jostle.models.backbones.choice import build_backbone
 from jostle.models.configs import MSMFormerConfig
 from jostle.models.msmformer.learned import LearnedDecoder
 from jostle.models.msmformer.seeded import SeededDecoder
-from jostle.models.segmentation_model import Detections, SegmentationModel
+from jostle.models.segmentation_model import Detections, TiledModel
 
 
-class MSMFormer(SegmentationModel):
+class MSMFormer(TiledModel):
     config: MSMFormerConfig
 
     def __init__(self, config: MSMFormerConfig) -> None:

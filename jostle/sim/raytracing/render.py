@@ -126,7 +126,7 @@ class Renderer:
         self, hits: Hits, sight: Array, shadows: Sequence[Array] | None = None
     ) -> tuple[Array, Array]:
         """Give the diffuse light on the surfaces, and their Blinn-Phong highlights."""
-        sky, *lit = shadows or [np.float32(1)] * (len(self.lighting.lamps) + 1)
+        sky, *lit = shadows or [np.ones(1, np.float32)] * (len(self.lighting.lamps) + 1)
         light = self.lighting.ambient * (sky * (0.8 + 0.2 * hits.normals[2]))
         glare = np.zeros_like(light)
         gloss, shininess = (self._atlas.values(key, hits.solids) for key in ("gloss", "shininess"))
@@ -172,7 +172,7 @@ class Renderer:
         normals = hits.normals[:, some]
         onward = sight[:, some] + 2 * facing[some] * normals
         mirrored = self.tracer.trace(hits.points[:, some] + _OFF_SURFACE_M * normals, onward)
-        image = np.zeros((*grid.shape, 4), np.float32)
+        image: Array = np.zeros((*grid.shape, 4), np.float32)
         image[traced] = np.vstack([self._seen(mirrored, onward), np.ones(len(some))]).T
         image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.5, 1.7) ** 2)
         planes = np.array(cv2.split(cv2.resize(image, shape[::-1]))).reshape(4, -1)

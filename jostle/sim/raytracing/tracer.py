@@ -120,7 +120,7 @@ class Atlas:
         self._materials = materials
         textures = {id(each.texture): each.texture for each in materials}
         sizes = np.array([texture.shape[:2] for texture in textures.values()])
-        self._image = np.zeros((sizes[:, 0].sum(), sizes[:, 1].max(), 3), np.uint8)
+        self._image = np.zeros((int(sizes[:, 0].sum()), int(sizes[:, 1].max()), 3), np.uint8)
         top, tiles = 0, {}
         for key, texture in textures.items():
             height, width, _ = texture.shape

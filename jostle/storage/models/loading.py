@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jostle.core.errors import InputError
 from jostle.core.segmenter import Segmenter
+from jostle.models.segmenter import NetworkSegmenter
 from jostle.models.starters import CONFIG, SEGMENTERS, starter_folder
 from jostle.storage.records import ModelRecord
 from jostle.storage.store import Store
@@ -17,8 +18,9 @@ def model_folder(choice: str | os.PathLike[str], others: list[str] | None = None
     `others` are further names that the caller takes, for the error.
     """
     path = Path(choice)
-    if isinstance(choice, str) and choice.lower() in SEGMENTERS:
-        return starter_folder(choice.lower())
+    # Where a network's name means a store's best of it, the suffix asks for the installed starter.
+    if isinstance(choice, str) and (name := choice.lower().removesuffix("-starter")) in SEGMENTERS:
+        return starter_folder(name)
     if (path / CONFIG).is_file():
         return path
     if groups.is_group(path):
@@ -36,9 +38,7 @@ def stored_model(choice: str, store: Store) -> ModelRecord:
     if choice in records:
         return records[choice]
     folder = model_folder(choice, list(records))
-    from jostle.models.networks import load_network
-
-    load_network(folder)
+    NetworkSegmenter.load(folder)
     return store.models.adopt(folder)
 
 
@@ -50,10 +50,7 @@ def load_segmenter(model: str | os.PathLike[str] = "msmformer", zoom: bool = Fal
         if not zoom:
             return DepthSegmenter()
     else:
-        folder = model_folder(model, ["depth"])
-        from jostle.models.segmenter import NetworkSegmenter
-
-        segmenter = NetworkSegmenter.load(folder, zoom)
-        if segmenter.network.zoom is not None or not zoom:
+        segmenter = NetworkSegmenter.load(model_folder(model, ["depth"]), zoom)
+        if segmenter.can_zoom or not zoom:
             return segmenter
     raise InputError(f"{model} has no zoom-in stage")

@@ -57,12 +57,13 @@ def hide_gpus() -> None:
 
 
 def limit_threads(count: int) -> None:
-    """Give PyTorch this many threads, or at least one, and OpenCV one."""
+    """Give PyTorch and ONNX Runtime this many threads, or at least one, and OpenCV one."""
     import cv2
     import torch
 
     cv2.setNumThreads(1)
     torch.set_num_threads(max(count, 1))
+    os.environ["OMP_NUM_THREADS"] = str(max(count, 1))
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,10 @@ def robot_arm(fixtures: Fixtures, bounds: Array) -> None:
     away = np.array([np.cos(angle), np.sin(angle), 0])
     edge = (np.ptp(bounds, axis=0) / 2 @ np.abs(away)).clip(0.15, 0.5)
     base = bounds.mean(axis=0) * (1, 1, 0) + (edge + rng.uniform(0.1, 0.35)) * away
-    tip = rng.uniform(*bounds) * (1, 1, 0) + (bounds[1, 2] + rng.uniform(-0.03, 0.3)) * _UP
+    tip = (
+        rng.uniform(bounds[0], bounds[1], 3) * (1, 1, 0)
+        + (bounds[1, 2] + rng.uniform(-0.03, 0.3)) * _UP
+    )
     tip += rng.choice((0, 0.6)) * (base - tip) * (1, 1, 0)
     back = unit(_UP + rng.normal(0, 0.25, 3))
     girth = rng.uniform(0.06, 0.13)
@@ -63,7 +66,10 @@ def human_arm(fixtures: Fixtures, bounds: Array) -> None:
     angle = rng.uniform(0, 2 * np.pi)
     back = unit(np.array([np.cos(angle), np.sin(angle), rng.uniform(0.1, 0.9)]))
     across = unit(np.cross(back, _UP))
-    wrist = rng.uniform(*bounds) * (1, 1, 0) + (bounds[1, 2] + rng.uniform(0, 0.1)) * _UP
+    wrist = (
+        rng.uniform(bounds[0], bounds[1], 3) * (1, 1, 0)
+        + (bounds[1, 2] + rng.uniform(0, 0.1)) * _UP
+    )
     wrist += 0.15 * back
     tone = np.array([0.95, 0.74, 0.62]) ** rng.uniform(0.7, 1.8) * rng.uniform(0.35, 1)
     skin = Material(fixtures.finishes.mottled(tone), 0.08, 15)

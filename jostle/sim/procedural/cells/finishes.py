@@ -84,7 +84,9 @@ class Finishes:
         """Recolour a sheet, with no finer detail than a camera resolves on a thing of this size."""
         rng = self._rng
         sheet = self._sheets[rng.integers(_SHEETS)]
-        sheet = np.roll(sheet, _PANEL_PX * rng.integers(6, size=2), (0, 1))[:: rng.choice((1, -1))]
+        sheet = np.roll(sheet, (_PANEL_PX * rng.integers(6, size=2)).tolist(), (0, 1))[
+            :: rng.choice((1, -1))
+        ]
         sheet = sheet if panelled else sheet[:_PANEL_PX, : _PANEL_PX * rng.integers(1, 3)]
         if size < 0.12:
             sheet = cv2.resize(sheet, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
@@ -145,7 +147,7 @@ class Finishes:
         key = np.ones((8, 8, 1)) * case.mean(axis=(0, 1)) / 255 * rng.uniform(0.5, 1.2)
         key[:2] = key[:, :2] = key[4, 4] * rng.choice((0.4, 1.6)) + rng.uniform(0, 0.1)
         key[4:6, 4:6] += rng.uniform(-0.1, 0.35)
-        return _bytes(np.tile(key, (rng.integers(3, 7), rng.integers(4, 22), 1)))
+        return _bytes(np.tile(key, (int(rng.integers(3, 7)), int(rng.integers(4, 22)), 1)))
 
     def _glass(self) -> Material:
         rng = self._rng

@@ -43,9 +43,9 @@ def room(fixtures: Fixtures, corners: Array, floor: float) -> None:
             end = foot + size * rng.uniform((-0.5, -0.5, 0), (0.5, 0.5, 1)) ** (1, 1, 3)
             fixtures.bar(hub, end, rng.uniform(0.008, 0.05), material)
     for _ in range(rng.integers(1, 4) * (rng.random() < 0.2)):  # Posts hold the camera or lamps.
-        at = rng.uniform(*corners[:, 0]), corners[1, 1] - rng.uniform(0, 0.04), 0.4
+        post = rng.uniform(*corners[:, 0]), corners[1, 1] - rng.uniform(0, 0.04), 0.4
         girth, shape = rng.uniform(0.02, 0.06), rng.choice(("box", "cylinder"))
-        fixtures.block((girth, girth, 2), at, fixtures.grey(), 0, shape)
+        fixtures.block((girth, girth, 2), post, fixtures.grey(), 0, shape)
 
 
 def _wall(fixtures: Fixtures, face: Array, outward: Array) -> None:
@@ -73,7 +73,9 @@ def lighting(fixtures: Fixtures, eye: Array) -> Lighting:
         position = rng.uniform(0.9, 2.5) * towards / np.linalg.norm(towards)
         color = 1.3 * (1 - ambient) * share * cast * rng.normal(1, 0.05, (3, 1))
         radius = np.linalg.norm(position) * rng.uniform(0.1, 0.6) ** 2
-        lamps.append(Lamp(*map(np.float32, (position[:, None], color)), float(radius)))
+        lamps.append(
+            Lamp(position[:, None].astype(np.float32), color.astype(np.float32), float(radius))
+        )
     around = cv2.addWeighted(picture := fixtures.finishes.print(True), 0.5, picture[::-1], 0.3, 0)
     around = cv2.transform(around, 0.35 * np.eye(3) + 0.65 / 3)
     shadows = 0.0 if rng.random() < 0.15 else min(rng.uniform(0.5, 1.4), 1)

@@ -20,7 +20,7 @@ from jostle.sim.sensors import sensed
 
 _SHARES = {name: share for name, (_, share) in GOODS.items()}
 _MOVABLE = _SHARES | {"appliance": 0}
-_THEMES = (
+_THEMES: tuple[dict[str, float], ...] = (
     {"pen": 0.1, "cutlery": 0.15, "scissors": 0.1, "fruit": 0.1, "tool": 0.05},
     {"keypad": 0.2, "appliance": 0.3, "card": 0.1, "pen": 0.1},
     {"glass": 0.5},

@@ -56,7 +56,7 @@ def _marks(fixtures: Fixtures, corners: Array, top: float) -> None:
     kind, same = rng.choice(3, p=(0.65, 0.15, 0.2)), rng.random() < 0.5
     width, material = rng.uniform(0.008, 0.03), fixtures.paint()
     for _ in range(rng.integers(1, 12)):
-        at = *rng.uniform(*corners), top
+        at = *rng.uniform(corners[0], corners[1], 2), top
         yaw = rng.uniform(0, np.pi) if rng.random() < 0.5 else np.pi / 2 * rng.integers(2)
         material = replace(material if same else fixtures.paint(), mirror=0)
         if kind == 0:

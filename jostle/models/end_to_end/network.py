@@ -1,0 +1,45 @@
+"""What the end-to-end MSMFormer and Mask R-CNN have in common."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from jostle.models.configs import EndToEndMaskRCNNConfig, EndToEndMSMFormerConfig
+from jostle.models.end_to_end.backbone import Backbone, CellMaps, Cells
+from jostle.models.segmentation_model import SegmentationModel
+
+
+class Masks(NamedTuple):
+    logits: Tensor
+    """The highest of these (K, P) logits, if it is above 0, says which object a cell is on."""
+    scores: Tensor
+    """These (K,) scores are the probability that each is an object."""
+
+
+class EndToEndModel(SegmentationModel, ABC):
+    def __init__(self, config: EndToEndMSMFormerConfig | EndToEndMaskRCNNConfig) -> None:
+        super().__init__()
+        self.config, self.zoom = config, None
+        self.backbone = Backbone(config)
+        self.uses_depth: Tensor
+        uses_depth = torch.tensor(float(config.input == "rgbd"))
+        self.register_buffer("uses_depth", uses_depth, persistent=False)
+
+    def maps(self, color: Tensor, depth: Tensor, focal: Tensor) -> CellMaps:
+        """Run the backbone. A network of colour alone never sees the depth."""
+        return self.backbone(color, depth * self.uses_depth, focal)
+
+    @abstractmethod
+    def masks(self, maps: CellMaps, cells: Cells, sampled: Tensor) -> Masks:
+        """Find the objects of one image among its foreground's cells, some of which are sampled."""
+
+
+def unclaimed_share(logits: Tensor, claims: Tensor) -> Tensor:
+    """Give the share of each of the (K, P) masks that none with a higher logit claims."""
+    claims = claims.float()
+    order = torch.arange(logits.shape[0], device=logits.device)
+    tied = (logits[None] == logits[:, None]) & (order[None] < order[:, None])
+    surer = ((logits[None] > logits[:, None]) | tied).float()
+    return (claims * (surer @ claims == 0)).sum(dim=-1) / claims.sum(dim=-1).clamp(min=1.0)
