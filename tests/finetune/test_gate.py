@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from jostle.core.episode import EpisodeLabels, Instance
+from jostle.core.segmenter import Segmentation
 from jostle.finetune.gate.decision import Comparison
 from jostle.finetune.gate.held_out import EpisodeScores, HeldOut
 from jostle.finetune.settings import GateSettings
@@ -72,8 +73,8 @@ def held_out(store, frames, ids, instances=(), unsure=None):
 
 def answering(*answers):
     """A segmenter that gives these masks in turn."""
-    rest = iter(answers)
-    return SimpleNamespace(segment=lambda _: SimpleNamespace(labels=next(rest)))
+    rest = (Segmentation(labels, np.ones(labels.max())) for labels in answers)
+    return SimpleNamespace(segment=lambda _: next(rest))
 
 
 def test_new_piles_hold_the_objects_that_moved_and_nothing_else(store):

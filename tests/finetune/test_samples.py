@@ -21,7 +21,7 @@ def labeled(boxes, **options):
 @pytest.mark.parametrize("window", [pile_window, object_window])
 def test_augmented_crops_keep_ids_heights_and_normals_together(window):
     scene = labeled([((0.1, 0.1, 0.05), 0.5, 0, 0.3)])
-    clip = Clip((scene,), scene.T_table_camera, smallest_scale=0.5)
+    clip = Clip((scene,), scene.T_table_camera, scales=(0.5, 1.0))
     rng = np.random.default_rng(0)
     crops = [augment(clip, window(clip, 128, rng), 128, "table", rng) for _ in range(12)]
     crops = [(image[0], ids[0]) for image, ids in crops if (ids == 1).mean() > 0.1]
