@@ -53,9 +53,15 @@ def test_a_reset_fetches_from_the_supply_and_brings_strays_in_from_the_edges():
 
 def test_a_grasped_object_goes_to_the_supply_which_is_outside_the_episodes_workspace(store):
     with collecting(store, "pushes=0", "grasps=1") as seen:
-        result = seen.collector.collect()
-        area, supply = seen.settings.areas()
-        assert sum(supply.contains(seen.cell.world.position(o)) for o in seen.cell.objects) == 1
+        (area, supply), before = seen.settings.areas(), []
+
+        def in_supply():
+            return sum(supply.contains(seen.cell.world.position(o)) for o in seen.cell.objects)
+
+        result = seen.collector.collect(
+            lambda at, _: at == "looking" and before.append(in_supply())
+        )
+        assert in_supply() == before[0] + 1
     record = store.record(result.name)
     assert record.workspace == area and record.actions[-1].outcome == "taken"
     assert record.seconds.moving > 10 and record.seconds.waiting > 0

@@ -10,6 +10,7 @@ import pytest
 from jostle.collector.cell.table_monitor import TableMonitor
 from jostle.collector.episode import EpisodeRunner
 from jostle.collector.perception import Perception
+from jostle.core.segmenter import Segmentation
 from jostle.robot.devices import Devices
 from jostle.robot.heightmap import Heightmap
 from jostle.robot.motion import posture_of, to_park
@@ -36,7 +37,9 @@ def cell_showing(scenes):
 
     arm = Recorder(posture_of(to_park(SETTINGS.robot), SETTINGS.robot.body))
     devices = Devices(arm, arm, SimpleNamespace(capture=capture))
-    return devices, SimpleNamespace(segment=lambda _: seen)
+    return devices, SimpleNamespace(
+        segment=lambda _: Segmentation(seen.labels, np.ones(seen.labels.max()))
+    )
 
 
 def test_a_box_that_cannot_move_is_pushed_twice_and_then_only_once_it_has_been_moved():

@@ -16,6 +16,7 @@ from jostle.collector.execution.homing import Homing
 from jostle.collector.perception import Perception
 from jostle.collector.reset.rebuild_pile import Reset
 from jostle.core.errors import CellFault
+from jostle.core.segmenter import Segmentation
 from jostle.robot.devices import Devices
 from jostle.robot.motion import posture_of, to_park
 from jostle.sim import meshes
@@ -158,7 +159,7 @@ def sent_for(frame, ids, settings, rng, everything=False):
     robot, frame = settings.robot, replace(frame, time=time.time())
     park = posture_of(to_park(robot), robot.body)
     camera = SimpleNamespace(capture=lambda: frame, exposures=lambda _: [])
-    segmenter = SimpleNamespace(segment=lambda _: SimpleNamespace(labels=ids))
+    segmenter = SimpleNamespace(segment=lambda _: Segmentation(ids, np.ones(ids.max())))
     devices = Devices(arm := Recorder(park), arm, camera)
     runner = EpisodeRunner(devices, segmenter, "any", settings, rng, Stillness(0))
     with suppress(CellFault):
