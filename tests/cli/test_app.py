@@ -21,7 +21,7 @@ from jostle.cli.app import app
         (["export", "STORE", "out", "--format", "tiff"], "frames"),
         (["pretrain", "resnet", "out"], "ucn, shapes or xmem"),
         (["pretrain", "ucn", "out", "--set", "pretrain.start=coco"], "only for maskrcnn"),
-        (["pretrain", "ucn", "out", "--set", "pretrain.start=imagenet"], "only for size paper"),
+        (["pretrain", "ucn", "out", "--set", "pretrain.start=imagenet"], "has no ImageNet trunk"),
         (["use", "STORE", "model-0009"], "give starter, msmformer, maskrcnn"),
         (["use", "STORE", "ucn"], "jostle pretrain ucn"),
         (["rollback", "STORE"], "nothing to roll back"),

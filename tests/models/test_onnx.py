@@ -113,3 +113,8 @@ def test_segmenting_leaves_no_trace_of_onnx_runtimes_telemetry(tmp_path):
     program = "import jostle; jostle.load_segmenter()"
     subprocess.run([sys.executable, "-c", program], check=True, env={"HOME": str(tmp_path)})
     assert list(tmp_path.rglob("*onnxruntime*")) == []
+
+
+def test_segmenting_leaves_the_callers_arithmetic_as_it_was(run):
+    run(render_boxes([])[0])
+    assert np.nextafter(0.0, 1.0) * np.float64(2) > 0

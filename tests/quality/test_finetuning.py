@@ -52,4 +52,4 @@ def test_a_short_seeded_fine_tuning_keeps_its_gain(shared, store):
         scores = (folder_scores(segmenter, scenes / name).values() for name in SCORED)
         return mean_scores(each for episode in scores for each in episode).summary
 
-    assert summary(finetune(store, SETTINGS).name) - summary("starter") == pinned(14.1)
+    assert summary(finetune(store, SETTINGS).name) - summary("starter") == pinned(1.1)

@@ -36,7 +36,7 @@ def onnx_runner(folder: Path, config: EndToEndConfig) -> Runner:
     # It does not read this variable itself, and would count the cores that it may not use too.
     options.intra_op_num_threads = _threads(os.environ.get("OMP_NUM_THREADS", ""))
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    options.add_session_config_entry("session.set_denormal_as_zero", "1")
+    # `set_denormal_as_zero` must stay off: it changes the caller's thread, and SciPy then crashes.
     model = onnx_model(folder, config).SerializeToString()
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
