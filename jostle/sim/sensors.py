@@ -44,12 +44,12 @@ def _photograph(radiance: Array, rng: Generator) -> Array:
     image: Array = cv2.multiply(radiance, cv2.merge([gain] * 3))
     image = cv2.GaussianBlur(image, (0, 0), 0.45 + rng.uniform(0, 1) ** 3)
     image = cv2.sqrt(cv2.max(image, (0, 0, 0, 0)))
-    image += np.float32(rng.uniform(0, 1.5)) * (image * (1 - image)).clip(0) * (image - 0.5)
+    image = image + np.float32(rng.uniform(0, 1.5)) * (image * (1 - image)).clip(0) * (image - 0.5)
     if rng.random() < 0.35:
         amount = rng.uniform(0.3, 1.2)
         image = cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (0, 0), 1.3), -amount, 0)
     grain = rng.standard_normal((height // 2, width // 2, 3), np.float32)
-    image += cv2.resize(grain * np.float32(rng.uniform(0, 0.13) ** 2), (width, height))
+    image = image + cv2.resize(grain * np.float32(rng.uniform(0, 0.13) ** 2), (width, height))
     color = (255 * image).clip(0, 255).astype(np.uint8)
     if rng.random() < 0.5:
         _, jpeg = cv2.imencode(".jpg", color, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 96))))
