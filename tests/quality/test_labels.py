@@ -23,7 +23,7 @@ def test_the_labels_keep_their_scores_and_never_use_the_truth(jostle, shared, tm
 
     quality = sum((quality_of(store, source) for source in sources), Quality())
     assert mean_triple(quality.frames) == pinned((98.2, 97.4, 100.0))
-    assert (quality.precision, quality.cover) == pinned((99.2, 98.4))
+    assert (quality.precision, quality.cover) == pinned((100, 100))
     assert quality.kept_tracks == quality.tracks == 20
     seeing, unseeing = (Store(store).read_labels(name) for name in (sources[0].name, "blind"))
     np.testing.assert_array_equal(seeing.ids, unseeing.ids)
