@@ -45,7 +45,7 @@ class PretrainSettings(TrainingSettings):
     """The weights start from `nothing`, `imagenet`, `coco`, or a model: all of one that is the same
     network, or else its backbone. `auto` is `imagenet` wherever the network has a trunk for it."""
     heads_only: bool = False
-    """If true, the backbone stays as `start` has it, and the rest learns about twice as fast."""
+    """If true, the backbone stays as `start` has it, and only the rest learns."""
     alignment: bool = True
     """If true, the shape network's rendered depth gets a real sensor's noise and filters."""
     scenes: int = Field(3200, ge=1, le=1_000_000)

@@ -16,12 +16,12 @@ XYZ_PER_METRE = 5.0
 IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406])
 IMAGENET_SD = 255 * np.array([0.229, 0.224, 0.225])
 
-_WORKING_PIXELS = {"small": 320 * 240, "paper": 640 * 480}
+WORKING_PIXELS = {"small": 320 * 240, "paper": 640 * 480}
 
 
 def working_scale(shape: tuple[int, ...], size: Size = "small") -> float:
     """Give the factor that brings an image of this shape down to the input of a network's size."""
-    return min(1.0, (_WORKING_PIXELS[size] / (shape[0] * shape[1])) ** 0.5)
+    return min(1.0, (WORKING_PIXELS[size] / (shape[0] * shape[1])) ** 0.5)
 
 
 def encode(encoding: Encoding, frame: Frame, T_table_camera: Array) -> Array:

@@ -281,7 +281,7 @@ class World:
 
 
 class UnseenWorld(World):
-    """Its bodies collide but cannot be rendered, which makes them several times quicker to add."""
+    """Its bodies collide but cannot be rendered, which makes them quicker to add."""
 
     def add(self, parts: list[BodyPart], mass: float, position: ArrayLike = (0, 0, 0)) -> int:
         hulls = []

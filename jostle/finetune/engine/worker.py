@@ -69,7 +69,7 @@ def work(task: TrainingTask, progress: Progress = silent) -> None:
     size = network.config.size if isinstance(network, SegmentationModel) else "small"
     kind = kind or kind_for(network.config)  # type: ignore[arg-type]
     if task.pretrain and task.pretrain.heads_only:
-        freeze(network.get_submodule("backbone"))
+        _freeze(network.get_submodule("backbone"))
     sources = _sources(task, size, kind, progress)
     distributed.wait_for_all()
     trainer = Trainer(network, settings, precision, task.checkpoint, task.curves, progress)
@@ -82,10 +82,14 @@ def work(task: TrainingTask, progress: Progress = silent) -> None:
         save_model(task.trained, network, network.config, card)
 
 
-def freeze(part: nn.Module) -> None:
+def _freeze(part: nn.Module) -> None:
     """Keep a part's weights and its batch statistics as they are."""
+
+    def undo_training_mode(*_: object) -> None:
+        part.eval()
+
     part.requires_grad_(False)
-    part.register_forward_pre_hook(lambda module, _: module.eval() and None)
+    part.register_forward_pre_hook(undo_training_mode)
 
 
 def _sources(task: TrainingTask, size: Size, kind: Kind, progress: Progress) -> list[Source]:

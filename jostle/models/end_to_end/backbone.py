@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from jostle.models.backbones.blocks import ContextBlocks, Residual, conv, grid_places
+from jostle.models.backbones.maps import pick
 from jostle.models.configs import EndToEndConfig
 from jostle.models.end_to_end import geometry
 from jostle.models.end_to_end.boxes import sides
@@ -119,9 +120,7 @@ class Backbone(nn.Module):
 
     def cells(self, maps: CellMaps, index: Tensor) -> Cells:
         """Read the cells at (B, P) flat indices."""
-        _, channels, _, columns = maps.features.shape
-        rows = maps.features.permute(0, 2, 3, 1).flatten(1, 2)
-        features = rows.gather(1, index[..., None].expand(-1, -1, channels)).float()
+        columns, features = maps.features.shape[3], pick(maps.features, index).float()
         down = index // columns
         places = (torch.stack([index - down * columns, down], dim=-1) + 0.5) * CELL_PX
         offsets, logs = self.box_predictor(features).chunk(2, dim=-1)

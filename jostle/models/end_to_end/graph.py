@@ -9,9 +9,9 @@ from torch.nn import functional as F
 
 from jostle.models.end_to_end.backbone import CELL_PX, STRIDE, coverage, evenly_by_object
 from jostle.models.end_to_end.network import EndToEndModel
-from jostle.models.inputs import IMAGENET_MEAN, IMAGENET_SD
+from jostle.models.inputs import IMAGENET_MEAN, IMAGENET_SD, WORKING_PIXELS
 
-WORKING_PIXELS = 640 * 480
+_MAX_PIXELS = WORKING_PIXELS["paper"]
 """A larger frame is shrunk to about this many pixels."""
 _MAX_SAMPLES = 3072
 """Objects are looked for in at most about this many cells, which bounds the time and the memory."""
@@ -67,7 +67,7 @@ def _number(size: int) -> Tensor:
 
 def _working_size(height: int, width: int) -> tuple[int, int]:
     sides = torch.stack([_number(height), _number(width)])
-    scale = (WORKING_PIXELS / (sides[0] * sides[1])).sqrt().clamp(max=1.0)
+    scale = (_MAX_PIXELS / (sides[0] * sides[1])).sqrt().clamp(max=1.0)
     rows, columns = (sides * scale / STRIDE).round().clamp(min=2.0).long().tolist()
     torch._check(rows >= 2)
     torch._check(columns >= 2)
