@@ -119,7 +119,7 @@ def simulated_cell(
             raise InputError(f"collector.robot.park: the arm cannot reach {robot.park}")
         arm = SimArm(world, joints, robot.body.base_height)
         camera = SimCamera(world, objects, settings, rng)
-        yield SimCell(world, objects, arm, SimGripper(world, arm.body), camera)
+        yield SimCell(world, objects, arm, SimGripper(world, arm), camera)
 
 
 def _build_furniture(world: World, rng: np.random.Generator, scratch: Path) -> None:

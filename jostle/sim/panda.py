@@ -78,7 +78,14 @@ class SimArm:
     def recover(self) -> None:
         """Do nothing, since a simulated arm has no reflexes of its own."""
 
+    def set_pace(self, time_step: float, solver_iterations: int) -> None:
+        """Set the world's pace. PyBullet keeps a motor's torque limit as an impulse for each step,
+        so in longer steps the arm would sink unless it were commanded again."""
+        self._world.set_pace(time_step, solver_iterations)
+        self._command(self._target)
+
     def _command(self, joints: Array) -> None:
+        self._target = joints
         self._world.bullet.setJointMotorControlArray(
             self.body,
             _JOINTS,
@@ -97,8 +104,8 @@ class SimArm:
 
 
 class SimGripper:
-    def __init__(self, world: World, body: int) -> None:
-        self._world, self._body = world, body
+    def __init__(self, world: World, arm: SimArm) -> None:
+        self._world, self._arm, self._body = world, arm, (body := arm.body)
         self._usual_pace = world.time_step, world.solver_iterations
         left, right = FINGERS
         gear = world.bullet.createConstraint(
@@ -130,12 +137,12 @@ class SimGripper:
     def move(self, width: float) -> None:
         self.squeezing = False
         self._drive(width, 2 * _FINGER_SPEED)
-        self._world.set_pace(*self._usual_pace)
+        self._arm.set_pace(*self._usual_pace)
 
     def grasp(self) -> None:
         self.squeezing = True
         self._drive(0.0, _FINGER_SPEED)
-        self._world.set_pace(*_SQUEEZING_PACE)
+        self._arm.set_pace(*_SQUEEZING_PACE)
         # A stalled motor gains force only in step with the speed that it lacks, in each of the
         # solver's iterations. At closing speed it would reach a tenth of its limit.
         self._world.bullet.setJointMotorControlArray(

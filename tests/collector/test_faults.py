@@ -105,14 +105,7 @@ def test_what_cannot_be_mended_leaves_the_arm_at_rest(store, fault, error):
             assert "follow" not in seen.calls
 
 
-SAGS = pytest.mark.xfail(
-    reason="After it lets go 2 cm above the table, the simulated arm sinks by 9 mm "
-    "with no command, and a finger rests on the table with 1 N. The cause is not known.",
-    raises=AssertionError,
-)
-
-
-@pytest.mark.parametrize("moves", [3, 5, pytest.param(7, marks=SAGS), 9])
+@pytest.mark.parametrize("moves", [3, 5, 7, 9])
 def test_a_new_process_sets_down_what_the_last_was_holding_and_touches_nothing_else(store, moves):
     grasping = "pushes=0", "grasps=1"
     with collecting(store, *grasping) as seen:

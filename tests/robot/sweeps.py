@@ -183,7 +183,7 @@ def min_gaps(motions, robot, stride=3, glass=None):
     gaps = dict.fromkeys(("table", "keep_out", "workspace", "glass"), 0.05)
     with World() as world:
         arm = SimArm(world, np.zeros(7), robot.body.base_height)
-        gripper = SimGripper(world, arm.body)
+        gripper = SimGripper(world, arm)
 
         def solid(low, high):
             body = world.add([meshes.box(np.subtract(high, low))], 0, np.add(low, high) / 2)

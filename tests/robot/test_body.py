@@ -27,7 +27,7 @@ def posed():
     joints = np.random.default_rng(0).uniform(PANDA.lower, PANDA.upper) / 2
     with World() as world:
         arm = SimArm(world, joints)
-        gripper = SimGripper(world, arm.body)
+        gripper = SimGripper(world, arm)
         gripper.move(0.05)
         states = [world.bullet.getLinkState(arm.body, link, 0, 1) for link in range(10)]
         poses = [(Rotation.from_quat(state[5]), np.array(state[4])) for state in states]

@@ -10,7 +10,7 @@ from jostle.robot.devices import Trajectory
 from jostle.robot.settings import RobotSettings
 from jostle.sim import meshes
 from jostle.sim.cell import simulated_cell
-from jostle.sim.panda import SimArm
+from jostle.sim.panda import SimArm, SimGripper
 from jostle.sim.procedural.scenes import scene_views
 from jostle.sim.settings import SimSettings
 from jostle.sim.world import Light, World
@@ -109,3 +109,15 @@ def test_things_fall_into_an_open_vessel():
         cube = world.add([meshes.box((0.02, 0.02, 0.02))], 0.05, (0, 0, 0.1))
         world.settle([cube])
         assert 0.01 < world.position(cube)[2] < 0.025
+
+
+def test_a_stretched_arm_holds_still_after_its_hand_squeezes_and_opens():
+    stretched = np.array([0, 1.0, 0, -1.2, 0, 2.2, 0.8])
+    with World(1 / 120, 30) as world:
+        arm = SimArm(world, stretched)
+        gripper = SimGripper(world, arm)
+        gripper.grasp()
+        arm.put(stretched)
+        gripper.move(0.05)
+        world.step(120)
+        np.testing.assert_allclose(arm.joints(), stretched, atol=1e-3)
