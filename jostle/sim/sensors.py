@@ -28,6 +28,8 @@ def sensed(view: Rendering, camera: Calibration, rng: Generator) -> Frame:
         depth = cv2.warpAffine(depth, shift, size, None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE)
     if rng.random() < 0.3:  # The depth camera sees less than the colour camera.
         np.rot90(depth, rng.integers(4))[: rng.integers(5, 50)] = 0
+    if rng.random() < 0.15:  # Some programs cut the depth off just beyond the objects.
+        depth[depth > rng.uniform(1.1, 1.6) * view.depth.max(initial=0.3, where=view.ids > 0)] = 0
     if rng.random() < 0.015:  # Some programs crop the depth to the objects.
         depth[view.ids == 0] = 0
     return replace(frame, depth=camera.depth_from_units(camera.depth_to_units(depth)))
@@ -94,7 +96,9 @@ def _unreadable(view: Rendering, rng: Generator) -> Array:
     chance += np.minimum(view.glare, 1) * max(rng.uniform(-1, 0.8), 0)
     if rng.random() < 0.3:
         chance += (smooth_noise(rng, shape, 120) - 0.6).clip(0) * rng.uniform(0, 0.4)
-    field = 0.8 * smooth_noise(rng, shape, rng.uniform(8, 35)) + 0.6 * smooth_noise(rng, shape, 4)
+    coarse, fine = smooth_noise(rng, shape, rng.uniform(8, 35)), smooth_noise(rng, shape, 4)
+    speckle = rng.uniform(0.45, 1)
+    field = speckle * fine + (1 - speckle**2) ** 0.5 * coarse
     return 0.5 + 0.5 * np.tanh(field) < chance
 
 

@@ -37,11 +37,11 @@ class Finishes:
         plain = [_sheet(rng) for _ in range(_SHEETS)]
         self._sheets = [_collage(sheet, plain, rng) for sheet in plain]
 
-    def of_thing(self, thing: Thing) -> list[Material]:
-        """Give one material for each of the thing's."""
+    def of_thing(self, thing: Thing, in_a_dark_set: bool) -> list[Material]:
+        """Give one material for each of the thing's. Most things of a dark set are black."""
         rng, family = self._rng, thing.family
-        black = rng.random() < _BLACK.get(family, 0.09)
-        dropout = rng.uniform(0.3, 1.3) * (rng.random() < (0.55 if black else 0.05))
+        black = rng.random() < (0.85 if in_a_dark_set else _BLACK.get(family, 0.09))
+        dropout = rng.uniform(0.3, 1.15) * (rng.random() < (0.6 if black else 0.05))
         chosen: list[Material] = []
         for rank in range(len(thing.materials)):
             metal = (*_METAL.get(family, ()), 0.03, 0.08, 0.08, 0.08)[rank]

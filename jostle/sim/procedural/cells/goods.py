@@ -175,7 +175,7 @@ def _toy(rng: Generator, size: float) -> Materials:
 
 def _glass(rng: Generator, size: float) -> Materials:
     """Make a clear cup, jar or bottle. A bottle may have a cap and a label."""
-    if rng.random() < 0.45:
+    if rng.random() < 0.4:
         radius = rng.uniform(0.025, 0.048)
         height = radius * rng.uniform(1.8, 3.6)
         return [[meshes.vessel(radius * rng.uniform(0.6, 1), radius, height, rng.uniform(0.5, 1))]]
@@ -183,7 +183,7 @@ def _glass(rng: Generator, size: float) -> Materials:
     width, depth, height = body.mesh.extents
     wall = [(0.505 * width, z * height) for z in (rng.uniform(-0.4, -0.2), rng.uniform(-0.1, 0.1))]
     label = meshes.revolved(wall, 2 if depth > 0.95 * width else 4, depth / width)
-    return [[body], cap * (rng.random() < 0.6), [label] * (rng.random() < 0.45)]
+    return [[body], cap * (rng.random() < 0.75), [label] * (rng.random() < 0.6)]
 
 
 GOODS: dict[str, tuple[Family, float]] = {

@@ -42,10 +42,27 @@ def room(fixtures: Fixtures, corners: Array, floor: float) -> None:
         for _ in range(rng.integers(2, 7)):  # These stand for chairs, tripods and cables.
             end = foot + size * rng.uniform((-0.5, -0.5, 0), (0.5, 0.5, 1)) ** (1, 1, 3)
             fixtures.bar(hub, end, rng.uniform(0.008, 0.05), material)
+    for _ in range(rng.integers(1, 4) * (rng.random() < 0.35)):
+        _stand(fixtures, corners, floor)
     for _ in range(rng.integers(1, 4) * (rng.random() < 0.2)):  # Posts hold the camera or lamps.
         post = rng.uniform(*corners[:, 0]), corners[1, 1] - rng.uniform(0, 0.04), 0.4
         girth, shape = rng.uniform(0.02, 0.06), rng.choice(("box", "cylinder"))
         fixtures.block((girth, girth, 2), post, fixtures.grey(), 0, shape)
+
+
+def _stand(fixtures: Fixtures, corners: Array, floor: float) -> None:
+    """Put a chair's or a lamp's star-shaped foot on the floor, beside the support or beyond it."""
+    rng = fixtures.rng
+    side, gap = rng.integers(3), rng.uniform(0.25, 0.9)
+    at = rng.uniform(*corners) + np.array([0, rng.uniform(0, 0.8)])
+    at[side // 2] = (corners[0, 0] - gap, corners[1, 0] + gap, corners[1, 1] + gap)[side]
+    hub, reach = np.array([*at, floor + rng.uniform(0.08, 0.2)]), rng.uniform(0.2, 0.35)
+    material, wheels = fixtures.any_of(fixtures.finishes.metal, fixtures.grey), fixtures.grey()
+    fixtures.bar(hub, hub + np.array([0, 0, 0.35]), 0.05, wheels)
+    for angle in rng.uniform(0, 2) + np.linspace(0, 2 * np.pi, rng.choice((3, 5)), False):
+        end = np.array([*at + reach * np.array([np.cos(angle), np.sin(angle)]), floor + 0.06])
+        fixtures.bar(hub, end, 0.03, material)
+        fixtures.block((0.055, 0.05, 0.055), end - (0, 0, 0.03), wheels, angle, "pillow")
 
 
 def _wall(fixtures: Fixtures, face: Array, outward: Array) -> None:

@@ -27,6 +27,11 @@ _THEMES: tuple[dict[str, float], ...] = (
     {},
 )
 """Things that are spread out have these shares added: of a kitchen, an office, a bar, or none."""
+_PILE_THEMES: tuple[dict[str, float], ...] = (
+    {"tool": 0.3, "scissors": 0.12, "toy": 0.1, "cutlery": 0.06, "pen": 0.06},
+    {"glass": 0.5},
+    {},
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,9 @@ def cell_views(rng: Generator, count: int, shape: tuple[int, int]) -> list[Label
 
 
 def _pile(rng: Generator) -> _Layout:
-    return _on_a_table(pile(rng, thing_maker(rng, _MOVABLE)), 0.13)
+    theme = _PILE_THEMES[rng.choice(len(_PILE_THEMES), p=(0.17, 0.08, 0.75))]
+    shares = {name: share + theme.get(name, 0) for name, share in _MOVABLE.items()}
+    return _on_a_table(pile(rng, thing_maker(rng, shares)), 0.13)
 
 
 def _spread(rng: Generator) -> _Layout:
@@ -109,10 +116,11 @@ def _view(layout: _Layout, fixtures: Fixtures, shape: tuple[int, int]) -> Labele
     if rng.random() < 0.33:
         (arms.robot_arm if rng.random() < 0.7 else arms.human_arm)(fixtures, outer)
     solids, materials, looks = fixtures.solids, fixtures.materials, {}
+    dark = rng.random() < 0.08
     for label, placed in enumerate(layout.things.placed, start=1):
         thing = placed.thing
         if thing not in looks:
-            looks[thing] = fixtures.finishes.of_thing(thing)
+            looks[thing] = fixtures.finishes.of_thing(thing, dark)
         for parts, material in zip(thing.materials, looks[thing], strict=True):
             solids += [Solid(part, placed.pose, label) for part in parts]
             materials += [material] * len(parts)

@@ -34,9 +34,9 @@ def table(fixtures: Fixtures, bounds: Array, top: float) -> Array:
         seam = np.where(np.arange(2) == axis, rng.uniform(0.0015, 0.006), size)
         at = np.where(np.arange(2) == axis, rng.uniform(*corners), middle)
         fixtures.block((*seam, 0.0002), (*at, top), dark)
-    if rng.random() < 0.4:
+    if rng.random() < 0.5:
         _marks(fixtures, corners.clip(bounds[0, :2] - 0.12, bounds[1, :2] + 0.12), top)
-    for _ in range(rng.integers(1, 4) * (rng.random() < 0.2)):
+    for _ in range(rng.integers(1, 5) * (rng.random() < 0.3)):
         _cable(fixtures, corners, top)
     return corners
 
@@ -74,7 +74,8 @@ def _marks(fixtures: Fixtures, corners: Array, top: float) -> None:
 def _cable(fixtures: Fixtures, corners: Array, top: float) -> None:
     """Lay a cable from the table's far edge. It belongs to the cell, and so is no object."""
     rng = fixtures.rng
-    headings = -np.pi / 2 + rng.normal(0, 0.17, 50).cumsum() + rng.normal(0, 0.3, 50).cumsum()
+    curl = rng.uniform(0.2, 0.7)
+    headings = -np.pi / 2 + rng.normal(0, curl, 50).cumsum()
     steps = 0.018 * np.column_stack([np.cos(headings), np.sin(headings)])
     path = np.array([rng.uniform(*corners[:, 0]), min(corners[1, 1], 0.5)]) + steps.cumsum(axis=0)
     girth = rng.uniform(0.003, 0.007)
