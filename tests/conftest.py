@@ -34,19 +34,29 @@ def shared():
     return folder.resolve()
 
 
-@pytest.fixture(scope="session")
-def old_starters(tmp_path_factory):
-    """The folder of the starters that release 0.7 shipped, from the repository's history."""
-    folder = tmp_path_factory.mktemp("old-starters")
+def starters_at(commit, folder):
+    """Copy the starters that a release shipped out of the repository's history."""
     for network in ("msmformer", "maskrcnn"):
         (folder / network).mkdir()
         for name in ("model.safetensors", "config.json", "card.json"):
-            command = ["git", "show", f"6b5b7aa:jostle/models/weights/{network}/{name}"]
+            command = ["git", "show", f"{commit}:jostle/models/weights/{network}/{name}"]
             done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True)
             if done.returncode:
-                pytest.skip("this checkout lacks the history that holds release 0.7's starters")
+                pytest.skip(f"this checkout lacks commit {commit}, which holds older starters")
             (folder / network / name).write_bytes(done.stdout)
     return folder
+
+
+@pytest.fixture(scope="session")
+def old_starters(tmp_path_factory):
+    """Release 0.7's starters are tiled."""
+    return starters_at("6b5b7aa", tmp_path_factory.mktemp("old-starters"))
+
+
+@pytest.fixture(scope="session")
+def mergerless_starters(tmp_path_factory):
+    """Release 0.9's starters have no weights for the merger."""
+    return starters_at("c92762e", tmp_path_factory.mktemp("mergerless-starters"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -2,15 +2,17 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
 
 from jostle.core.errors import InputError
+from jostle.core.files import read_json
 from jostle.core.progress import Progress, silent
 from jostle.finetune.data.shapes import shape_scores
 from jostle.finetune.data.synthetic import kind_for
-from jostle.finetune.engine.initial_weights import resolved, start_from
+from jostle.finetune.engine.initial_weights import PUBLISHED_STARTS, resolved, start_from
 from jostle.finetune.engine.worker import work
 from jostle.finetune.gate.checks import propagation_scores, synthetic_scores
 from jostle.finetune.settings import PretrainSettings
@@ -25,6 +27,7 @@ from jostle.models.starters import CARD, CONFIG, WEIGHTS
 from jostle.models.xmem.config import XMemConfig
 from jostle.models.xmem.network import XMem
 from jostle.models.xmem.propagator import load_xmem
+from jostle.storage.models.loading import model_folder
 from jostle.vision.metrics import Scores
 
 _WORK, _CURVES, _LOCK = "training", "curves", ".lock"
@@ -62,7 +65,8 @@ def pretrain(
             if set(out.glob("[!.]*")) - ours:
                 raise InputError(f"{out}: the folder is not empty")
             network = _new_network(name, settings)
-            task.begin(lambda folder: save_model(folder, network, network.config, {}))
+            card = _card_of(resolved(name, settings))
+            task.begin(lambda folder: save_model(folder, network, network.config, card))
         launch(task, progress)
         progress("scoring on synthetic scenes", 0)
         scores = _finish(task, resolved(name, settings))
@@ -97,6 +101,13 @@ def _new_network(name: str, settings: PretrainSettings) -> XMem | SegmentationMo
     return XMem(XMemConfig(input=settings.input or "rgbd"))
 
 
+def _card_of(start: str) -> dict[str, Any]:
+    """A model is made again by making the one that it started from first."""
+    if start in PUBLISHED_STARTS or not (path := model_folder(start) / CARD).exists():
+        return {}
+    return read_json(path, dict[str, Any])
+
+
 def _finish(task: TrainingTask, start: str) -> Scores | dict[str, float]:
     """Score the trained model, and complete its card."""
     scores: Scores | dict[str, float]
@@ -117,6 +128,7 @@ def _finish(task: TrainingTask, start: str) -> Scores | dict[str, float]:
         + (" only" if start == "nothing" else f", from the weights of {start}"),
         "seed": task.seed,
         **task.result(),
+        "start_card": read_json(task.start / CARD, dict[str, Any]) or None,
         "synthetic_scores": scores.as_dict() if isinstance(scores, Scores) else scores,
     }
     write_card(task.trained, card)

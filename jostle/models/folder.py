@@ -12,7 +12,7 @@ from torch import nn
 
 from jostle.core.errors import InputError
 from jostle.models.gpus import best_device
-from jostle.models.starters import CARD, CONFIG, WEIGHTS
+from jostle.models.starters import CARD, CONFIG, MERGER, WEIGHTS
 
 
 def save_model(folder: Path, network: nn.Module, config: BaseModel, card: dict[str, Any]) -> None:
@@ -40,7 +40,10 @@ def load_weights(network: nn.Module, path: Path) -> None:
 
 
 def set_weights(network: nn.Module, weights: dict[str, torch.Tensor], source: Path) -> None:
-    wanted = {name: value.shape for name, value in network.state_dict().items()}
+    own = network.state_dict()
+    if not any(str(name).startswith(MERGER) for name in weights):
+        weights = weights | {name: own[name] for name in own if name.startswith(MERGER)}
+    wanted = {name: value.shape for name, value in own.items()}
     given = {name: getattr(value, "shape", None) for name, value in weights.items()}
     if wrong := sorted(str(name) for name, _ in wanted.items() ^ given.items()):
         raise InputError(f"{source}: these are another network's weights: {wrong[0]} does not fit")

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 WEIGHTS, CONFIG, CARD = "model.safetensors", "config.json", "card.json"
+MERGER = "merger."
+"""The merger's weights begin so. Release 0.9 wrote none, and gets a merger that changes nothing."""
 SEGMENTERS = ("msmformer", "maskrcnn")
 """These segmenters have starter weights."""
 

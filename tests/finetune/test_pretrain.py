@@ -92,6 +92,11 @@ def test_training_the_heads_alone_leaves_the_backbone_as_it_was(tmp_path, monkey
     before, after = map(load_network, (starter_folder("msmformer"), tmp_path))
     torch.testing.assert_close(after.backbone.state_dict(), before.backbone.state_dict())
     assert after.box_predictor.weight.any()
+    started, card = (
+        json.loads((each / "card.json").read_text())
+        for each in (starter_folder("msmformer"), tmp_path)
+    )
+    assert card["start_card"] == started
     with pytest.raises(InputError, match="a model as pretrain"):
         pretrain("maskrcnn", tmp_path / "other", PretrainSettings(heads_only=True))
 

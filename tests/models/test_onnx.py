@@ -66,6 +66,13 @@ def test_pytorch_gives_what_the_shipped_graph_does(shared, network, run):
         np.testing.assert_allclose(ours.scores, theirs.scores, atol=0.01)
 
 
+def test_a_model_without_a_merger_is_the_same_in_both(shared, network, mergerless_starters):
+    frames, folder = FramesFolder(shared / "data/mosd"), mergerless_starters / network
+    frame = frames.frame(frames.names[-1])
+    ours = onnx_runner(folder, new_config(network, "small"))(frame)
+    assert score(ours.labels, torch_runner(folder)(frame).labels).overlap_f > 99.9
+
+
 @pytest.mark.slow
 def test_the_shipped_graph_is_what_the_code_traces_to(network):
     from jostle.models.end_to_end.tracing import traced

@@ -20,10 +20,10 @@ from tests.quality.pins import mean_triple, pinned
 @pytest.mark.parametrize(
     ("model", "frames", "figures"),
     [
-        ("msmformer", "mosd", (93.8, 87.7, 91.6)),
-        ("msmformer", "real/stills/hots", (88.6, 80.2, 92.5)),
-        ("maskrcnn", "mosd", (92.7, 86.6, 89.2)),
-        ("maskrcnn", "real/stills/hots", (89.2, 82.4, 92.9)),
+        ("msmformer", "mosd", (95.0, 90.3, 95.1)),
+        ("msmformer", "real/stills/hots", (90.6, 83.0, 87.4)),
+        ("maskrcnn", "mosd", (92.7, 86.7, 89.0)),
+        ("maskrcnn", "real/stills/hots", (89.8, 82.8, 87.6)),
     ],
 )
 def test_a_segmenter_keeps_its_scores_on_real_frames(shared, model, frames, figures):
@@ -34,6 +34,12 @@ def test_a_segmenter_keeps_its_scores_on_real_frames(shared, model, frames, figu
 def test_the_starter_of_release_0_7_keeps_its_scores_too(shared, old_starters):
     scores = folder_scores(load_segmenter(old_starters / "msmformer"), shared / "data/mosd")
     assert mean_triple(scores.values()) == pinned((97.6, 96.0, 98.8))
+
+
+def test_the_starter_of_release_0_9_keeps_its_scores_too(shared, mergerless_starters):
+    segmenter = load_segmenter(mergerless_starters / "msmformer")
+    scores = folder_scores(segmenter, shared / "data/real/stills/hots")
+    assert mean_triple(scores.values()) == pinned((88.6, 80.2, 92.5))
 
 
 def test_the_shape_network_keeps_its_weighted_f_on_rendered_scenes():

@@ -13,6 +13,9 @@ from jostle.models.segmentation_model import SegmentationModel
 from jostle.models.starters import SEGMENTERS
 from jostle.storage.models.loading import model_folder
 
+PUBLISHED_STARTS = "nothing", "imagenet", "coco"
+"""Any other start is a model of Jostle's own."""
+
 
 def resolved(network: str, settings: PretrainSettings) -> str:
     """Give `pretrain.start`, with `auto` settled and its own words in lower case."""
@@ -20,7 +23,7 @@ def resolved(network: str, settings: PretrainSettings) -> str:
     if word == "auto":
         has_trunk = settings.size == "paper" or network in SEGMENTERS
         return "imagenet" if has_trunk else "nothing"
-    return word if word in ("nothing", "imagenet", "coco") else settings.start
+    return word if word in PUBLISHED_STARTS else settings.start
 
 
 def start_from(network: SegmentationModel, start: str) -> None:
@@ -55,7 +58,10 @@ def start_from(network: SegmentationModel, start: str) -> None:
         elif (config.network, other.config.network) == ("shapes", "maskrcnn"):
             _load_matching(network, other.state_dict(), start, but="predictor")
         else:
-            _load_matching(backbone, other.get_submodule("backbone").state_dict(), start)
+            has_merger = isinstance(config, EndToEndConfig)
+            for part in ("backbone", "merger")[: 1 + has_merger]:
+                weights = other.get_submodule(part).state_dict()
+                _load_matching(network.get_submodule(part), weights, start)
 
 
 def _imagenet_weights(name: str) -> dict[str, Tensor]:

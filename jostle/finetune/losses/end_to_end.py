@@ -13,6 +13,7 @@ from jostle.finetune.losses.cells import (
     padded_indices,
     sampled_cells,
 )
+from jostle.finetune.losses.merging import merging_loss
 from jostle.finetune.losses.msmformer import hungarian_loss
 from jostle.finetune.losses.pixels import Losses, Points, contrast_loss
 from jostle.models.end_to_end import msmformer
@@ -32,6 +33,7 @@ def end_to_end_loss(
         maps = network.maps(images[:, :3].clone(), images[:, 3:4], images[:, 4:, :1, :1])
     targets = Targets(ids)
     losses, cells, index = backbone_losses(network.backbone, maps, targets)
+    losses["merging"] = merging_loss(network, maps, ids)
     if isinstance(network, MaskRCNN):
         return losses | _maskrcnn_losses(network, maps, targets)
     assert isinstance(network, msmformer.MSMFormer)

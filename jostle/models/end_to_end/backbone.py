@@ -27,6 +27,8 @@ class CellMaps(NamedTuple):
     """These (B, 16, h, w) logits say which of each cell's pixels are on an object."""
     features: Tensor
     """The features are (B, C, h, w)."""
+    sensed: Tensor
+    """These (B, 11, h, w) maps are the geometry and then the colour, at each cell's middle."""
 
 
 class Cells(NamedTuple):
@@ -100,6 +102,7 @@ class Backbone(nn.Module):
         seen[0] = seen[0] + self.color(color)
         with torch.autocast(depth.device.type, enabled=False):
             x = geometry.geometry(depth, focal).contiguous(memory_format=torch.channels_last)
+        sensed = torch.cat([x[..., 1::2, 1::2], color[..., 2::CELL_PX, 2::CELL_PX]], dim=1)
         skips = []
         for level, (down, stage) in enumerate(zip(self.down, self.stages, strict=True)):
             x = down(x) + seen[level] if level < len(seen) else down(x)
@@ -107,15 +110,14 @@ class Backbone(nn.Module):
         x = self.context(x, grid_places(x, STRIDE))
         for narrow, up, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
             x = up(skip + F.interpolate(narrow(x), scale_factor=2, mode="bilinear"))
-        return CellMaps(self._foreground(x, color), x)
+        return CellMaps(self._foreground(x, color), x, sensed)
 
     def _foreground(self, features: Tensor, color: Tensor) -> Tensor:
         """Each cell also says which way its object's colour lies, so edges follow the picture's."""
         logits, towards = self.pixel_predictor(features).float().split([CELL_PX**2, 3], dim=1)
         # This convolution gives each pixel less its cell's mean, and is quicker than reshaping.
-        details = F.conv2d(color, self.centring, stride=CELL_PX).chunk(3, dim=1)
-        for detail, weight in zip(details, towards.chunk(3, dim=1), strict=True):
-            logits = logits + detail * weight
+        for kernel, weight in zip(self.centring.chunk(3), towards.chunk(3, dim=1), strict=True):
+            logits = logits + F.conv2d(color, kernel, stride=CELL_PX) * weight
         return logits
 
     def cells(self, maps: CellMaps, index: Tensor) -> Cells:

@@ -6,9 +6,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 CHANNELS = 8
+VALID, RELIEF, SLOPES, DISTANCE, WIDTH = 0, slice(1, 4), slice(4, 6), 6, 7
+COLOR = slice(CHANNELS, CHANNELS + 3)
+"""Colour follows the channels above in `CellMaps.sensed`."""
 _RELIEF_M = {1: 0.006, 4: 0.015, 16: 0.05}
 """For a window of three times so many of the map's pixels, this much relief is a lot."""
-_USUAL_PIXEL_M = 0.0015
+USUAL_PIXEL_M = 0.0015
 
 
 def geometry(depth: Tensor, focal: Tensor) -> Tensor:
@@ -17,8 +20,8 @@ def geometry(depth: Tensor, focal: Tensor) -> Tensor:
     They are validity, relief at three scales, two slopes, distance, and the width of a pixel.
     """
     depth = depth[..., ::2, ::2]
-    valid = (depth > 0).to(depth.dtype)
-    depth = depth.clamp(0.05, 20.0)
+    read = (depth > 0) & (depth < 1e3)  # NaN and infinity are no readings.
+    valid, depth = read.to(depth.dtype), torch.where(read, depth, 1.0).clamp(0.05, 20.0)
     inverse = valid / depth
     means = {step: _mean_around(inverse, valid, step) for step in _RELIEF_M}
     squared = depth * depth
@@ -29,7 +32,7 @@ def geometry(depth: Tensor, focal: Tensor) -> Tensor:
     down = (padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]) * gain
     shrink = 2 / (1 + across * across + down * down).sqrt()
     distance = depth.log()
-    width = distance - (focal * _USUAL_PIXEL_M).log()
+    width = distance - (focal * USUAL_PIXEL_M).log()
     return torch.cat([valid, *relief, across * shrink, down * shrink, distance, width], 1) * valid
 
 

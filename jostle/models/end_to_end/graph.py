@@ -7,14 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from jostle.models.end_to_end.backbone import CELL_PX, STRIDE, coverage, evenly_by_object
+from jostle.models.end_to_end.backbone import CELL_PX, STRIDE
+from jostle.models.end_to_end.indexing import first, numbered, take
+from jostle.models.end_to_end.merging.pieces import Pieces
+from jostle.models.end_to_end.merging.regions import measure
 from jostle.models.end_to_end.network import EndToEndModel
 from jostle.models.inputs import IMAGENET_MEAN, IMAGENET_SD, WORKING_PIXELS
 
 _MAX_PIXELS = WORKING_PIXELS["paper"]
 """A larger frame is shrunk to about this many pixels."""
-_MAX_SAMPLES = 3072
-"""Objects are looked for in at most about this many cells, which bounds the time and the memory."""
 _MIN_OBJECT_PX = 50
 
 
@@ -34,26 +35,18 @@ class FrameGraph(nn.Module):
         focal = (intrinsics[:2] * zoom.to(depth.device)).mean().reshape(1, 1, 1, 1)
         image = color.permute(2, 0, 1)[None].float()
         image = F.interpolate(image, (rows, columns), mode="bilinear", antialias=True)
-        mean, sd = (
-            image.new_tensor(x.tolist())[:, None, None] for x in (IMAGENET_MEAN, IMAGENET_SD)
-        )
+        mean, sd = (image.new_tensor(x.tolist()) for x in (IMAGENET_MEAN, IMAGENET_SD))
+        image = F.batch_norm(image, mean, sd * sd)  # This takes one pass over the image.
         depth = F.interpolate(depth[None, None], (rows, columns), mode="nearest")
-        depth = torch.where(depth.abs() < 1e3, depth, 0.0)  # NaN and infinity are no readings.
-        maps = self.network.maps((image - mean) / sd, depth, focal)
+        maps = self.network.maps(image, depth, focal)
 
-        # The first cell always counts, so that no tensor is ever empty.
-        covered = coverage(maps)
-        chosen = (covered[0] > 0) | _first(covered[0])
-        index = _indices(chosen)
-        cells = self.network.backbone.cells(maps, index[None])
-        sampled = evenly_by_object(cells, covered[:, index], _MAX_SAMPLES)[0]
-        masks = self.network.masks(maps, cells, _indices(sampled | _first(sampled)))
-
-        owners = _owners(masks.logits, chosen.reshape(maps.features.shape[2:]), index)
-        logits = maps.foreground[0].flatten(1).T[index]
-        owners, scores = _numbered(owners, logits, masks.scores)
-        places = (chosen.cumsum(dim=0) * chosen).reshape(maps.features.shape[2:])
-        by_cell = F.embedding(places, F.pad(owners.float(), (0, 0, 1, 0)))
+        pieces = self.network.pieces(maps)
+        rivals, shares = _shared_cells(pieces)
+        rivals = take(self.network.merger.wholes(measure(pieces)), rivals)
+        rivals, scores = _without_specks(rivals, shares, pieces)
+        best, second = rivals.float().split(1, dim=1)
+        owners = second + shares * (best - second)
+        by_cell = F.embedding(pieces.numbers, F.pad(owners, (0, 0, 1, 0)))
         ids = F.pixel_shuffle(by_cell.permute(2, 0, 1)[None], CELL_PX)
         ids = F.interpolate(ids, (height, width), mode="nearest")
         foreground = F.pixel_shuffle(maps.foreground, CELL_PX)
@@ -74,44 +67,36 @@ def _working_size(height: int, width: int) -> tuple[int, int]:
     return STRIDE * rows, STRIDE * columns
 
 
-def _first(values: Tensor) -> Tensor:
-    return torch.arange(values.shape[0], device=values.device) == 0
+def _shared_cells(pieces: Pieces) -> tuple[Tensor, Tensor]:
+    """Give each of the P cells its two best regions, and (P, 16) flags of the first one's pixels.
 
-
-def _indices(flags: Tensor) -> Tensor:
-    index = flags.nonzero()[:, 0]
-    torch._check(index.shape[0] > 0)
-    return index
-
-
-def _owners(logits: Tensor, chosen: Tensor, index: Tensor) -> Tensor:
-    """Give each pixel of the P chosen cells an owner, as (P, 16): 0, or 1 plus a row of `logits`.
-
-    A cell's two best owners share it as their logits, interpolated between cells, decide.
+    The two share the cell as their logits, interpolated between cells, decide.
     """
-    logits = F.pad(logits, (0, 0, 1, 0)).T.contiguous()
-    first = logits.argmax(dim=1, keepdim=True)
-    second = logits.scatter(1, first, -1e9).argmax(dim=1, keepdim=True)
-    columns = chosen.shape[1]
-    rows = F.pad((chosen.flatten().cumsum(dim=0).reshape(chosen.shape)) * chosen, (1, 1, 1, 1))
+    index, logits, best = pieces.flat_index, pieces.logits, pieces.owners[:, None]
+    second = logits.scatter(1, best, -1e9).argmax(dim=1, keepdim=True)
+    columns = pieces.numbers.shape[1]
     steps = torch.arange(3, device=index.device)
     offsets = (steps[:, None] * (columns + 2) + steps).flatten()
-    around = rows.flatten()[(index + 2 * (index // columns))[:, None] + offsets]
+    padded = F.pad(pieces.numbers, (1, 1, 1, 1))
+    around = take(padded, (index + 2 * (index // columns))[:, None] + offsets)
     around = (torch.where(around > 0, around, around[:, 4:5]) - 1) * logits.shape[1]
-    lead = logits.flatten()[around + first] - logits.flatten()[around + second]
+    lead = take(logits, around + best) - take(logits, around + second)
     middles = (torch.arange(CELL_PX, device=index.device) + 0.5) / CELL_PX + 0.5
     along = (1 - (steps[:, None] - middles).abs()).relu()
     weights = (along[:, None, :, None] * along[None, :, None, :]).reshape(9, CELL_PX**2)
-    return torch.where(lead @ weights >= 0, first, second)
+    return torch.cat([best, second], dim=1), (lead @ weights >= 0).float()
 
 
-def _numbered(owners: Tensor, logits: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
-    """Drop the specks among the owners of pixels with these foreground logits; number the rest."""
-    scores, inside = F.pad(scores, (1, 0)), (logits > 0).float()
-    areas, certainty = (
-        torch.zeros_like(scores).scatter_add(0, owners.flatten(), each.flatten())
-        for each in (inside, inside * logits.sigmoid())
-    )
-    kept = (areas >= _MIN_OBJECT_PX) & ~_first(areas)
-    scores = scores * certainty / areas.clamp(min=1.0)
-    return (kept.cumsum(dim=0) * kept)[owners], scores[kept.nonzero()[:, 0]]
+def _without_specks(rivals: Tensor, shares: Tensor, pieces: Pieces) -> tuple[Tensor, Tensor]:
+    """Drop the smallest objects, and give the cells' rivals as numbered anew, and the scores."""
+
+    def by_object(values: Tensor) -> Tensor:
+        firsts = (values * shares).sum(dim=1)
+        both = torch.stack([firsts, values.sum(dim=1) - firsts], dim=1)
+        return torch.zeros_like(pieces.scores).scatter_add(0, rivals.flatten(), both.flatten())
+
+    inside = (pieces.foreground > 0).float()
+    areas, certainty = by_object(inside), by_object(inside * pieces.foreground.sigmoid())
+    kept = (areas >= _MIN_OBJECT_PX) & ~first(areas)
+    scores = pieces.scores * certainty / areas.clamp(min=1.0)
+    return take(numbered(kept), rivals), scores[kept.nonzero()[:, 0]]

@@ -46,7 +46,7 @@ class _Embedding(nn.Module):
         phase = phase + self.look_predictor(cells.features) @ self.waves[4:]
         sizes = size(cells.boxes).clamp(_BAND_SIDES_PX[0], _BAND_SIDES_PX[-1])
         gates = F.normalize((-((sizes / bands).log() ** 2)).exp(), dim=-1) / _WAVES**0.5
-        gates = gates[..., None].expand(-1, -1, -1, _WAVES).flatten(2)
+        gates = gates @ torch.eye(len(bands), device=bands.device).repeat_interleave(_WAVES, dim=1)
         return torch.cat([phase.sin() * gates, phase.cos() * gates], dim=-1)
 
 
