@@ -58,8 +58,8 @@ def start_from(network: SegmentationModel, start: str) -> None:
         elif (config.network, other.config.network) == ("shapes", "maskrcnn"):
             _load_matching(network, other.state_dict(), start, but="predictor")
         else:
-            has_merger = isinstance(config, EndToEndConfig)
-            for part in ("backbone", "merger")[: 1 + has_merger]:
+            shared = ("backbone", "merger") if isinstance(config, EndToEndConfig) else ("backbone",)
+            for part in shared:
                 weights = other.get_submodule(part).state_dict()
                 _load_matching(network.get_submodule(part), weights, start)
 

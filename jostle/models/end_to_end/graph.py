@@ -72,16 +72,13 @@ def _shared_cells(pieces: Pieces) -> tuple[Tensor, Tensor]:
 
     The two share the cell as their logits, interpolated between cells, decide.
     """
-    index, logits, best = pieces.flat_index, pieces.logits, pieces.owners[:, None]
+    logits, best = pieces.logits, pieces.owners[:, None]
     second = logits.scatter(1, best, -1e9).argmax(dim=1, keepdim=True)
-    columns = pieces.numbers.shape[1]
-    steps = torch.arange(3, device=index.device)
-    offsets = (steps[:, None] * (columns + 2) + steps).flatten()
-    padded = F.pad(pieces.numbers, (1, 1, 1, 1))
-    around = take(padded, (index + 2 * (index // columns))[:, None] + offsets)
+    around = pieces.beside(best.new_tensor([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)]))
     around = (torch.where(around > 0, around, around[:, 4:5]) - 1) * logits.shape[1]
     lead = take(logits, around + best) - take(logits, around + second)
-    middles = (torch.arange(CELL_PX, device=index.device) + 0.5) / CELL_PX + 0.5
+    steps = torch.arange(3, device=best.device)
+    middles = (torch.arange(CELL_PX, device=best.device) + 0.5) / CELL_PX + 0.5
     along = (1 - (steps[:, None] - middles).abs()).relu()
     weights = (along[:, None, :, None] * along[None, :, None, :]).reshape(9, CELL_PX**2)
     return torch.cat([best, second], dim=1), (lead @ weights >= 0).float()

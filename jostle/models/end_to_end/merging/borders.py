@@ -34,9 +34,7 @@ def seams(pieces: Pieces, counts: Tensor, neighbours: Tensor) -> Tensor:
     """Average what lies on, and what changes across, the border that two regions share."""
     index, owners, columns = pieces.flat_index, pieces.owners, pieces.numbers.shape[1]
     ways = index.new_tensor(_WAYS)
-    inside = index + 2 * (index // columns) + columns + 3
-    padded = F.pad(pieces.numbers, (1, 1, 1, 1))
-    beside = take(padded, inside[:, None] + (ways[:, 0] + ways[:, 1] * (columns + 2)))
+    beside = pieces.beside(ways)
     theirs = take(F.pad(owners, (1, 0)), beside)
     crossing = ((theirs != owners[:, None]) & (theirs > 0)).flatten()
     edges = indices(crossing | first(crossing))

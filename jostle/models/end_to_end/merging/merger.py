@@ -7,6 +7,7 @@ mask each. Whole regions can be compared far better than cells can.
 import torch
 from torch import Tensor, nn
 
+from jostle.models.end_to_end.indexing import first
 from jostle.models.end_to_end.merging.regions import Regions, measure_counts
 
 _WIDTH = 128
@@ -41,7 +42,7 @@ class Merger(nn.Module):
     def wholes(self, regions: Regions) -> Tensor:
         """Give, for each region, the largest piece of its object, or 0 if it is no object."""
         parents = choices(regions).gather(1, self(regions).argmax(dim=1, keepdim=True))[:, 0]
-        parents = parents * (torch.arange(parents.shape[0], device=parents.device) > 0)
+        parents = parents * ~first(parents)
         # A region joins only a larger one, so a sliver between two objects cannot unite them.
         for _ in range(3):
             parents = parents[parents]

@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from torch import Tensor
+from torch.nn import functional as F
 
 from jostle.models.end_to_end.backbone import Cells
+from jostle.models.end_to_end.indexing import take
 
 
 class Pieces(NamedTuple):
@@ -25,3 +27,13 @@ class Pieces(NamedTuple):
     """These (R,) scores are the probability that each region is an object."""
     sensed: Tensor
     """These (h * w, 11) values are `CellMaps.sensed`."""
+
+    def beside(self, ways: Tensor) -> Tensor:
+        """Give the (P, N) `numbers` that lie these (N, 2) steps, across and down, from each cell.
+
+        A step is at most 1 each way. Beyond the image the number is 0.
+        """
+        index, columns = self.flat_index, self.numbers.shape[1]
+        inside = index + 2 * (index // columns) + columns + 3
+        padded = F.pad(self.numbers, (1, 1, 1, 1))
+        return take(padded, inside[:, None] + (ways[:, 0] + ways[:, 1] * (columns + 2)))
