@@ -1,34 +1,43 @@
 """An episode and its labels."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jostle.core.actions import Action
-from jostle.core.arrays import Array
+from jostle.core.arrays import Array, Mask
 from jostle.core.box import Box, raised
 from jostle.core.frame import Frame
+from jostle.core.sequences import LazySequence
 
 
 @dataclass(frozen=True, eq=False)
 class Episode:
-    """Still frames of one scene from one fixed camera, and the actions between them.
+    """The frames of one scene from one camera, as stills or a video, and the actions in it.
 
     It holds only what a real cell gives. True masks travel apart from it.
     """
 
-    frames: tuple[Frame, ...]
+    frames: Sequence[Frame]
+    """The frames may be read from disk at each access, so keep one while it is in use."""
     frame_names: tuple[str, ...]
     actions: tuple[Action, ...] = ()
     workspace: Box | None = None
     """The robot could reach objects in this box. It is unknown for recorded data."""
+    robot_masks: Sequence[Mask] | None = None
+    """Each frame's (H, W) mask marks the pixels that show the robot. Only its own have them."""
 
     def raised(self, height: float) -> Episode:
         """Express the episode in a world whose origin is `height` metres lower."""
         if not height:
             return self
-        camera = self.frames[0].calibration.raised(height)
-        frames = tuple(replace(frame, calibration=camera) for frame in self.frames)
+
+        def raised_frame(index: int) -> Frame:
+            frame = self.frames[index]
+            return replace(frame, calibration=frame.calibration.raised(height))
+
+        frames = LazySequence(len(self.frames), raised_frame)
         actions = tuple(
             action.model_copy(update={key: raised(getattr(action, key), height) for key in keys})
             for action in self.actions
@@ -65,8 +74,52 @@ class EpisodeLabels:
     instances: tuple[Instance, ...] = ()
     fault: str | None = None
     """This says why nothing in the whole episode can be trusted, if so."""
+    repeats: tuple[int, ...] = ()
+    """The frames with these indices are too like an earlier one to teach anything."""
 
     @classmethod
     def untrusted(cls, shape: tuple[int, ...], fault: str) -> EpisodeLabels:
+        """Make read-only labels of this (T, H, W) shape in which every pixel is unsure.
+
+        They take no memory, however long the episode.
+        """
+        ids, unsure = np.broadcast_to(np.uint16(0), shape), np.broadcast_to(True, shape)
+        return cls(ids, unsure, fault=fault)
+
+    def stream(self) -> LabelStream:
+        """Give the same labels a frame at a time."""
+        count, height, width = self.ids.shape
+        return LabelStream(
+            (count, height, width),
+            lambda: zip(self.ids, self.unsure, strict=True),
+            self.instances,
+            self.fault,
+            self.repeats,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class LabelStream:
+    """The labeller's result, painted a frame at a time, so a long video needs little memory."""
+
+    shape: tuple[int, int, int]
+    """The labels have this many frames, rows and columns."""
+    frames: Callable[[], Iterator[tuple[Array, Array]]]
+    """A call yields each frame's (H, W) uint16 ids and bool unsure pixels, in order."""
+    instances: tuple[Instance, ...] = ()
+    fault: str | None = None
+    """This says why nothing in the whole episode can be trusted, if so."""
+    repeats: tuple[int, ...] = ()
+    """The frames with these indices are too like an earlier one to teach anything."""
+
+    @classmethod
+    def untrusted(cls, shape: tuple[int, ...], fault: str) -> LabelStream:
         """Make labels of this (T, H, W) shape in which every pixel is unsure."""
-        return cls(np.zeros(shape, np.uint16), np.ones(shape, bool), fault=fault)
+        return EpisodeLabels.untrusted(shape, fault).stream()
+
+    def whole(self) -> EpisodeLabels:
+        """Paint every frame into arrays, which take three bytes a pixel."""
+        ids, unsure = np.empty(self.shape, np.uint16), np.empty(self.shape, bool)
+        for index, painted in zip(range(len(ids)), self.frames(), strict=True):
+            ids[index], unsure[index] = painted
+        return EpisodeLabels(ids, unsure, self.instances, self.fault, self.repeats)
