@@ -1,6 +1,8 @@
 """Open a store or a folder of frames, to read it."""
 
+import operator
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -26,14 +28,25 @@ class StoreReader:
         return self._store.usable(split)
 
     def read_episode(self, name: str) -> Episode:
+        """Open an episode. Each of its frames is read from disk when it is asked for."""
         return self._store.read_episode(self._checked(name))
 
-    def read_labels(self, name: str, version: int | None = None) -> EpisodeLabels:
-        """Read an episode's newest labels, or that version."""
+    def read_labels(
+        self, name: str, version: int | None = None, frames: Sequence[int] | None = None
+    ) -> EpisodeLabels:
+        """Read an episode's newest labels, or that version, for all frames or these indices."""
         versions = self._store.label_versions(self._checked(name))
         if version is not None and version not in versions:
             raise InputError(f"{name}: its label versions are {versions}, and not {version!r}")
-        return self._store.read_labels(name, version)
+        if frames is not None:
+            indices = range(len(self._store.record(name).frame_names))
+            try:
+                frames = [indices[operator.index(each)] for each in frames]
+            except (IndexError, TypeError) as error:
+                raise InputError(
+                    f"{name}: give a list or range of frames from 0 to {len(indices) - 1}"
+                ) from error
+        return self._store.read_labels(name, version, frames)
 
     def _checked(self, name: str) -> str:
         folder = self._store.episode_folder(name)

@@ -23,12 +23,15 @@ def import_(
             help="Frames folders; OSD, OCID or MSMFormer data; RealSense .bag and .db3 files.",
         ),
     ],
+    video: Annotated[
+        bool, typer.Option("--video", help="Keep every frame of a recording, not only stills.")
+    ] = False,
 ) -> None:
-    """Make an episode of each sequence of frames, or of each recording's still frames."""
+    """Make an episode of each sequence of frames, and of each recording."""
     from jostle.datasets.read.importing import import_sources
 
     with Display() as display:
-        result = import_sources(store, sources, display)
+        result = import_sources(store, sources, display, video)
     opened, added, known = open_store(store), result.added, len(result.repeats)
     frames = sum(len(opened.record(name).frame_names) for name in added)
     with_frames = f", with {counted(frames, 'frame')}" if added else ""

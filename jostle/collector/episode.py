@@ -16,16 +16,19 @@ from jostle.collector.pushing.choose_push import POLICIES
 from jostle.collector.pushing.singulation import room_pushes
 from jostle.collector.settings import CollectorSettings
 from jostle.core.actions import Action, Grasp, Outcome, Push
+from jostle.core.arrays import Array, Mask
 from jostle.core.episode import Episode
 from jostle.core.errors import MotionError
 from jostle.core.frame import Frame
 from jostle.core.progress import Progress, silent
 from jostle.core.segmenter import Segmenter
+from jostle.core.sequences import LazySequence
 from jostle.core.shape_classes import ShapeClass
 from jostle.grasping.attempts import Failure, is_gone
 from jostle.grasping.candidates import GraspPlan
 from jostle.grasping.planner import GraspPlanner
 from jostle.robot.devices import Devices
+from jostle.robot.robot_mask import robot_mask
 from jostle.robot.scene import Scene
 
 
@@ -49,6 +52,8 @@ class EpisodeRunner:
         self._policy = POLICIES[settings.policy](settings.push_length, rng)
         self._may_go_on: Callable[[], bool] = lambda: True
         self._frames: list[Frame] = []
+        self._postures: list[tuple[Array, float]] = []
+        """Each frame was taken with these joints and this gap between the fingers."""
         self._actions: list[Action] = []
         self._failures: list[Failure] = []
         self._area = settings.areas()[0] if settings.reset.by == "robot" else None
@@ -80,7 +85,7 @@ class EpisodeRunner:
         """Take the first frame."""
         if not is_parked(self._devices, self._settings.robot):
             raise MotionError("the arm is not at its parking place")
-        self._frames.append(self._devices.camera.capture())
+        self._capture()
 
     def try_to_grasp(self, part: ShapeClass | None = None, may_push: bool = True) -> Action | None:
         """Make the best feasible grasp or, with none, a push that makes room. None if neither."""
@@ -98,7 +103,17 @@ class EpisodeRunner:
     def episode(self) -> Episode:
         names = tuple(f"{index:06d}" for index in range(len(self._frames)))
         workspace = self._area or self._settings.robot.workspace
-        return Episode(tuple(self._frames), names, tuple(self._actions), workspace)
+        masks = LazySequence(len(names), self._robot_mask)
+        return Episode(tuple(self._frames), names, tuple(self._actions), workspace, masks)
+
+    def _capture(self) -> None:
+        """Take a frame, and note the posture in which the robot rests meanwhile."""
+        posture = self._devices.arm.joints(), self._devices.gripper.width()
+        self._frames.append(self._devices.camera.capture())
+        self._postures.append(posture)
+
+    def _robot_mask(self, index: int) -> Mask:
+        return robot_mask(self._frames[index], self._settings.robot.body, *self._postures[index])
 
     @property
     def _pushes(self) -> list[Push]:
@@ -115,7 +130,7 @@ class EpisodeRunner:
         began, completed = time.time(), False
         try:
             completed = skills.push(plan)
-            self._frames.append(self._devices.camera.capture())
+            self._capture()
         finally:  # After a fault it is recorded too, with no frame after it.
             push = Push(
                 before=len(self._actions),
@@ -134,7 +149,7 @@ class EpisodeRunner:
         outcome: Outcome = "fault"
         try:
             ended, width = skills.grasp(plan, self._settings.grasping.probing_force)
-            self._frames.append(self._devices.camera.capture())
+            self._capture()
             unseen = ended == "taken" and not is_gone(plan.target.mask, *self._frames[-2:])
             outcome = "unconfirmed" if unseen else ended
         finally:

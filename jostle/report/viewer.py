@@ -22,21 +22,25 @@ from jostle.core.episode import OUTSIDE_WORKSPACE
 from jostle.core.errors import StoreError
 from jostle.core.frame import Calibration
 from jostle.core.progress import Progress
+from jostle.core.sequences import spread
 from jostle.core.threads import in_threads
 from jostle.core.transforms import apply
 from jostle.core.wording import clock
 from jostle.report import pictures
 from jostle.report.episodes import Row
 from jostle.storage.commit import write_whole
+from jostle.storage.episode_arrays import StoredEpisode
+from jostle.storage.reading import LabeledEpisode
 from jostle.storage.store import Store
-from jostle.storage.zarr.arrays import read_images
 from jostle.vision.drawing import COLORS
 from jostle.vision.points import resize_exact
 
-_DRAWING = 1
+_DRAWING = 2
 """Raise this when the files' contents change, so that none of an earlier report is used again."""
 _OWN_FILE = re.compile(r"[0-9a-f]{20}\.js|\.[0-9a-f]{32}\.partial")
 _USUAL_OPENING = 0.06
+MAX_FRAMES = 100
+"""A longer episode shows so many frames evenly spaced, and up to as many that have an action."""
 
 
 def key_of(row: Row) -> str:
@@ -88,8 +92,9 @@ def write_episodes(
 def _is_drawn(store: Store, row: Row, file: Path) -> bool:
     """Return whether it was drawn since its frames last changed, as they do when damaged."""
     try:
-        frames = (store.episode_folder(row.name) / "color/c/0/0/0/0").stat()
-        return file.stat().st_mtime >= frames.st_mtime
+        colors = store.episode_folder(row.name) / "color"
+        changed = max(path.stat().st_mtime for path in (colors, *colors.rglob("*")))
+        return file.stat().st_mtime >= changed
     except FileNotFoundError:
         return False
 
@@ -103,16 +108,19 @@ def remove_others(rows: list[Row], folder: Path) -> None:
 
 def _episode(store: Store, row: Row, step: Callable[[], None]) -> dict[str, Any]:
     record, frames = row.record, list[dict[str, Any]]()
-    colors, shape = store.episode_folder(row.name) / "color", (1, 1)
-    for index, name in enumerate(record.frame_names):
-        (color,) = read_images(colors, record.checksums["color"], [index])
+    stored, shape = StoredEpisode(store.episode_folder(row.name), record), (1, 1)
+    labels = LabeledEpisode.open(store, row.name, version=row.version) if row.version else None
+    count, acted = len(record.frame_names), sorted({each.before for each in record.actions})
+    shown = {*spread(range(count), MAX_FRAMES), *spread(acted, MAX_FRAMES)}
+    for index in sorted(shown.intersection(range(count))):
+        color, name = stored.image("color", index), record.frame_names[index]
         shape = pictures.display_shape(color.shape)
-        camera = record.camera.calibration().scaled(*np.divide(shape, color.shape[:2])[::-1])
+        camera = stored.camera(index).scaled(*np.divide(shape, color.shape[:2])[::-1])
         actions = [_action(each, camera) for each in record.actions if each.before == index]
-        frames.append({"name": name, "photo": pictures.photo(color), "actions": actions})
-        if row.version:
-            labels = store.read_labels(row.name, row.version, [index])
-            ids, unsure = (resize_exact(each[0], shape) for each in (labels.ids, labels.unsure))
+        photo = pictures.photo(color)
+        frames.append({"name": name, "number": index + 1, "photo": photo, "actions": actions})
+        if labels:
+            ids, unsure = (resize_exact(labels.image(k, index), shape) for k in ("ids", "unsure"))
             layers = {"masks": pictures.masks(ids), "unsure": pictures.hatching(unsure)}
             frames[-1] |= layers | {"tags": _tags(ids)}
         step()
@@ -120,7 +128,13 @@ def _episode(store: Store, row: Row, step: Callable[[], None]) -> dict[str, Any]
     objects = [
         vars(each) | {"color": COLORS[each.id % len(COLORS)].round().tolist()} for each in ranked
     ]
-    return {"height": shape[0], "width": shape[1], "frames": frames, "objects": objects}
+    return {
+        "height": shape[0],
+        "width": shape[1],
+        "count": count,
+        "frames": frames,
+        "objects": objects,
+    }
 
 
 def _tags(ids: LabelImage) -> list[tuple[int, int, int]]:

@@ -71,13 +71,20 @@ class Body:
                 return True
         return False
 
+    def with_base(self, joints: Array, opening: float) -> Spheres:
+        """Return spheres that enclose every moving part and the base, for one posture."""
+        spheres, (still, sizes) = self.spheres(joints, opening), self.model.base_spheres()
+        return Spheres(
+            np.concatenate([spheres.centres, still + self._base]),
+            np.concatenate([spheres.radii, sizes]),
+            np.r_[spheres.fingers, np.zeros(len(sizes), bool)],
+        )
+
     def outline(self, joints: Array, opening: float) -> Spheres:
         """Return spheres around all that may be seen of the robot, base and cables included."""
-        spheres, (still, sizes) = self.spheres(joints, opening), self.model.base_spheres()
-        centres = np.concatenate([spheres.centres, still + self._base])
-        cables = _CABLES * (centres[:, 2] > _ABOVE_OBJECTS)
-        radii = np.concatenate([spheres.radii, sizes]) + _SKIN + cables
-        return Spheres(centres, radii, np.r_[spheres.fingers, np.zeros(len(sizes), bool)])
+        spheres = self.with_base(joints, opening)
+        cables = _CABLES * (spheres.centres[:, 2] > _ABOVE_OBJECTS)
+        return replace(spheres, radii=spheres.radii + _SKIN + cables)
 
     def covers(self, points: Array, joints: Array, opening: float) -> Array:
         """Return which of (N, 3) points lie on the robot itself, base included."""

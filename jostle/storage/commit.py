@@ -53,8 +53,9 @@ def publish(folder: Path, target: Path) -> None:
 
 
 def sync_tree(folder: Path) -> None:
-    for path in (*folder.rglob("*"), folder):
+    for path in folder.rglob("*"):
         sync(path)
+    sync(folder)
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """What a store holds, and whether all of it is intact."""
 
 from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from natsort import natsorted
@@ -14,11 +16,12 @@ from jostle.storage.audits import audits
 from jostle.storage.exclusions import exclusion
 from jostle.storage.index import Summary
 from jostle.storage.ledger import NAMELESS
+from jostle.storage.records import EpisodeRecord, LabelsRecord
 from jostle.storage.run.control import RunControl
 from jostle.storage.run.quarantine import quarantined_episodes
 from jostle.storage.store import Store, skipping_damage
-from jostle.storage.truth import read_truth
 from jostle.storage.zarr import groups
+from jostle.storage.zarr.arrays import read_image
 
 
 def totals(summaries: Collection[Summary]) -> dict[str, int]:
@@ -56,23 +59,41 @@ def status(store: Store) -> dict[str, Any]:
 
 def verify(store: Store, progress: Progress = silent) -> list[str]:
     """Read everything, and return a line for each thing that is damaged or gone."""
+    problems: dict[str, None] = {}
+    done = 0
+
+    def read_arrays(folder: Path, kind: type[EpisodeRecord | LabelsRecord]) -> None:
+        arrays = groups.read_record(folder, kind).checksums
+        for number, (key, checksums) in enumerate(arrays.items()):
+            with _noting_damage(problems):
+                for index in range(len(checksums)):
+                    read_image(folder / key, checksums, index)
+                    share = (number + index / len(checksums)) / len(arrays)
+                    progress("verifying", (done + share) / len(reads))
+
     reads: list[Callable[[], object]] = []
     for name in sorted(store.names_taken()):
-        reads += [partial(store.read_frames, name), partial(read_truth, store, name)]
-        reads += [partial(store.read_labels, name, v) for v in store.label_versions(name)]
+        reads.append(partial(read_arrays, store.episode_folder(name), EpisodeRecord))
+        for version in store.label_versions(name):
+            reads.append(partial(read_arrays, store.labels_folder(name, version), LabelsRecord))
     for name in groups.children(store.path / "models"):
         weights = [] if store.models.is_discarded(name) else [WEIGHTS]
         reads += [partial(store.models.checked, name, [file]) for file in (*weights, CONFIG, CARD)]
     reads += [partial(exclusion, store, name) for name in store.excluded()]
     reads += [store.models.choices, partial(audits, store)]
-    problems: dict[str, None] = {}
-    for done, read in enumerate(reads, start=1):
-        try:
+    for done, read in enumerate(reads):
+        with _noting_damage(problems):
             read()
-        except StoreError as error:
-            problems[str(error)] = None
-        progress("verifying", done / len(reads))
+        progress("verifying", (done + 1) / len(reads))
     return [*problems, *_deleted(store)]
+
+
+@contextmanager
+def _noting_damage(problems: dict[str, None]) -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        problems[str(error)] = None
 
 
 def _deleted(store: Store) -> Iterator[str]:

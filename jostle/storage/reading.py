@@ -6,31 +6,37 @@ from pathlib import Path
 from typing import Self
 
 from jostle.core.arrays import Array
-from jostle.core.frame import Frame, LabeledFrame
+from jostle.core.frame import LabeledFrame
+from jostle.storage.episode_arrays import StoredEpisode
 from jostle.storage.records import EpisodeRecord, LabelsRecord, Split
 from jostle.storage.store import Store
-from jostle.storage.zarr.arrays import read_images
+from jostle.storage.zarr.arrays import read_image
 
 
 @dataclass(frozen=True, eq=False)
 class LabeledEpisode:
     name: str
-    record: EpisodeRecord
+    stored: StoredEpisode
     labels: LabelsRecord
     version: int
-    _folder: Path
     _labels_folder: Path
 
     @classmethod
-    def open(cls, store: Store, name: str, split: Split | None = None) -> Self:
-        """Open an episode with the labels that are newest now, whatever is added later.
+    def open(
+        cls, store: Store, name: str, split: Split | None = None, version: int | None = None
+    ) -> Self:
+        """Open an episode with that version of its labels, or the one that is newest now.
 
         `split`, from `Store.splits`, takes the place of the recorded one.
         """
-        version = max(store.label_versions(name), default=0)
-        records = store.record(name).in_split(split), store.labels_record(name, version)
-        folders = store.episode_folder(name), store.labels_folder(name, version)
-        return cls(name, *records, version, *folders)
+        version = version or max(store.label_versions(name), default=0)
+        stored = StoredEpisode(store.episode_folder(name), store.record(name).in_split(split))
+        labels = store.labels_record(name, version)
+        return cls(name, stored, labels, version, store.labels_folder(name, version))
+
+    @property
+    def record(self) -> EpisodeRecord:
+        return self.stored.record
 
     def __len__(self) -> int:
         return len(self.record.frame_names)
@@ -38,14 +44,15 @@ class LabeledEpisode:
     def __iter__(self) -> Iterator[LabeledFrame]:
         return map(self.frame, range(len(self)))
 
+    def distinct(self) -> list[int]:
+        """List the indices of the frames that repeat no earlier one."""
+        return sorted(set(range(len(self))).difference(self.labels.repeats))
+
     def frame(self, index: int) -> LabeledFrame:
-        color, units, *labels = (self.image(k, index) for k in ("color", "depth", "ids", "unsure"))
-        camera, time = self.record.camera.calibration(), self.record.frame_times[index]
-        return LabeledFrame(Frame(color, camera.depth_from_units(units), camera, time), *labels)
+        frame = self.stored.frame(index)
+        return LabeledFrame(frame, self.image("ids", index), self.image("unsure", index))
 
     def image(self, key: str, index: int) -> Array:
         if key in self.labels.checksums:
-            folder, checksums = self._labels_folder, self.labels.checksums
-        else:
-            folder, checksums = self._folder, self.record.checksums
-        return read_images(folder / key, checksums[key], [index])[0]
+            return read_image(self._labels_folder / key, self.labels.checksums[key], index)
+        return self.stored.image(key, index)

@@ -3,18 +3,33 @@
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat
 
 from jostle.core.actions import Action
 from jostle.core.box import Box
 from jostle.core.episode import Instance
 from jostle.core.frame import Calibration, Check
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Split = Literal["train", "validation"]
-type _Row = tuple[float, float, float, float]
+type _Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
 type _Positive = Annotated[float, Field(gt=0)]
+
+
+def _rigid(rows: Any) -> Any:
+    T = np.array(rows)
+    if not np.allclose(T[3], (0, 0, 0, 1), atol=1e-6):
+        raise ValueError("the last row must be 0, 0, 0, 1; is it given by columns?")
+    rotation = T[:3, :3]
+    orthonormal = np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02)
+    if not orthonormal or np.linalg.det(rotation) < 0:
+        raise ValueError("its upper left 3x3 is not a rotation")
+    return rows
+
+
+type Pose = Annotated[tuple[_Row, _Row, _Row, _Row], AfterValidator(_rigid)]
+"""A pose is a rigid 4x4 transform, by rows."""
 
 
 class _Record(BaseModel):
@@ -29,21 +44,8 @@ class CameraRecord(_Record):
     cx: float
     cy: float
     depth_scale: _Positive
-    T_world_camera: tuple[_Row, _Row, _Row, _Row] | None = None
+    T_world_camera: Pose | None = None
     skip_checks: tuple[Check, ...] = Field((), exclude_if=lambda checks: not checks)
-
-    @field_validator("T_world_camera")
-    @classmethod
-    def _rigid(cls, rows: Any) -> Any:
-        if rows is not None:
-            T = np.array(rows)
-            if not np.allclose(T[3], (0, 0, 0, 1), atol=1e-6):
-                raise ValueError("the last row must be 0, 0, 0, 1; is it given by columns?")
-            rotation = T[:3, :3]
-            orthonormal = np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02)
-            if not orthonormal or np.linalg.det(rotation) < 0:
-                raise ValueError("its upper left 3x3 is not a rotation")
-        return rows
 
     @classmethod
     def of(cls, calibration: Calibration) -> Self:
@@ -74,6 +76,7 @@ class EpisodeRecord(_Record):
     frame_names: tuple[str, ...]
     frame_times: tuple[float | None, ...]
     camera: CameraRecord
+    """A camera that moved has no pose here, but one for each frame in the array `poses`."""
     actions: tuple[Action, ...]
     workspace: Box | None
     model: str | None
@@ -104,6 +107,8 @@ class LabelsRecord(_Record):
     fault: str | None = None
     checked: bool = False
     """This is true if the frames went through the input checks. Releases before 0.8 had none."""
+    repeats: tuple[int, ...] = ()
+    """The frames with these indices are too like an earlier one to be trained on or judged by."""
     checksums: dict[str, list[int]]
 
 

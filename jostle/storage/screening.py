@@ -10,6 +10,7 @@ from jostle.core.episode import EpisodeLabels
 from jostle.core.errors import InputError
 from jostle.core.frame import Check, Frame
 from jostle.core.progress import Progress, silent
+from jostle.core.sequences import mapped
 from jostle.storage.records import LabelsRecord
 from jostle.storage.store import Store, skipping_damage
 from jostle.vision.checks.frames import check_frames, sampled
@@ -17,19 +18,22 @@ from jostle.vision.checks.frames import check_frames, sampled
 _log = logging.getLogger(__name__)
 
 
-def with_skipped_checks(frames: Sequence[Frame], checks: Sequence[Check]) -> tuple[Frame, ...]:
-    """Copy one camera's frames, with these checks added to its `skip_checks`."""
-    camera = frames[0].calibration
-    camera = replace(camera, skip_checks=(*camera.skip_checks, *checks))
-    return tuple(replace(frame, calibration=camera) for frame in frames)
+def with_skipped_checks(frames: Sequence[Frame], checks: Sequence[Check]) -> Sequence[Frame]:
+    """Add these checks to the `skip_checks` of each frame's camera, when the frame is read."""
+
+    def skipping(frame: Frame) -> Frame:
+        camera = replace(frame.calibration, skip_checks=(*frame.calibration.skip_checks, *checks))
+        return replace(frame, calibration=camera)
+
+    return mapped(skipping, frames)
 
 
 def labels_if_faulty(
     store: Store, name: str, skip_checks: Sequence[Check] = ()
 ) -> EpisodeLabels | None:
     """Make labels that trust nothing and say why, if the episode's frames fail a check."""
-    names = store.record(name).frame_names
-    frames = with_skipped_checks(store.read_frames(name, sampled(range(len(names)))), skip_checks)
+    episode = store.read_episode(name)
+    names, frames = episode.frame_names, sampled(with_skipped_checks(episode.frames, skip_checks))
     try:
         check_frames(frames, sampled(names), skippable=False)
     except InputError as error:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
@@ -12,26 +12,25 @@ import numpy as np
 from filelock import FileLock, Timeout
 from natsort import natsorted
 
-from jostle.core.arrays import Array
-from jostle.core.episode import Episode, EpisodeLabels
+from jostle.core.episode import Episode, EpisodeLabels, LabelStream
 from jostle.core.errors import InputError, StoreError, StoreRefused
 from jostle.core.frame import Frame
 from jostle.storage.commit import staged, sync
 from jostle.storage.disk_space import PARTS, keep_newest
 from jostle.storage.duplicates import without_leaks
+from jostle.storage.episode_arrays import StoredEpisode, Truth, split_into_arrays
 from jostle.storage.index import Index, Summary
 from jostle.storage.ledger import NAMELESS, Entry, Ledger
 from jostle.storage.models.registry import Registry
 from jostle.storage.records import (
     FORMAT_VERSION,
-    CameraRecord,
     EpisodeRecord,
     LabelsRecord,
     Seconds,
     Split,
 )
 from jostle.storage.zarr import groups
-from jostle.storage.zarr.arrays import read_images, write_images
+from jostle.storage.zarr.arrays import ArrayWriter, read_images
 
 _EXCLUSIVE_WAIT_S = 5
 _CONFIGS_KEPT = 100
@@ -134,7 +133,8 @@ class Store:
     def _migrate(self) -> None:
         """Bring the store to this release's format, so that older releases refuse it.
 
-        They would overlook choices (format 2) and exclusions (3). No data has to be rewritten.
+        They would overlook choices (format 2), exclusions (3), and poses, the robot's pixels and
+        repeats (4). No data has to be rewritten.
         """
         with self.models.lock:  # Every release holds this one while it changes the root.
             root = groups.read_root(self.path)
@@ -198,21 +198,23 @@ class Store:
         episode: Episode,
         name: str | None = None,
         model: str | None = None,
-        truth: Array | None = None,
+        truth: Truth | None = None,
         fault: str | None = None,
         seconds: Seconds | None = None,
         held_out: bool | None = None,
+        stepped: Callable[[float], None] = lambda _: None,
     ) -> str:
         """Commit an episode under `name`, or under the next free one. Returns its name.
 
-        `truth` is (T, H, W) true ids. Only `jostle.storage.truth` reads them back.
-        `held_out` decides its split, whatever its number.
+        `truth` is each frame's true ids. Only `jostle.storage.truth` reads them back.
+        `held_out` decides its split, whatever its number. `stepped` hears the share written.
         """
         if name is not None:
             check_name(name)
-        arrays = episode_arrays(episode, truth)
         with self.staged() as folder:
-            checksums = {key: write_images(folder / key, arrays[key]) for key in arrays}
+            writer = ArrayWriter(folder, len(episode.frames))
+            capture = split_into_arrays(episode, truth, writer.add, stepped)
+            checksums = writer.finish()
             with self.lock("episodes"):
                 number = self.next_number()
                 if name and self._is_taken(name):
@@ -225,8 +227,8 @@ class Store:
                     split="validation" if is_held_out else "train",
                     created=time.time(),
                     frame_names=episode.frame_names,
-                    frame_times=tuple(frame.time for frame in episode.frames),
-                    camera=CameraRecord.of(episode.frames[0].calibration),
+                    frame_times=capture.times,
+                    camera=capture.camera,
                     actions=episode.actions,
                     workspace=episode.workspace,
                     model=model,
@@ -243,23 +245,17 @@ class Store:
     def _is_taken(self, name: str) -> bool:
         return any((self.path / part / name).exists() for part in BY_EPISODE)
 
+    def open_episode(self, name: str) -> StoredEpisode:
+        return StoredEpisode(self.episode_folder(name), self.record(name))
+
     def read_frames(self, name: str, frames: Sequence[int] | None = None) -> tuple[Frame, ...]:
-        """Read an episode's frames with these indices, or all."""
-        record = self.record(name)
-        color, depth = (
-            read_images(self.episode_folder(name) / key, record.checksums[key], frames)
-            for key in ("color", "depth")
-        )
-        camera = record.camera.calibration()
-        times = record.frame_times if frames is None else [record.frame_times[i] for i in frames]
-        return tuple(
-            Frame(image, camera.depth_from_units(units), camera, taken)
-            for image, units, taken in zip(color, depth, times, strict=True)
-        )
+        """Read an episode's frames with these indices, or all, into memory."""
+        stored = self.open_episode(name)
+        return tuple(stored.episode().frames if frames is None else map(stored.frame, frames))
 
     def read_episode(self, name: str) -> Episode:
-        record = self.record(name)
-        return Episode(self.read_frames(name), record.frame_names, record.actions, record.workspace)
+        """Read an episode's record. Each frame is read, and checked, when it is asked for."""
+        return self.open_episode(name).episode()
 
     def label_versions(self, name: str) -> list[int]:
         """List an episode's label versions, oldest first. An unlabelled one has none."""
@@ -282,12 +278,15 @@ class Store:
         return [name for name in self.episodes() if not self.label_versions(name)]
 
     def add_labels(
-        self, name: str, labels: EpisodeLabels, model: str, settings: dict[str, Any]
+        self, name: str, labels: EpisodeLabels | LabelStream, model: str, settings: dict[str, Any]
     ) -> int:
         """Commit labels as the episode's next version, and return that version."""
-        arrays = {"ids": labels.ids.astype(np.uint16), "unsure": labels.unsure.astype(bool)}
+        stream = labels if isinstance(labels, LabelStream) else labels.stream()
         with self.staged() as folder:
-            checksums = {key: write_images(folder / key, arrays[key]) for key in arrays}
+            writer = ArrayWriter(folder, stream.shape[0])
+            for _, (ids, unsure) in zip(range(stream.shape[0]), stream.frames(), strict=True):
+                writer.add("ids", ids.astype(np.uint16, copy=False))
+                writer.add("unsure", unsure.astype(bool, copy=False))
             record = LabelsRecord(
                 created=time.time(),
                 model=model,
@@ -295,7 +294,8 @@ class Store:
                 instances=labels.instances,
                 fault=labels.fault,
                 checked=True,
-                checksums=checksums,
+                repeats=labels.repeats,
+                checksums=writer.finish(),
             )
             groups.write_record(folder, record)
             with self.lock("labels"):
@@ -316,22 +316,20 @@ class Store:
     def read_labels(
         self, name: str, version: int | None = None, frames: Sequence[int] | None = None
     ) -> EpisodeLabels:
-        """Read an episode's labels of that version, or the newest."""
+        """Read an episode's labels of that version, or the newest, into memory.
+
+        With `frames`, only those are read, and `repeats` counts among them.
+        """
         folder = self.labels_folder(name, version)
         record = groups.read_record(folder, LabelsRecord)
         ids, unsure = (
             read_images(folder / key, record.checksums[key], frames) for key in ("ids", "unsure")
         )
-        return EpisodeLabels(ids, unsure, record.instances, record.fault)
+        repeats = record.repeats
+        if frames is not None:
+            repeats = tuple(np.flatnonzero(np.isin(frames, repeats)).tolist())
+        return EpisodeLabels(ids, unsure, record.instances, record.fault, repeats)
 
 
 def _is_empty_folder(path: Path) -> bool:
     return path.is_dir() and not any(path.iterdir())
-
-
-def episode_arrays(episode: Episode, truth: Array | None) -> dict[str, Array]:
-    """Stack an episode's images into the arrays of its group."""
-    return {
-        "color": np.stack([frame.color for frame in episode.frames]),
-        "depth": np.stack([f.calibration.depth_to_units(f.depth) for f in episode.frames]),
-    } | ({} if truth is None else {"truth": truth.astype(np.uint16)})

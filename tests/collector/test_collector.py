@@ -97,6 +97,7 @@ def test_a_promoted_model_is_taken_up_between_episodes(store):
     assert [store.record(name).actions[0].model for name in names] == ["starter", "model-0001"]
     first, second = (read_truth(store, name) for name in names)
     assert first.shape == (2, 480, 640) and (first != second).any()
+    assert [mask.shape for mask in store.read_episode(names[0]).robot_masks] == [(480, 640)] * 2
 
 
 def test_a_cell_where_nothing_is_safe_stores_nothing_and_says_so(store):

@@ -114,10 +114,36 @@ def test_a_bad_recording_changes_nothing(jostle, tmp_path, cause):
 
 
 def test_too_many_stills_are_refused(jostle, tmp_path, monkeypatch):
-    monkeypatch.setattr("jostle.datasets.read.frames_folder.MAX_EPISODE_FRAMES", 2)
+    monkeypatch.setattr("jostle.datasets.read.recordings.MAX_STILLS", 2)
     frames = [scene((u, 50)) for u in (20, 20, 40, 40, 60, 60)]
     path = write_recording(tmp_path / "a.db3", frames, fps=6)
-    assert "at most 2 frames" in jostle("import", tmp_path / "new", path)[2]
+    assert "over 2 still stretches" in jostle("import", tmp_path / "new", path)[2]
+
+
+def test_a_video_keeps_every_frame_of_a_moving_arm(jostle, store, tmp_path, monkeypatch):
+    frames = [with_arm(scene((50, 50)), (160, 60), (120 - 3 * i, 56)) for i in range(12)]
+    path = write_recording(tmp_path / "a.db3", frames)
+    assert "--video" in jostle("import", store.path, path)[2]
+    assert jostle("import", store.path, path, "--video")[0] == 0
+    for index, (kept, shown) in enumerate(zip(store.read_frames("a"), frames, strict=True)):
+        np.testing.assert_array_equal(kept.color, shown.color)
+        assert np.quantile(np.abs(kept.depth - shown.depth), 0.9) < 0.004
+        assert kept.time - EPOCH == pytest.approx(index / 30, abs=0.002)
+    monkeypatch.setattr("jostle.datasets.read.frames_folder.MAX_EPISODE_FRAMES", 11)
+    assert "at most 11 frames" in jostle("import", tmp_path / "new", path, "--video")[2]
+
+
+def test_a_video_uses_no_image_twice_and_pairs_none_across_a_gap(jostle, store, tmp_path):
+    path = write_recording(tmp_path / "a.db3", [scene((20 + 5 * i, 50)) for i in range(8)])
+    with closing(sqlite3.connect(path)) as database, database:
+        for stream, lost in ("Color_0", 2), ("Depth_0", 5):
+            for part in ("data", "metadata"):
+                images = IMAGES.format(f"{stream}/image/{part}")
+                one = f"select id from messages where {images} order by id limit 1 offset {lost}"
+                database.execute(f"delete from messages where id = ({one})")
+    assert jostle("import", store.path, path, "--video")[0] == 0
+    shown = [round(30 * (frame.time - EPOCH)) for frame in store.read_frames("a")]
+    assert shown == [0, 1, 3, 4, 6, 7]
 
 
 def test_a_folder_with_a_recording_s_suffix_is_a_frames_folder(jostle, tmp_path):

@@ -14,7 +14,7 @@ from jostle.models.starters import WEIGHTS, starter_folder
 from jostle.storage.inspection import status, verify
 from jostle.storage.store import Store
 from jostle.storage.zarr import groups
-from jostle.storage.zarr.arrays import write_images
+from jostle.storage.zarr.arrays import ArrayWriter
 from tests.helpers import tiny_episode, tiny_labels, verdict
 
 
@@ -105,5 +105,7 @@ def test_plain_zarr_reads_back_exactly_what_was_written(tmp_path_factory, shape,
     images = rng.integers(0, np.iinfo(dtype).max, shape + (3,) * colored, dtype, endpoint=True)
     images = np.array(images, order=data.draw(st.sampled_from("CF")))
     path = tmp_path_factory.mktemp("array") / ("color" if colored else "depth")
-    write_images(path, images)
+    writer = ArrayWriter(path.parent, len(images))
+    for image in images:
+        writer.add(path.name, image)
     np.testing.assert_array_equal(zarr.open_array(path, mode="r")[:], images)

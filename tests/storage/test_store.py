@@ -18,7 +18,7 @@ from jostle.storage.inspection import status, verify
 from jostle.storage.records import FORMAT_VERSION
 from jostle.storage.store import Store
 from jostle.storage.truth import read_truth
-from tests.helpers import tiny_episode, tiny_labels
+from tests.helpers import CAMERA, tiny_episode, tiny_labels
 
 ACTIONS = (
     Push(before=0, start=(0.4, 0, 0.02), end=(0.5, 0, 0.02), model="starter", time=5.0),
@@ -66,7 +66,7 @@ def test_arrays_use_only_the_codecs_of_the_zarr_specification(filled):
 
 def test_reading_leaves_the_users_zarr_config_alone(store):
     before = zarr.config.get("codec_pipeline.path")
-    store.read_episode(store.add_episode(tiny_episode(frames=7)))
+    store.read_frames(store.add_episode(tiny_episode(frames=7)))
     assert zarr.config.get("codec_pipeline.path") == before
 
 
@@ -84,11 +84,13 @@ def test_instances_are_kept_with_their_version(filled):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("release", ["0.1", "0.5", "0.7"])
+@pytest.mark.parametrize("release", ["0.1", "0.5", "0.7", "0.10"])
 def test_a_store_that_a_release_wrote_opens_whole(tmp_path, release):
     store = Store(shutil.copytree(Path(__file__).parent / "released" / release, tmp_path / "store"))
     episode, labels = store.read_episode("one"), store.read_labels("one")
     assert episode.actions == ACTIONS[:1]
+    assert episode.robot_masks is None and labels.repeats == ()
+    np.testing.assert_allclose(episode.frames[0].calibration.T_world_camera, CAMERA.T_world_camera)
     np.testing.assert_array_equal(episode.frames[0].color, tiny_episode(frames=1).frames[0].color)
     np.testing.assert_array_equal(labels.ids, tiny_labels(frames=1).ids)
     np.testing.assert_array_equal(labels.unsure, tiny_labels(frames=1).unsure)
@@ -102,6 +104,7 @@ def test_a_store_that_a_release_wrote_opens_whole(tmp_path, release):
         ("0.1", lambda store: store.add_labels("one", tiny_labels(frames=1), "starter", {})),
         ("0.2", lambda store: store.models.rollback()),
         ("0.5", lambda store: exclude(store, ["one"])),
+        ("0.10", lambda store: store.add_episode(tiny_episode(1))),
     ],
 )
 def test_an_old_store_is_migrated_by_any_write_and_not_by_reading(tmp_path, release, write):
@@ -134,7 +137,7 @@ def flip_a_byte(path):
 def test_damage_is_named_and_never_read_as_data(filled, harm, part, file):
     harm(filled.path / part / file)
     with pytest.raises(StoreError, match=part):
-        filled.read_episode("one"), filled.read_labels("one"), filled.models.folder("starter")
+        filled.read_frames("one"), filled.read_labels("one"), filled.models.folder("starter")
     assert [part in problem for problem in verify(filled)] == [True]
 
 

@@ -61,7 +61,8 @@ class Coco(DetectionFormat):
     def _pieces(self, names: list[str]) -> Iterator[Any]:
         for name in names:
             if (file := self.folder / _PIECES / self.name(name)).exists():  # A frame was kept.
-                yield from map(json.loads, file.read_text().splitlines())
+                with file.open() as lines:
+                    yield from map(json.loads, lines)
 
 
 def _write_list(file: TextIO, key: str, items: Iterable[object]) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 from jostle.core.errors import StoreError
 from jostle.datasets import images
 from jostle.datasets.export.format import MARK, ExportFormat
+from jostle.datasets.read.poses import POSES_FILE, write_poses
 from jostle.storage.reading import LabeledEpisode
 from jostle.vision.masks import present
 
@@ -26,6 +27,8 @@ class Frames(ExportFormat):
     def write(self, episode: LabeledEpisode) -> Iterator[int]:
         name, record = episode.name, episode.record
         self.write_camera(episode, name, "camera.json")
+        if poses := episode.stored.images("poses"):
+            write_poses(self.file(name, POSES_FILE), record.frame_names, poses)
         if record.actions:
             actions = [action.model_dump(exclude_none=True) for action in record.actions]
             self.file(name, "actions.json").write_text(json.dumps(actions, indent=2))

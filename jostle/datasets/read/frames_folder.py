@@ -1,22 +1,26 @@
 """Read a frames folder, or one sequence in another layout: see docs/formats.md."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
-from jostle.core.arrays import Array
+from jostle.core.arrays import Array, LabelImage
 from jostle.core.episode import Episode
 from jostle.core.errors import InputError, blaming
 from jostle.core.frame import Frame
+from jostle.core.sequences import mapped
 from jostle.datasets import images
 from jostle.datasets.read.layouts.detection import layout_of
 from jostle.datasets.read.layouts.frames import ImageKind
 from jostle.datasets.read.lens import Lens
+from jostle.datasets.read.poses import POSES_FILE
 from jostle.vision.checks.frames import best_aligned, check_frames, sampled
 
-MAX_EPISODE_FRAMES = 1000
-MAX_EPISODE_PIXELS = 400_000_000
+MAX_EPISODE_FRAMES = 20_000
+MAX_EPISODE_PIXELS = 20_000_000_000
 _PLAUSIBLE_DEPTH_M = (0.1, 10.0)
 _MIN_SIDE = 32
 
@@ -26,8 +30,9 @@ def check_extent(frames: int, shape: tuple[int, ...]) -> None:
         raise InputError(f"under {_MIN_SIDE} pixels on a side")
     if frames > MAX_EPISODE_FRAMES or frames * np.prod(shape) > MAX_EPISODE_PIXELS:
         raise InputError(
-            f"an episode holds at most {MAX_EPISODE_FRAMES} frames and "
-            f"{MAX_EPISODE_PIXELS // 10**6} megapixels; split it"
+            f"an episode holds at most {MAX_EPISODE_FRAMES:,} frames and "
+            f"{MAX_EPISODE_PIXELS // 10**9} gigapixels, and this has {frames:,} of "
+            f"{shape[1]}x{shape[0]}; split it"
         )
 
 
@@ -62,11 +67,11 @@ class FramesFolder:
         self.lens = Lens(camera, self._layout.distortion(), self._shape)
         self._checked = False
 
-    def check(self, frames: Sequence[Frame] | None = None) -> None:
-        """Refuse frames that are plausible but wrong. Give them all, if they are read already."""
+    def check(self) -> None:
+        """Refuse frames that are plausible but wrong, by a sample of them."""
         if not self._checked:
             names = sampled(self.names)
-            frames = sampled(frames) if frames else [self.frame(name) for name in names]
+            frames = [self.frame(name) for name in names]
             with blaming(self.path):
                 check_frames(frames, names)
             self._checked = True
@@ -82,24 +87,44 @@ class FramesFolder:
                 f"{self._camera_file}: the depth scale puts the scene of {self._depth[name].name} "
                 f"{typical:.3g} m away; {self._layout.depth_unit}"
             )
-        return Frame(self.lens.undistorted(color), self.lens.undistorted(depth), self._camera)
+        camera = self._camera
+        if self._poses:
+            camera = replace(camera, T_world_camera=self._poses[name].copy())
+        return Frame(self.lens.undistorted(color), self.lens.undistorted(depth), camera)
 
     def episode(self) -> Episode:
+        """Give the episode, whose frames are read from their files when they are asked for."""
         with blaming(self.path):
             check_extent(len(self.names), self._shape)
         actions = self._layout.actions(len(self.names))
-        self.check(frames := tuple(self.frame(name) for name in self.names))
-        return Episode(frames, self.names, actions)
+        self.check()
+        return Episode(mapped(self.frame, self.names), self.names, actions)
 
-    def truth(self) -> Array | None:
-        """Read the (T, H, W) true ids, if there are any. Labels that Jostle made do not count."""
+    def true_ids(self) -> Sequence[LabelImage] | None:
+        """Open each frame's true ids, if there are any. Labels that Jostle made do not count."""
         if self.self_labeled or not self._layout.labels():
             return None
-        files = self._partners("label")
-        labels = [self._layout.read_label(files[name]) for name in self.names]
-        for name, label in zip(self.names, labels, strict=True):
-            images.check_size(files[name], label, self._color[name], self._shape)
-        return np.stack([self.lens.undistorted(label) for label in labels])
+        return mapped(partial(self._read_label, self._partners("label")), self.names)
+
+    def truth(self) -> Array | None:
+        """Read all the true ids into a (T, H, W) array, to score a short sequence."""
+        ids = self.true_ids()
+        return None if ids is None else np.stack(list(ids))
+
+    @cached_property
+    def _poses(self) -> dict[str, Array] | None:
+        poses = self._layout.poses(self.names)
+        if poses and self._camera.T_world_camera is not None:
+            raise InputError(
+                f"{self._camera_file}: T_world_camera is a fixed camera's pose, but {POSES_FILE} "
+                "has one for each frame; remove one of them"
+            )
+        return poses
+
+    def _read_label(self, files: dict[str, Path], name: str) -> LabelImage:
+        label = self._layout.read_label(files[name])
+        images.check_size(files[name], label, self._color[name], self._shape)
+        return self.lens.undistorted(label)
 
     def _read_color(self, name: str) -> Array:
         """Read colour, turned by its EXIF orientation unless depth fits the stored pixels."""

@@ -1,16 +1,23 @@
 """Which sources of an import are new, and which split the frames that they share decide."""
 
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from jostle.core.actions import Action
-from jostle.core.errors import InputError
+from jostle.core.arrays import Array
+from jostle.core.errors import InputError, StoreError
 from jostle.datasets.read.frames_folder import FramesFolder
 from jostle.datasets.read.recordings import Recording
 from jostle.storage.duplicates import images_of, overlapping
+from jostle.storage.episode_arrays import split_into_arrays
 from jostle.storage.index import fingerprints_of
 from jostle.storage.records import CameraRecord, EpisodeRecord
-from jostle.storage.store import BY_EPISODE, Store, episode_arrays
+from jostle.storage.store import BY_EPISODE, Store
 from jostle.storage.zarr.arrays import checksum
 
 
@@ -20,15 +27,20 @@ class _Source:
     camera: CameraRecord
     actions: tuple[Action, ...]
     checksums: dict[str, list[int]]
-    images: set[tuple[str, int]]
-    """These checksums leave out blank images, which unrelated sequences have in common."""
+    images: dict[bytes, tuple[str, int]]
+    """This maps each image's digest to its array and checksum. It leaves out blank images, which
+    unrelated sequences have in common."""
     held_out: bool
 
     def repeats(self, other: _Source | EpisodeRecord, may_lack_truth: bool) -> bool:
         """Tell whether the source has the other's contents, whatever its frames are called."""
-        keys = self.checksums if may_lack_truth else self.checksums | other.checksums
+        keys = {"color", "depth", "poses", *(self.checksums if may_lack_truth else ["truth"])}
         same_frames = all(self.checksums.get(key) == other.checksums.get(key) for key in keys)
         return same_frames and (self.camera, self.actions) == (other.camera, other.actions)
+
+
+def _digest(image: Array) -> bytes:
+    return hashlib.sha1(np.ascontiguousarray(image).data, usedforsecurity=False).digest()
 
 
 class ImportPlan:
@@ -40,19 +52,28 @@ class ImportPlan:
         self.repeats: dict[str, str] = {}
         """This maps each source that adds nothing to the episode that it repeats."""
 
-    def consider(self, name: str, path: Path, opened: FramesFolder | Recording) -> bool:
-        """Tell whether a source is new, and refuse a new one whose name is taken."""
+    def consider(
+        self,
+        name: str,
+        path: Path,
+        opened: FramesFolder | Recording,
+        stepped: Callable[[float], None],
+    ) -> bool:
+        """Read a source through, tell whether it is new, and refuse a new one whose name is taken.
+
+        `stepped` hears the share that has been read.
+        """
+        checksums: dict[str, list[int]] = defaultdict(list)
+        images = {}
+
+        def take(key: str, image: Array) -> None:
+            checksums[key].append(checksum(image))
+            if key in ("color", "depth") and (image != image[0, 0]).any():
+                images[_digest(image)] = key, checksums[key][-1]
+
         episode = opened.episode()
-        arrays = episode_arrays(episode, opened.truth())
-        checksums = {key: [checksum(image) for image in arrays[key]] for key in arrays}
-        images = {
-            (key, checksum)
-            for key in ("color", "depth")
-            for image, checksum in zip(arrays[key], checksums[key], strict=True)
-            if (image != image[0, 0]).any()
-        }
-        camera = CameraRecord.of(episode.frames[0].calibration)
-        source = _Source(path, camera, episode.actions, checksums, images, opened.held_out)
+        camera = split_into_arrays(episode, opened.true_ids(), take, stepped).camera
+        source = _Source(path, camera, episode.actions, dict(checksums), images, opened.held_out)
         self._sources[path] = source
         if original := self._original(name, source, opened.self_labeled):
             self.repeats[name] = original
@@ -65,12 +86,14 @@ class ImportPlan:
         """Tell whether each new episode is held out, where its number does not decide that;
         and for each that shares frames with an earlier one, the first of those.
         """
-        given = {path: source.images for path, source in self._sources.items()}
-        wanted = set().union(*given.values())
-        contents: dict[str | Path, set[tuple[str, int]]] = {
-            name: images_of(each.fingerprints) & wanted for name, each in self._stored.items()
+        wanted = defaultdict(set)
+        for source in self._sources.values():
+            for digest, image in source.images.items():
+                wanted[image].add(digest)
+        contents: dict[str | Path, set[bytes]] = {
+            name: self._stored_digests(name, wanted) for name in self._stored
         }
-        contents.update(given.items())
+        contents |= {path: set(source.images) for path, source in self._sources.items()}
         held_out = {name: True for name, source in self._new.items() if source.held_out}
         shares: dict[str, str] = {}
         for group in overlapping(contents):
@@ -81,6 +104,26 @@ class ImportPlan:
             first = next(iter(stored + new), None)
             shares |= {name: first for name in new if first and name != first}
         return held_out, shares
+
+    def _stored_digests(self, name: str, wanted: dict[tuple[str, int], set[bytes]]) -> set[bytes]:
+        """Read the digests of a stored episode's images whose checksums a source has too.
+
+        Two long videos are likely to have a 32-bit checksum in common by chance. Only where the
+        episode is damaged does the checksum alone decide.
+        """
+        if not (alike := images_of(self._stored[name].fingerprints) & wanted.keys()):
+            return set()
+        assert self._store is not None
+        try:
+            stored = self._store.open_episode(name)
+            return {
+                _digest(stored.image(key, index))
+                for key in ("color", "depth")
+                for index, each in enumerate(stored.record.checksums[key])
+                if (key, each) in alike
+            }
+        except StoreError:
+            return {digest for image in alike for digest in wanted[image]}
 
     def _decided(self, group: set[str | Path], stored: list[str], new: list[str]) -> bool | None:
         """Tell whether a group that shares frames is held out. None if nothing says so yet."""

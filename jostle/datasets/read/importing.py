@@ -2,10 +2,11 @@
 
 import os
 import unicodedata
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from jostle.core.errors import InputError
 from jostle.core.progress import Progress, silent
@@ -14,6 +15,7 @@ from jostle.datasets.read.frames_folder import FramesFolder
 from jostle.datasets.read.import_plan import ImportPlan
 from jostle.datasets.read.layouts.detection import joined, sequences_in, walk
 from jostle.datasets.read.recordings import Recording
+from jostle.datasets.read.spool import Spool
 from jostle.drivers.realsense.files import SUFFIXES
 from jostle.storage.store import Store, check_name
 from jostle.storage.zarr import groups
@@ -35,8 +37,10 @@ class Imported:
     """These recordings lie in a folder that was given, and were not given themselves."""
 
 
-def import_sources(path: Path, sources: list[Path], progress: Progress = silent) -> Imported:
-    """Add each source that the store lacks.
+def import_sources(
+    path: Path, sources: list[Path], progress: Progress = silent, video: bool = False
+) -> Imported:
+    """Add each source that the store lacks. With `video`, a recording keeps all its frames.
 
     Every source is read through before anything is written, so a bad one changes nothing.
     """
@@ -51,28 +55,34 @@ def import_sources(path: Path, sources: list[Path], progress: Progress = silent)
         if named.setdefault(name, source).resolve() != source.resolve():
             raise InputError(f"{named[name]} and {source}: two sources with one name")
 
-    with TemporaryFile() as spool:
+    with closing(Spool(path)) as spool:
         new = {}
-        for done, (name, source) in enumerate(named.items(), start=1):
+        for done, (name, source) in enumerate(named.items()):
             recorded = _is_recording(source)
-            opened = Recording(source, spool, progress) if recorded else FramesFolder(source)
-            if plan.consider(name, source, opened):
+            opened = Recording(source, spool, progress, video) if recorded else FramesFolder(source)
+            if plan.consider(name, source, opened, _part(progress, "checking", done, len(named))):
                 new[name] = opened
-            progress("checking", done / len(named))
         for_testing, shares = plan.splits()
 
         store = Store.create(path)
-        for done, (name, opened) in enumerate(new.items(), start=1):
+        for done, (name, opened) in enumerate(new.items()):
             forced = for_testing.get(name)
             if forced is None and name in shares:
                 forced = store.record(shares[name]).split == "validation"
-            store.add_episode(opened.episode(), name, truth=opened.truth(), held_out=forced)
-            progress("importing", done / len(new))
+            episode, stepped = opened.episode(), _part(progress, "importing", done, len(new))
+            store.add_episode(
+                episode, name, truth=opened.true_ids(), held_out=forced, stepped=stepped
+            )
     own = [name for name, each in new.items() if each.self_labeled]
     given = {source.resolve() for source in sources}
     recordings = (file for source in sources if source.is_dir() for file in _recordings_in(source))
     passed_over = [file for file in dict.fromkeys(recordings) if file.resolve() not in given]
     return Imported(list(new), plan.repeats, shares, own, passed_over)
+
+
+def _part(progress: Progress, stage: str, done: int, parts: int) -> Callable[[float], None]:
+    """Show the share that is done of a stage's next part as a share of the whole stage."""
+    return lambda share: progress(stage, (done + share) / parts)
 
 
 def _episodes_in(source: Path) -> list[tuple[str, Path]]:

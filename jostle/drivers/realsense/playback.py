@@ -1,7 +1,7 @@
 """Read every frame of a recording, at the reader's own pace."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from queue import Queue
 from typing import Any
@@ -15,6 +15,8 @@ from jostle.drivers.realsense.optics import Optics
 from jostle.vision.stills import THUMBNAIL_PX, Still, Stretch, temporal_median
 
 _APART_S = 0.5
+_APART_FRAMES = 0.75
+"""Two streams that are not synchronised lie up to half a frame apart, and their times jitter."""
 _UNREAD = "Failed to read next frame"
 _YEAR_2001 = 1e9
 """Times earlier than this count from when the camera was switched on."""
@@ -32,22 +34,29 @@ class Playback:
 
     def pairs(self) -> Iterator[tuple[Image, Image]]:
         """Yield each depth image, after the colour image that is nearest to it in time."""
-        colors, found = self._images("color"), False
+        colors, found, unit = self._images("color"), False, None
         color, following = next(colors, None), next(colors, None)
         for depth in self._images("depth"):
             while color and following and color.seconds + following.seconds <= 2 * depth.seconds:
                 color, following = following, next(colors, None)
             if color and abs(color.seconds - depth.seconds) <= _APART_S:
-                found = True
+                if found and depth.unit != unit:
+                    raise InputError("its depth unit changes")
+                found, unit = True, depth.unit
                 yield color, depth
         for _ in colors:
             pass
         if not found:
             raise InputError("it never has colour and depth at the same time")
 
+    def optics(self, unit: float) -> Optics:
+        return Optics(self.profiles["color"], self.profiles["depth"], unit)
+
+    def seconds(self) -> float:
+        return float(self._devices["depth"].get_duration().total_seconds())
+
     def done(self) -> float:
-        device = self._devices["depth"]
-        return min(device.get_position() / (1e9 * device.get_duration().total_seconds() + 1), 1)
+        return min(self._devices["depth"].get_position() / (1e9 * self.seconds() + 1), 1.0)
 
     def _images(self, kind: str) -> Iterator[Image]:
         device, queue = self._devices[kind], Queue[Any](2)
@@ -76,24 +85,47 @@ def _stream(device: Any, kind: str) -> tuple[Any, Any]:
     return streams[0]
 
 
+def _time_of(image: Image) -> float | None:
+    return image.seconds if image.seconds > _YEAR_2001 else None
+
+
+def video(path: Path) -> Iterator[int | Frame | float]:
+    """Yield how many frames to expect, then each with the share read, as a `Worker`'s job.
+
+    No image is used twice, so the frames come at the rate of the slower stream. One whose partner
+    was dropped is left out, since a moving arm would lie elsewhere in depth than in colour.
+    """
+    playback, optics = Playback(path), None
+    fps = max(min(profile.fps() for profile in playback.profiles.values()), 1)
+    yield int(playback.seconds() * fps)
+    for color, pairs in groupby(playback.pairs(), key=lambda pair: pair[0]):
+        _, depth = min(pairs, key=_seconds_apart)
+        if _seconds_apart((color, depth)) <= _APART_FRAMES / fps:
+            optics = optics or playback.optics(depth.unit)
+            yield optics.frame(color.pixels, depth.pixels, _time_of(color))
+        yield playback.done()
+
+
+def _seconds_apart(pair: tuple[Image, Image]) -> float:
+    return abs(pair[0].seconds - pair[1].seconds)
+
+
 def stills(path: Path) -> Iterator[Still | float]:
     """Yield a frame of each still stretch, and now and then the share read, as a `Worker`'s job."""
     playback = Playback(path)
     pairs = playback.pairs()
     first = next(pairs)
-    optics = Optics(playback.profiles["color"], playback.profiles["depth"], first[1].unit)
+    optics = playback.optics(first[1].unit)
     shrink = max(max(first[0].pixels.shape) // THUMBNAIL_PX, 1)
 
     def still(stretch: Stretch[tuple[Image, Image]]) -> Still:
         color = stretch.samples[len(stretch.samples) // 2][0]
         units = temporal_median([depth.pixels for _, depth in stretch.samples])
-        time = color.seconds if color.seconds > _YEAR_2001 else None
+        time = _time_of(color)
         frame, thumbnail = (optics.frame(color.pixels, units, time, by) for by in (1, shrink))
         return Still(frame, thumbnail, stretch.count)
 
     def thumbnail(color: Image, depth: Image) -> Frame:
-        if depth.unit != first[1].unit:
-            raise InputError("its depth unit changes")
         return optics.frame(color.pixels, depth.pixels, depth.seconds, shrink)
 
     stretch = Stretch[tuple[Image, Image]](thumbnail(*first), playback.fps)

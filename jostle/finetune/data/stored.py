@@ -11,6 +11,7 @@ from jostle.finetune.data.copy_paste import PasteFrame, copy_paste
 from jostle.finetune.data.samples import FULL_RESOLUTION_SCALES, Clip
 from jostle.finetune.engine import distributed
 from jostle.models.inputs import working_scale
+from jostle.storage.reading import LabeledEpisode
 from jostle.storage.store import Store, skipping_damage
 from jostle.vision.masks import renumbered
 
@@ -32,14 +33,18 @@ class StoredFrames:
         full_resolution: bool = True,
     ) -> None:
         """`versions` names the episodes, and the version of each one's labels."""
-        self._store, self._versions = store, versions
         self._full_resolution = full_resolution
         self._rng = np.random.default_rng((seed, distributed.rank()))
-        records = store.intact_records(list(versions))
-        self._counts = {name: len(record.frame_names) for name, record in records.items()}
+        self._episodes: list[tuple[LabeledEpisode, list[int]]] = []
+        """Each episode comes with the frames to draw: those that repeat no earlier one."""
+        for name, version in versions.items():
+            with skipping_damage():
+                episode = LabeledEpisode.open(store, name, version=version)
+                self._episodes.append((episode, episode.distinct()))
+        self._episodes.sort(key=lambda each: each[0].record.number)
         self._stream = self._one_pass()
         self._pool: list[PasteFrame] = []
-        wanted = min(capacity, sum(self._counts.values()))
+        wanted = min(capacity, sum(len(frames) for _, frames in self._episodes))
         for frame in islice(self._stream, capacity):
             self._pool.append(frame)
             progress("reading episodes", len(self._pool) / wanted)
@@ -65,13 +70,14 @@ class StoredFrames:
     def _one_pass(self) -> Iterator[PasteFrame]:
         """Yield every usable frame once, in short runs from episodes in random order."""
         reads = [
-            (name, sorted(indices.tolist()))
-            for name, count in self._counts.items()
-            for indices in np.array_split(self._rng.permutation(count), -(-count // _FRAMES_A_READ))
+            (episode, sorted(indices.tolist()))
+            for episode, frames in self._episodes
+            for indices in np.array_split(
+                self._rng.permutation(frames), -(-len(frames) // _FRAMES_A_READ)
+            )
         ]
-        for name, indices in (reads[i] for i in self._rng.permutation(len(reads))):
+        for episode, indices in (reads[i] for i in self._rng.permutation(len(reads))):
             with skipping_damage():
-                labels = self._store.read_labels(name, self._versions[name], indices)
-                frames = self._store.read_frames(name, indices)
-                ids = map(renumbered, labels.ids)
-                yield from filter(None, map(PasteFrame.of, frames, ids, labels.unsure, strict=True))
+                for each in list(map(episode.frame, indices)):
+                    if frame := PasteFrame.of(each.frame, renumbered(each.ids), each.unsure):
+                        yield frame

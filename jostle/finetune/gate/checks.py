@@ -9,6 +9,7 @@ import numpy as np
 from jostle.core.errors import InputError
 from jostle.core.frame import LabeledFrame
 from jostle.core.segmenter import Segmenter
+from jostle.core.sequences import LazySequence
 from jostle.datasets.read.frames_folder import FramesFolder
 from jostle.finetune.data.synthetic import Kind, Purpose, SyntheticScenes
 from jostle.models.xmem.config import MemorySettings
@@ -42,10 +43,10 @@ def synthetic_scores(segmenter: Segmenter, kind: Kind, scenes: int | None = None
     return score_on(segmenter, _synthetic_frames(kind, scenes or _SCENES))
 
 
-def read_own_frames(path: Path) -> list[LabeledFrame]:
-    """Read a frames folder that the user labelled."""
+def read_own_frames(path: Path) -> Sequence[LabeledFrame]:
+    """Open a frames folder that the user labelled, and refuse now any file that is bad."""
     folder = FramesFolder(path)
-    frames, truth = map(with_table, folder.episode().frames), folder.truth()
+    frames, truth = folder.episode().frames, folder.true_ids()
     if folder.self_labeled:
         raise InputError(
             f"finetune.gate.frames: Jostle made the labels of {path} itself. "
@@ -53,7 +54,10 @@ def read_own_frames(path: Path) -> list[LabeledFrame]:
         )
     if truth is None:
         raise InputError(f"finetune.gate.frames: {path} has no images in label/")
-    return list(map(LabeledFrame.sure, frames, truth, strict=True))
+    labeled = LazySequence(len(frames), lambda i: LabeledFrame.sure(frames[i], truth[i]))
+    for _ in labeled:
+        pass
+    return labeled
 
 
 def propagation_scores(network: XMem) -> Scores:

@@ -13,9 +13,11 @@ import numpy as np
 
 from jostle.core.arrays import LabelImage, Mask
 from jostle.core.segmenter import Segmenter
+from jostle.core.sequences import spread
 from jostle.finetune.data.copy_paste import PasteFrame
 from jostle.finetune.gate.change_masks import ChangeMasks
 from jostle.finetune.gate.new_piles import new_piles
+from jostle.storage.reading import LabeledEpisode
 from jostle.storage.store import Store
 from jostle.vision.masks import shares, with_mostly_covered
 from jostle.vision.metrics import Scores, score
@@ -39,10 +41,10 @@ class EpisodeScores:
 
 class HeldOut:
     def __init__(self, store: Store, name: str) -> None:
-        count = len(store.record(name).frame_names)
-        chosen = np.unique(np.linspace(0, count - 1, _FRAMES_AN_EPISODE).round().astype(int))
-        self._frames = list(map(with_table, store.read_frames(name, chosen.tolist())))
-        self._labels = store.read_labels(name, frames=chosen.tolist())
+        episode = LabeledEpisode.open(store, name)
+        chosen = spread(episode.distinct(), _FRAMES_AN_EPISODE)
+        self._frames = [with_table(episode.stored.frame(index)) for index in chosen]
+        self._labels = store.read_labels(name, episode.version, chosen)
         self._guessed = [each.id for each in self._labels.instances if each.confirmed is False]
         self._seed = zlib.crc32(name.encode())
         self._moves = [

@@ -76,7 +76,7 @@ function showFrame(index) {
   byId("frame").value = frameIndex = Math.min(frameIndex, loaded.frames.length - 1);
   const frame = loaded.frames[frameIndex], tags = frame.tags ?? [];
   const next = frame.actions.map((action) => ` Next: ${action.text}.`).join("");
-  showNothing(`Frame ${frameIndex + 1} of ${loaded.frames.length} (${frame.name}).${next}`);
+  showNothing(`Frame ${frame.number} of ${loaded.count} (${frame.name}).${next}`);
   for (const id of ["photo", "masks", "unsure"]) if (frame[id]) byId(id).src = frame[id];
   for (const [id, x, y] of tags) {
     const text = element("text", byId("tags"), id);

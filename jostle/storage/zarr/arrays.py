@@ -9,7 +9,7 @@ import json
 import threading
 import zlib
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ import numpy as np
 
 from jostle.core.arrays import Array
 from jostle.core.errors import StoreError
+from jostle.core.sequences import LazySequence
 from jostle.storage.zarr.groups import METADATA
 
 if TYPE_CHECKING:
@@ -25,27 +26,68 @@ if TYPE_CHECKING:
 _FUSED_PIPELINE = {"codec_pipeline.path": "zarr.core.codec_pipeline.FusedCodecPipeline"}
 """Zarr's default pipeline takes 0.6 ms longer for each image."""
 _ZARR_CONFIG_LOCK = threading.Lock()
+_SHARD_FRAMES, _SHARD_BYTES = 64, 32_000_000
+"""A shard holds at most so many images and raw bytes, since it is written from memory."""
 
 
 def checksum(image: Array) -> int:
     return zlib.crc32(np.ascontiguousarray(image).data)
 
 
-def write_images(path: Path, images: Array) -> list[int]:
-    """Write (T, H, W[, 3]) images, a chunk each, in one file. Returns each image's checksum."""
-    import zarr
-    from zarr.codecs import BloscCodec
+class ArrayWriter:
+    """A writer fills a group's arrays an image at a time, and holds one shard of each."""
 
-    zarr.create_array(
-        path,
-        data=images,
-        chunks=(1, *images.shape[1:]),
-        shards=images.shape,
-        # Zstandard would take an eighth less room, and a fifth longer to read.
-        compressors=BloscCodec(cname="lz4hc", clevel=3, shuffle="shuffle"),
-        dimension_names=("frame", "row", "column", "channel")[: images.ndim],
-    )
-    return [checksum(image) for image in images]
+    def __init__(self, folder: Path, count: int) -> None:
+        """Each array that gets an image must get `count` of them, all of one shape."""
+        self._folder, self._count = folder, count
+        self._arrays: dict[str, tuple[zarr.Array[Any], Array]] = {}
+        self._checksums: dict[str, list[int]] = {}
+
+    def add(self, key: str, image: Array) -> None:
+        """Append a (H, W[, 3]) image to the array of this name."""
+        if key not in self._arrays:
+            self._arrays[key], self._checksums[key] = self._create(key, image), []
+        (array, shard), checksums = self._arrays[key], self._checksums[key]
+        if image.shape != shard.shape[1:] or len(checksums) == self._count:
+            raise ValueError(f"{key}: image {len(checksums)} does not fit in {array.shape}")
+        place = len(checksums) % len(shard)
+        shard[place] = image
+        checksums.append(checksum(shard[place]))
+        if place + 1 == len(shard) or len(checksums) == self._count:
+            array[len(checksums) - place - 1 : len(checksums)] = shard[: place + 1]
+
+    def finish(self) -> dict[str, list[int]]:
+        """Return the checksum of each image of each array, once all are written."""
+        for key, checksums in self._checksums.items():
+            if len(checksums) < self._count:
+                raise ValueError(f"{key}: it got {len(checksums)} of {self._count} images")
+        return self._checksums
+
+    def _create(self, key: str, image: Array) -> tuple[zarr.Array[Any], Array]:
+        import zarr
+        from zarr.codecs import BloscCodec
+
+        length = min(self._count, _SHARD_FRAMES, max(_SHARD_BYTES // image.nbytes, 1))
+        array = zarr.create_array(
+            self._folder / key,
+            shape=(self._count, *image.shape),
+            dtype=image.dtype,
+            chunks=(1, *image.shape),
+            shards=(length, *image.shape),
+            # Zstandard would take an eighth less room, and a fifth longer to read.
+            compressors=BloscCodec(cname="lz4hc", clevel=3, shuffle="shuffle"),
+            dimension_names=("frame", "row", "column", "channel")[: image.ndim + 1],
+        )
+        return array, np.empty((length, *image.shape), image.dtype)
+
+
+def lazy_images(path: Path, checksums: Sequence[int]) -> LazySequence[Array]:
+    """Open an array as a sequence that reads an image when it is asked for."""
+    return LazySequence(len(checksums), partial(read_image, path, checksums))
+
+
+def read_image(path: Path, checksums: Sequence[int], index: int) -> Array:
+    return read_images(path, checksums, [index])[0]
 
 
 def read_images(path: Path, checksums: Sequence[int], frames: Sequence[int] | None = None) -> Array:

@@ -1,15 +1,17 @@
 """Jostle's frames folder, which the other layouts are variations of."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from jostle.core.actions import Action
-from jostle.core.arrays import LabelImage
+from jostle.core.arrays import Array, LabelImage
 from jostle.core.errors import InputError, blaming
 from jostle.core.files import read_json, validate
 from jostle.datasets import images
 from jostle.datasets.own_images import writer_of
 from jostle.datasets.read.lens import stated_distortion
+from jostle.datasets.read.poses import POSES_FILE, read_poses
 from jostle.storage.records import CameraRecord
 
 type ImageKind = Literal["color", "depth", "label"]
@@ -74,6 +76,11 @@ class FolderLayout:
         given, file = self._camera_json()
         with blaming(file):
             return stated_distortion(given)
+
+    def poses(self, names: Sequence[str]) -> dict[str, Array] | None:
+        """Read the `T_world_camera` of each of these frames, if the camera has one for each."""
+        file = images.find(self.path, POSES_FILE)
+        return read_poses(file, names) if file.exists() else None
 
     def actions(self, frames: int) -> tuple[Action, ...]:
         file = images.find(self.path, "actions.json")
