@@ -31,7 +31,7 @@ def moving_camera(count):
     """Return an episode whose camera rises by a centimetre a frame, and its poses."""
     frames = tiny_episode(frames=count).frames
     poses = [frames[0].calibration.raised(index / 100).T_world_camera for index in range(count)]
-    return episode_of(list(map(posed, frames, poses))), np.array(poses)
+    return episode_of(list(map(posed, frames, poses, strict=True))), np.array(poses)
 
 
 def poses_of(frames):
