@@ -34,7 +34,7 @@ class Source:
             store = Store(self.place)
             episode, truth = store.read_episode(self.name), read_truth(store, self.name)
         assert truth is not None
-        return episode, truth
+        return replace(episode, frames=tuple(episode.frames)), truth
 
 
 class Remembering:
@@ -66,6 +66,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def shared_episodes() -> list[Source]:
     return [Source(folder, folder.name) for folder in EPISODES]
+
+
+def rough_episodes(kind: str) -> list[Source]:
+    """`kind` is `stills` or `video`."""
+    return [Source(each, each.name) for each in sorted((SHARED / "data/rough" / kind).iterdir())]
 
 
 def own_episodes(options: argparse.Namespace, *settings: str) -> list[Source]:

@@ -7,10 +7,12 @@ import numpy as np
 
 from benchmarks.common import triple
 from jostle.core.arrays import Array, LabelImage
-from jostle.vision.masks import overlaps, shares
+from jostle.core.episode import EpisodeLabels
+from jostle.finetune.judges.clips import MATCH_IOU
+from jostle.vision.masks import overlaps, present, shares
 from jostle.vision.metrics import Scores, mean_scores, score
 
-_MATCH = 0.75
+_BINS = 10
 
 
 @dataclass
@@ -28,6 +30,8 @@ class Quality:
     """True objects, each counted once an episode."""
     kept_tracks: int = 0
     """Those that one id matches over the whole episode."""
+    rated: list[tuple[float, bool]] = field(default_factory=list)
+    """Each instance's confidence, and whether it matches a true object."""
 
     @classmethod
     def of(cls, ids: Array, truth: Array, unsure: Array | None = None) -> Self:
@@ -44,6 +48,26 @@ class Quality:
         result.tracks = np.count_nonzero(np.unique(truth))
         result.kept_tracks = matches(ids, truth).sum()
         return result
+
+    @classmethod
+    def of_labels(cls, labels: EpisodeLabels, truth: Array) -> Self:
+        result = cls.of(labels.ids, truth, labels.unsure)
+        confidence = {each.id: each.confidence for each in labels.instances}
+        for ours, true in zip(labels.ids, truth, strict=True):
+            matched = matches(ours, true).any(axis=1)
+            result.rated += [(confidence[label], matched[label - 1]) for label in present(ours)]
+        return result
+
+    def reliability(self) -> Array:
+        """Give the mean confidence, share right and number of the instances in each tenth."""
+        rated = np.array(self.rated, float)
+        bins = np.minimum(rated[:, 0] * _BINS, _BINS - 1).astype(int)
+        return np.array([[*rated[bins == b].mean(axis=0), sum(bins == b)] for b in np.unique(bins)])
+
+    @property
+    def calibration_error(self) -> float:
+        confidence, right, counts = self.reliability().T
+        return float(np.average(np.abs(confidence - right), weights=counts))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*(value + vars(other)[name] for name, value in vars(self).items()))
@@ -74,14 +98,14 @@ class Quality:
             f"{self.precision:.1f}% of trusted instances are right, "
             f"and they cover {self.cover:.1f}% of the objects; "
             f"one id holds for {self.kept_tracks} of {self.tracks} objects"
-        )
+        ) + (f"; calibration error {self.calibration_error:.3f}" if self.rated else "")
 
 
 def matches(ours: LabelImage, true: LabelImage) -> Array:
-    """`[i - 1, j - 1]`: is the F of our i and the true j above 0.75? No row or column has two."""
+    """`[i - 1, j - 1]`: have our i and the true j an IoU of 0.75? No row or column has two."""
     counts = overlaps(ours, true)
     sizes = counts.sum(axis=1, keepdims=True) + counts.sum(axis=0)
-    return (2 * counts > _MATCH * sizes)[1:, 1:]
+    return ((counts > 0) & (counts >= MATCH_IOU * (sizes - counts)))[1:, 1:]
 
 
 def merges(ours: LabelImage, true: LabelImage, unsure: Array) -> Array:

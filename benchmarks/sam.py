@@ -15,22 +15,17 @@ def load_sam() -> Sam2Propagator:
     return Sam2Propagator(LabelingSettings().sam2)
 
 
-def sam_labels(sam: Sam2Propagator, episode: Episode, first: Array, kept: Path) -> Array:
-    """(T, H, W) ids, from the `first` frame's true ones. A copy goes to the folder `kept`."""
+def sam_labels(sam: Sam2Propagator, episode: Episode, first: Array) -> Array:
+    """(T, H, W) ids, from the `first` frame's true ones."""
     ids = np.unique(first[first > 0])
     run = sam.propagate(episode.frames, first == ids[:, None, None], np.eye(4))
-    labels = np.stack([ids[each.argmax(axis=0)] * (each.max(axis=0) > 0.5) for each in run])
-    kept.mkdir(parents=True, exist_ok=True)
-    np.savez_compressed(_file(episode, kept), labels)
-    return labels
+    return np.stack([ids[each.argmax(axis=0)] * (each.max(axis=0) > 0.5) for each in run])
 
 
 def kept_sam_labels(episode: Episode, first: Array, kept: Path) -> Array:
-    """The same, but not made twice: SAM takes minutes an episode on a CPU."""
-    if not _file(episode, kept).exists():
-        return sam_labels(load_sam(), episode, first, kept)
-    return np.load(_file(episode, kept))["arr_0"]
-
-
-def _file(episode: Episode, kept: Path) -> Path:
-    return kept / f"{zlib.crc32(np.stack([frame.color for frame in episode.frames])):08x}.npz"
+    """The same, but kept in a folder and not made twice: SAM takes minutes an episode on a CPU."""
+    file = kept / f"{zlib.crc32(np.stack([frame.color for frame in episode.frames])):08x}.npz"
+    if not file.exists():
+        kept.mkdir(parents=True, exist_ok=True)
+        np.savez_compressed(file, sam_labels(load_sam(), episode, first))
+    return np.load(file)["arr_0"]

@@ -81,7 +81,9 @@ def _check_path_in_job(path: Path, must_exist: bool) -> None:
 
 
 def pretrain(
-    network: Annotated[str, typer.Argument(help="msmformer, maskrcnn, ucn, shapes or xmem.")],
+    network: Annotated[
+        str, typer.Argument(help="msmformer, maskrcnn, ucn, shapes, xmem or labeler.")
+    ],
     out: Annotated[Path, typer.Argument(help="The model folder to make.")],
     config: ConfigFile = None,
     overrides: Overrides = None,
@@ -91,6 +93,13 @@ def pretrain(
 
     settings = load_settings(config, overrides).pretrain
     _check_path_in_job(out, must_exist=False)
+    if network.lower() == "labeler":
+        from jostle.finetune.judges.pretrain import pretrain_judges
+
+        with Display() as display:
+            pretrain_judges(out.absolute(), settings, display)
+        print(f"Wrote {out}. Use it with --set labeling.judges={shlex.quote(str(out))}")
+        return
     out.mkdir(parents=True, exist_ok=True)
     with launcher(settings, out.absolute()) as launch, Display() as display:
         from jostle.finetune import pretrain as pretraining

@@ -57,7 +57,7 @@ class Instance:
 
     id: int
     confidence: float
-    """The id's weakest point is rated from 0 to 1. Below a half, it is unsure in some frames."""
+    """The id's masks match an object with this probability, on average over its frames."""
     reason: str
     confirmed: bool | None = None
     """This is true if the object moved as one, or a grasp took it; None if not recorded."""

@@ -1,6 +1,8 @@
 """`jostle pretrain`: a new network, trained on procedural scenes."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -46,18 +48,13 @@ def pretrain(
     A run that was interrupted goes on from the checkpoint that it left in `out`.
     """
     if name not in (*NETWORKS, "shapes", "xmem"):
-        choices = f"{', '.join(NETWORKS)}, shapes or xmem"
+        choices = f"{', '.join(NETWORKS)}, shapes, xmem or labeler"
         raise InputError(f"no network is called {name!r}: choose {choices}")
     out = out.absolute()
     task = TrainingTask(
         folder=out / _WORK, curves=out / _CURVES, name=name, seed=settings.seed, pretrain=settings
     )
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(out / _LOCK).acquire(timeout=0)
-    except Timeout as error:
-        raise InputError(f"{out}: another pretrain is writing there") from error
-    with lock:
+    with sole_writer(out):
         if not task.unfinished():
             if task.checkpoint.exists():
                 raise InputError(f"{out}: it holds an unfinished run with other settings")
@@ -73,8 +70,28 @@ def pretrain(
         for file in (WEIGHTS, CARD, CONFIG):
             (task.trained / file).replace(out / file)
         task.clear()
-    (out / _LOCK).unlink(missing_ok=True)
     return scores
+
+
+@contextmanager
+def sole_writer(out: Path) -> Iterator[None]:
+    """Make the folder, and keep any other pretrain out of it meanwhile."""
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / _LOCK).acquire(timeout=0)
+    except Timeout as error:
+        raise InputError(f"{out}: another pretrain is writing there") from error
+    with lock:
+        yield
+    (out / _LOCK).unlink(missing_ok=True)
+
+
+def command_of(name: str, options: dict[str, Any]) -> str:
+    """Give the command that pre-trains this network with these settings."""
+    words = [
+        word for key, value in options.items() for word in ("--set", f"pretrain.{key}={value}")
+    ]
+    return shlex.join(["jostle", "pretrain", name, "OUT", *words])
 
 
 def _new_network(name: str, settings: PretrainSettings) -> XMem | SegmentationModel:
@@ -120,10 +137,9 @@ def _finish(task: TrainingTask, start: str) -> Scores | dict[str, float]:
         scores = synthetic_scores(segmenter, kind_for(segmenter.config))
     # These have no bearing on the weights.
     idle = {"cache", "checkpoint_seconds", "zoom_share" if task.name == "shapes" else "alignment"}
-    options = task.settings.model_dump(exclude_none=True, exclude=idle).items()
-    words = [word for key, value in options for word in ("--set", f"pretrain.{key}={value}")]
+    options = task.settings.model_dump(exclude_none=True, exclude=idle)
     card = {
-        "command": shlex.join(["jostle", "pretrain", task.name, "OUT", *words]),
+        "command": command_of(task.name, options),
         "data": "procedural scenes"
         + (" only" if start == "nothing" else f", from the weights of {start}"),
         "seed": task.seed,

@@ -49,7 +49,8 @@ class PretrainSettings(TrainingSettings):
     alignment: bool = True
     """If true, the shape network's rendered depth gets a real sensor's noise and filters."""
     scenes: int = Field(3200, ge=1, le=1_000_000)
-    """This many scenes are rendered, four views each: from 1.8 to 7.4 MB a scene."""
+    """This many scenes are rendered, four views each: from 1.8 to 7.4 MB a scene. For the
+    labeller they are episodes, 1,000 unless this is set, and each takes 10 MB of memory."""
     cache: AbsolutePath | None = None
     """The rendered scenes are kept in this folder for later runs."""
 

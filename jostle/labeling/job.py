@@ -33,10 +33,12 @@ def label_stored(
     for done, name in enumerate(names):
         progress(f"labelling {name}", done / len(names))
         try:
-            if not (labels := labels_if_faulty(store, name, settings.skip_checks)):
+            if faulty := labels_if_faulty(store, name, settings.skip_checks):
+                labels = faulty.stream()
+            else:
                 episode = store.read_episode(name)
                 frames = with_skipped_checks(episode.frames, settings.skip_checks)
-                labels = labeler.label(replace(episode, frames=frames))
+                labels = labeler.stream(replace(episode, frames=frames))
         except JostleError as error:
             failures.append(error)
         except Exception as error:

@@ -14,8 +14,10 @@ if TYPE_CHECKING:
 
 def load_labeler(segmenter: Segmenter, settings: LabelingSettings) -> Labeler:
     from jostle.labeling.labeler import Labeler
+    from jostle.models.judges.network import load_judges
 
-    return Labeler(segmenter, load_propagator(settings), load_flow(settings), settings)
+    judges = load_judges(settings.judges)
+    return Labeler(segmenter, load_propagator(settings), load_flow(settings), judges, settings)
 
 
 def load_propagator(settings: LabelingSettings) -> Propagator:
@@ -44,3 +46,7 @@ def check_parts(settings: LabelingSettings) -> None:
         load_propagator(settings)
     if settings.flow != "dis":
         load_flow(settings)
+    if settings.judges:
+        from jostle.models.judges.network import load_judges
+
+        load_judges(settings.judges)

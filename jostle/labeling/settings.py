@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter, field_validator
 
 from jostle.core.frame import Check
 from jostle.core.settings import ExistingPath, Settings
-from jostle.models.xmem.config import MemorySettings
+from jostle.models.xmem.config import ACROSS_PUSHES, MemorySettings
 
 
 class LabelingSettings(Settings):
@@ -23,18 +23,21 @@ class LabelingSettings(Settings):
     xmem: Literal["published"] | Path | None = None
     """XMem's weights come from this model folder, or this checkpoint file of its authors.
     `published` downloads theirs. With none, they are the small starter's."""
-    memory: MemorySettings = MemorySettings(every=1, least_frames=2, most_frames=4)
+    memory: MemorySettings = ACROSS_PUSHES
     """XMem remembers every frame here, since a push lies between one frame and the next."""
     sam2: str = Field("facebook/sam2.1-hiera-tiny", min_length=1)
     """SAM 2.1's weights come from this name on the Hugging Face hub, or this folder."""
+    judges: ExistingPath | None = None
+    """The labeller's decisions are made by the networks in this folder, which `jostle pretrain
+    labeler` writes. With none, they are the starter's."""
     least_detection_px: int = Field(150, ge=0)
     """Detections of fewer pixels than this, at 640x480, are ignored."""
     least_link_score: float = Field(0.4, gt=0, lt=1)
-    """An object that was lost is linked to one that appears only with at least this score."""
+    """An object that was lost is linked to one that appears only with this probability."""
     least_label_px: int = Field(200, ge=0)
     """Labels of fewer pixels than this, at 640x480, are marked unsure."""
     most_tracks: int = Field(48, ge=1, le=250)
-    """The propagator follows at most this many lost objects across one step."""
+    """At most this many lost objects are sought in each frame."""
     skip_checks: tuple[Check, ...] = ()
     """Stored episodes are excused from these input checks, since their frames are right."""
 

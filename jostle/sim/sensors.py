@@ -15,11 +15,20 @@ from jostle.sim.textures import smooth_noise
 _FARTHEST_M = 8.0
 
 
-def sensed(view: Rendering, camera: Calibration, rng: Generator) -> Frame:
-    """The rendering's ids stay true of the colour image. Depth may be out of register with it."""
-    frame = Frame(_photograph(view.radiance, rng), _surfaces(view, rng), camera)
-    depth = _time_of_flight(frame, view, rng) if rng.random() < 0.15 else _triangulated(frame, rng)
-    depth[_unreadable(view, rng) | (depth > _FARTHEST_M)] = 0
+def sensed(
+    view: Rendering, camera: Calibration, rng: Generator, noise: Generator | None = None
+) -> Frame:
+    """The rendering's ids stay true of the colour image. Depth may be out of register with it.
+
+    For another frame of the same sensor, give `rng` in the same state, and new `noise`.
+    """
+    noise = noise or rng
+    frame = Frame(_photograph(view.radiance, rng, noise), _surfaces(view, rng, noise), camera)
+    if rng.random() < 0.15:
+        depth = _time_of_flight(frame, view, rng, noise)
+    else:
+        depth = _triangulated(frame, rng, noise)
+    depth[_unreadable(view, rng, noise) | (depth > _FARTHEST_M)] = 0
     if rng.random() < 0.12:
         depth = _enlarged(depth, rng)
     if rng.random() < 0.55:
@@ -35,7 +44,7 @@ def sensed(view: Rendering, camera: Calibration, rng: Generator) -> Frame:
     return replace(frame, depth=camera.depth_from_units(camera.depth_to_units(depth)))
 
 
-def _photograph(radiance: Array, rng: Generator) -> Array:
+def _photograph(radiance: Array, rng: Generator, noise: Generator) -> Array:
     """Expose, vignette, blur, raise the contrast, sharpen, add grain and compress."""
     height, width, _ = radiance.shape
     typical = np.percentile(radiance[::8, ::8].max(axis=2), 75)
@@ -50,7 +59,7 @@ def _photograph(radiance: Array, rng: Generator) -> Array:
     if rng.random() < 0.35:
         amount = rng.uniform(0.3, 1.2)
         image = cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (0, 0), 1.3), -amount, 0)
-    grain = rng.standard_normal((height // 2, width // 2, 3), np.float32)
+    grain = noise.standard_normal((height // 2, width // 2, 3), np.float32)
     image = image + cv2.resize(grain * np.float32(rng.uniform(0, 0.13) ** 2), (width, height))
     color = (255 * image).clip(0, 255).astype(np.uint8)
     if rng.random() < 0.5:
@@ -59,9 +68,9 @@ def _photograph(radiance: Array, rng: Generator) -> Array:
     return color
 
 
-def _surfaces(view: Rendering, rng: Generator) -> Array:
+def _surfaces(view: Rendering, rng: Generator, noise: Generator) -> Array:
     """Give the depth that light comes back from. Glass mostly shows what is behind it."""
-    blotches = smooth_noise(rng, view.depth.shape, rng.uniform(8, 30))
+    blotches = smooth_noise(noise, view.depth.shape, rng.uniform(8, 30))
     depth = np.where(blotches < rng.uniform(0, 3), view.depth_behind, view.depth)
     if rng.random() < 0.3:  # Matching windows make near things wider than they are.
         window = np.ones((rng.choice((3, 3, 5)),) * 2)
@@ -69,34 +78,34 @@ def _surfaces(view: Rendering, rng: Generator) -> Array:
     return depth
 
 
-def _triangulated(frame: Frame, rng: Generator) -> Array:
+def _triangulated(frame: Frame, rng: Generator, noise: Generator) -> Array:
     """Measure as a stereo pair or a structured-light camera does."""
-    noise = SensorNoise.random(rng)
-    if noise.disparity_step_px < 0.1 and rng.random() < 0.4:  # A wide lens has less to go by.
-        noise = replace(noise, disparity_sd_px=rng.uniform(0.1, 0.25))
+    sensor = SensorNoise.random(rng)
+    if sensor.disparity_step_px < 0.1 and rng.random() < 0.4:  # A wide lens has less to go by.
+        sensor = replace(sensor, disparity_sd_px=rng.uniform(0.1, 0.25))
     nearest = float(np.percentile(frame.depth[::8, ::8], 60))
-    return replace(noise, range_m=max(noise.range_m, 1.3 * nearest)).depth(frame, rng)
+    return replace(sensor, range_m=max(sensor.range_m, 1.3 * nearest)).depth(frame, noise)
 
 
-def _time_of_flight(frame: Frame, view: Rendering, rng: Generator) -> Array:
+def _time_of_flight(frame: Frame, view: Rendering, rng: Generator, noise: Generator) -> Array:
     """Measure with fine noise, a bias that follows the colour, and flying pixels at the edges."""
     depth, shape = frame.depth, frame.depth.shape
     jump = cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0.02 * depth
     bias = np.float32(rng.normal(0, 0.003) / 255) * frame.color[..., 0]
     measured = cv2.GaussianBlur(depth, (0, 0), rng.uniform(0.3, 1.3)) + bias
-    measured += rng.uniform(0.0002, 0.002) * depth * smooth_noise(rng, shape, rng.uniform(1.5, 3))
-    filtered = jump & (smooth_noise(rng, shape, 3) < rng.uniform(-1, 3))
+    measured += rng.uniform(0.0002, 0.002) * depth * smooth_noise(noise, shape, rng.uniform(1.5, 3))
+    filtered = jump & (smooth_noise(noise, shape, 3) < rng.uniform(-1, 3))
     return measured * ~(filtered | (view.depth == 0))
 
 
-def _unreadable(view: Rendering, rng: Generator) -> Array:
+def _unreadable(view: Rendering, rng: Generator, noise: Generator) -> Array:
     """Draw the holes on dark, shiny and clear things, on steep faces and in glare."""
     shape = view.depth.shape
     chance = view.dropout + (1 - view.facing / rng.uniform(0.02, 0.4)).clip(0)
     chance += np.minimum(view.glare, 1) * max(rng.uniform(-1, 0.8), 0)
     if rng.random() < 0.3:
-        chance += (smooth_noise(rng, shape, 120) - 0.6).clip(0) * rng.uniform(0, 0.4)
-    coarse, fine = smooth_noise(rng, shape, rng.uniform(8, 35)), smooth_noise(rng, shape, 4)
+        chance += (smooth_noise(noise, shape, 120) - 0.6).clip(0) * rng.uniform(0, 0.4)
+    coarse, fine = smooth_noise(noise, shape, rng.uniform(8, 35)), smooth_noise(noise, shape, 4)
     speckle = rng.uniform(0.45, 1)
     field = speckle * fine + (1 - speckle**2) ** 0.5 * coarse
     return 0.5 + 0.5 * np.tanh(field) < chance

@@ -18,7 +18,7 @@ from scipy.spatial.transform import Rotation
 from jostle.core.arrays import Array
 from jostle.core.errors import InputError
 from jostle.core.frame import Calibration, Frame
-from jostle.core.transforms import transform
+from jostle.core.transforms import apply, transform
 
 
 @contextmanager
@@ -296,3 +296,8 @@ class UnseenWorld(World):
         turn = Rotation.from_quat(self.quaternion(body)).as_matrix()
         centre = self.bullet.getDynamicsInfo(body, -1)[3]
         return transform(turn, self.position(body) - turn @ centre)
+
+    def set_pose(self, body: int, pose: Array) -> None:
+        """Put a body at rest, so that `pose` gives this matrix."""
+        centre = np.array(self.bullet.getDynamicsInfo(body, -1)[3])
+        self.place(body, apply(pose, centre), Rotation.from_matrix(pose[:3, :3]).as_quat())

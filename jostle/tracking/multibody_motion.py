@@ -2,132 +2,170 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
-import cv2
 import numpy as np
 
 from jostle.core.arrays import Array, Mask
-from jostle.tracking.rigid_motion import ColoredICP, moved, ransac_motion, slides
-from jostle.tracking.view import MATCH, WRONG, Surface, View
-from jostle.vision.flow import Flow
-from jostle.vision.masks import connected, dilate, erode
-from jostle.vision.points import window_around
-
-MAX_MOTIONS = 12
-_MOST_FITS = 16
-_LEAST_PIECE = 40
-"""Pixels of a `View.surface`."""
-_GOOD_FIT, _USABLE_FIT = 0.13, 0.4
-_YAWS = np.radians([0, 30, -30, 65, -65, 110, -110, 180])
-_FARTHEST_M = 0.25
+from jostle.core.transforms import apply
+from jostle.tracking.parameters import PARAMETERS
+from jostle.tracking.rigid_motion import Cloud, ColoredICP, moved, ransac_motion, slides
+from jostle.tracking.sighting import Sighting
+from jostle.tracking.view import Misfit, View
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    motions: Array
-    """(K, 4, 4) in the table's frame. The first is to stay still."""
-    forward: Array
-    """(K, N): what each pixel of the earlier view's surface costs under each motion."""
-    backward: Array
-    """The same for the later view's, moved back."""
+class Comparison:
+    """This compares one view's superpixels with another view, which may be the earlier one."""
+
+    source: View
+    sighting: Sighting
+    target: View
+    camera: Array
+    """This is `T_target_source`, for what stays where it is."""
+    gain: Array
+    """The target's exposure is this many times the source's, in each channel."""
+
+    def landings(self, motions: Array, nodes: Array | slice) -> Array:
+        """Give the samples of these superpixels after (K, 4, 4) motions, as (K, N, samples, 3)."""
+        points = self.source.cloud.points[nodes]
+        return moved(motions, points.reshape(-1, 3)).reshape(len(motions), *points.shape)
+
+    def test(self, landings: Array, nodes: Array | slice) -> Misfit:
+        return self.target.test(landings, self.source.cloud[nodes].exposed(self.gain))
+
+    def costs(self, motion: Array, nodes: Array | slice) -> Array:
+        """Give what one motion costs each of these superpixels."""
+        return self.test(self.landings(motion[None], nodes)[0], nodes).cost.mean(axis=1)
+
+    @cached_property
+    def staying(self) -> Array:
+        """This is what it costs each superpixel to stay where it is."""
+        return self.costs(self.camera, slice(None))
+
+    @cached_property
+    def changed(self) -> Mask:
+        """These superpixels are not seen again where they were, but for lone specks."""
+        changed = self.staying > PARAMETERS.changed_cost
+        return changed & (self.sighting.neighbours @ changed > 1)
+
+    @cached_property
+    def stirred(self) -> Mask:
+        """These superpixels may have moved: those at or beside a change, or detected with one."""
+        detections = self.sighting.detections
+        touched = np.bincount(detections, self.changed) > 0
+        beside = self.sighting.neighbours @ self.changed > 0
+        return beside | (touched[detections] & (detections > 0))
 
 
-def explain(before: View, after: View, flow: Flow | None, stroke: Array | None) -> Step:
-    """`stroke` is the fingers' way through the table's frame, as (2, 3), if it is known."""
-    source, target = before.surface, after.surface
-    motions = [np.eye(4)]
-    forward = [after.test(source.points, source.colors)[0]]
-    backward = [before.test(target.points, target.colors)[0]]
-    left, came = _changed(before, forward[0]), _changed(after, backward[0])
-    arrivals = list(_pieces(after, came))
-    if left.any() and arrivals:
-        icp = ColoredICP(target[np.logical_or.reduce(arrivals)].thinned(5000), after)
-        drift = _drift(before, after, left | came, flow) if flow else None
-        centres = np.array([target.points[each].mean(axis=0) for each in arrivals])
-        fits, rest = 0, left
-        for _ in range(3):
-            for chosen in _pieces(before, rest):
-                if fits == _MOST_FITS or len(motions) == MAX_MOTIONS:
-                    break
-                known = min(costs[chosen].mean() for costs in forward[1:] or [1 + forward[0]])
-                if known < _GOOD_FIT:
-                    continue
-                piece = source[chosen]
-                starts = _starts(piece, np.array(motions), centres, stroke, drift)
-                motion, cost = icp.best_motion(piece, starts)
-                fits += 1
-                if cost < min(_USABLE_FIT, known - 0.03, forward[0][chosen].mean() - 0.03):
-                    motions.append(motion)
-                    forward.append(after.test(moved(motion[None], source)[0], source.colors)[0])
-                    back = moved(np.linalg.inv(motion)[None], target)[0]
-                    backward.append(before.test(back, target.colors)[0])
-            rest, earlier = _changed(before, np.min(forward, axis=0)), rest
-            if rest.sum() > 0.9 * earlier.sum():
-                break
-    return Step(np.array(motions), np.array(forward), np.array(backward))
+def object_motions(
+    forward: Comparison, backward: Comparison, drift: Array | None, stroke: Array | None
+) -> list[Array]:
+    """Fit 4x4 motions from the earlier camera's frame to the later one's.
+
+    The flow takes the earlier samples to the (P, samples, 3) points `drift`, and the fingers went
+    along the (2, 3) `stroke`. Both are in the later camera's frame.
+    """
+    nodes, costs, motions = np.flatnonzero(forward.stirred), forward.staying.copy(), []
+    search, fits = _Search(forward, backward, drift, stroke), 0
+    for _ in range(2):  # What a first motion leaves unexplained may be a second object.
+        for piece in _pieces(forward.sighting, forward.changed & (costs > PARAMETERS.changed_cost)):
+            known = costs[piece & forward.changed].mean()
+            if (
+                known < PARAMETERS.good_fit_cost
+                or fits == PARAMETERS.max_fits
+                or not search.arrivals
+            ):
+                continue
+            (motion, cost), fits = search.fit(piece), fits + 1
+            if cost < min(known - PARAMETERS.min_gain_cost, PARAMETERS.changed_cost):
+                motions.append(motion)
+                costs[nodes] = np.minimum(costs[nodes], forward.costs(motion, nodes))
+        if not motions:
+            break
+    return motions
 
 
-def _changed(view: View, costs: Array) -> Mask:
-    """Where most points are not seen again, and some are seen not to be there."""
-    shares = []
-    for values in (costs > -1, costs > MATCH, costs == WRONG):
-        image = np.zeros(view.depth.shape, np.float32)
-        image.ravel()[view.surface.pixels] = values
-        shares.append(cv2.blur(image, (5, 5)))
-    seen, lost, wrong = shares
-    mask = view.foreground & (lost > 0.6 * seen) & (seen > 0)
-    return dilate(erode(mask, 1), 1) & dilate(wrong > 0.3 * seen + 1e-3, 8)
+def _pieces(sighting: Sighting, changed: Mask) -> Iterator[Mask]:
+    """Guess at what moved, as masks over the superpixels: detections, then changed regions."""
+    if sighting.areas[changed].sum() < PARAMETERS.min_piece_px:
+        return
+    # What is not detected and leads out of the view is most likely an arm, and not worth a fit.
+    detections, regions = sighting.detections, sighting.islands(changed)
+    whole, lost = (np.bincount(detections, sighting.areas * each) for each in (1, changed))
+    # Where most of a detection stays, what changed may be another object within it.
+    mostly = lost > whole / 2
+    rest = np.where(detections > 0, detections, (regions + len(whole)) * (regions > 0)) * changed
+    for labels in (
+        detections * mostly[detections],
+        rest * ~(mostly[detections] & (detections > 0)),
+    ):
+        areas = np.bincount(labels, sighting.areas * changed)
+        areas[0] = 0
+        labels_by_size = np.argsort(-areas)[: np.count_nonzero(areas >= PARAMETERS.min_piece_px)]
+        for label in sorted(labels_by_size, key=lambda label: label >= len(whole)):
+            yield labels == label
 
 
-def _pieces(view: View, changed: Mask) -> Iterator[Array]:
-    """Guesses at what moved, as masks over the surface: detections, then changed regions."""
-    pixels = view.surface.pixels
-    inside, detected = changed.ravel()[pixels], view.detections.ravel()[pixels]
-    regions = connected(dilate(changed, 2)).ravel()[pixels]
-    given: list[Array] = []
-    for labels, whole in ((detected, True), (regions, False)):
-        counts = np.bincount(labels[inside], minlength=1)
-        for label in np.argsort(-counts, kind="stable"):
-            if counts[label] < _LEAST_PIECE:
-                break
-            piece = (labels == label) & (inside | (whole and label > 0))
-            if all((piece & other).sum() < 0.85 * (piece | other).sum() for other in given):
-                given.append(piece)
-                yield piece
+class _Search:
+    """It works in the frame of the target's table, in which most motions are slides."""
 
+    def __init__(
+        self,
+        forward: Comparison,
+        backward: Comparison,
+        drift: Array | None,
+        stroke: Array | None,
+    ) -> None:
+        self._forward, self._backward = forward, backward
+        self._up = forward.target.table.T_table_camera.astype(np.float32)
+        self._down = np.linalg.inv(self._up)
+        self._drift = drift
+        self._stroke = None if stroke is None else apply(self._up, stroke)
 
-def _drift(before: View, after: View, changed: Mask, flow: Flow) -> Array:
-    """(H * W, 3): the point that the flow takes each pixel to."""
-    window = window_around(changed, 32)
-    offsets = flow(before.frame.color[window], after.frame.color[window])
-    rows, columns = np.indices(offsets.shape[:2], np.float32)
-    landed = before.points.copy()
-    landed[window] = cv2.remap(
-        after.points[window],
-        columns + offsets[..., 0],
-        rows + offsets[..., 1],
-        cv2.INTER_NEAREST,
-        borderMode=cv2.BORDER_REPLICATE,
-    )
-    return landed.reshape(-1, 3)
+    @cached_property
+    def arrivals(self) -> list[Array]:
+        """These are the middles of the things that are new in the target."""
+        later, changed = self._backward.sighting, self._backward.changed
+        points = apply(self._up, later.points)
+        return [points[each].mean(axis=0) for each in _pieces(later, changed)]
 
+    @cached_property
+    def _icp(self) -> ColoredICP:
+        later = self._backward
+        new = later.changed | (later.stirred & (later.sighting.detections > 0))
+        return ColoredICP(later.source.cloud[new].flat().in_frame(self._up), self._cost)
 
-def _starts(
-    piece: Surface, known: Array, arrivals: Array, stroke: Array | None, drift: Array | None
-) -> Array:
-    """Where to search from: known motions, the flow, the push, and the nearest new things."""
-    centre = piece.points.mean(axis=0)
-    starts = [known]
-    if drift is not None:
-        some = piece.thinned(200)
-        starts += [
-            ransac_motion(some.points, drift[some.pixels], flat)[None] for flat in (True, False)
-        ]
-    if stroke is not None:
-        ends = centre + np.outer((0.3, 0.6, 0.6, 0.6), stroke[1] - stroke[0])
-        starts.append(slides(centre, ends, _YAWS[[0, 0, 1, 2]]))
-    distances = np.linalg.norm(arrivals - centre, axis=1)
-    for index in np.argsort(distances)[:3]:
-        if distances[index] < _FARTHEST_M:
-            starts.append(slides(centre, arrivals[index], _YAWS))
-    return np.concatenate(starts)
+    def fit(self, piece: Mask) -> tuple[Array, float]:
+        source, T_table_source = self._forward.source, self._up @ self._forward.camera
+        order = np.random.default_rng(0).permutation(source.samples[piece].size)
+        cloud = (
+            source.cloud[piece].flat()[order].exposed(self._forward.gain).in_frame(T_table_source)
+        )
+        points = cloud.points
+        centre, starts = points.mean(axis=0), [np.eye(4)[None]]
+        if self._drift is not None:
+            some = slice(2 * PARAMETERS.icp_points)
+            ends = apply(self._up, self._drift[piece].reshape(-1, 3)[order[some]])
+            starts += [ransac_motion(points[some], ends, flat)[None] for flat in (True, False)]
+        if self._stroke is not None:
+            pushed = centre + (self._stroke[1] - self._stroke[0]) / 2
+            starts.append(slides(centre, pushed, np.zeros(1)))
+        motion, cost = self._icp.best_motion(
+            cloud, np.concatenate(starts), self._far_starts(centre)
+        )
+        return self._down @ motion @ T_table_source, cost
+
+    def _far_starts(self, centre: Array) -> Array:
+        """Put the piece, turned every way, on each of the nearest new things."""
+        arrivals = np.array(self.arrivals)
+        distances = np.linalg.norm(arrivals - centre, axis=1)
+        nearest = np.argsort(distances)[: PARAMETERS.arrivals]
+        yaws = np.linspace(0, 2 * np.pi, PARAMETERS.yaws, endpoint=False)
+        within = nearest[distances[nearest] < PARAMETERS.max_travel_m]
+        return slides(
+            centre, arrivals[within].repeat(len(yaws), axis=0), np.tile(yaws, len(within))
+        )
+
+    def _cost(self, points: Array, cloud: Cloud) -> Array:
+        return self._forward.target.test(apply(self._down, points), cloud).cost

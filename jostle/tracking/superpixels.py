@@ -1,122 +1,82 @@
-"""Oversegment the foreground into superpixels ("patches"), and carry each from view to view.
-
-A patch is small enough to lie on one object. What is seen of it in any frame therefore holds in
-every frame, which is how a late push mends the labels of the first frame.
-"""
-
-from dataclasses import dataclass
+"""Oversegment a frame into superpixels, each small enough to lie on one object."""
 
 import cv2
 import numpy as np
-from skimage.segmentation import watershed
 
-from jostle.core.arrays import Array
-from jostle.tracking.multibody_motion import Step
-from jostle.tracking.rigid_motion import moved
-from jostle.tracking.view import MATCH, View
-from jostle.vision.masks import dilate, overlaps
-from jostle.vision.points import window_around
+from jostle.core.arrays import Array, LabelImage
+from jostle.tracking.parameters import PARAMETERS
+from jostle.vision.masks import dilate
 
-_SIDE_PX = 12
-_MIN_PX = 16
-_CARRIED_COST = 0.45
+_GOLDEN = (5**0.5 - 1) / 2
 
 
-@dataclass(frozen=True, eq=False)
-class Patches:
-    """One view's."""
+def oversegment(color: Array, contrast: Array, detections: LabelImage) -> tuple[LabelImage, Array]:
+    """Give each pixel's superpixel, from 0, and the flat index of each superpixel's seed.
 
-    image: Array
-    """(H, W) uint16: each pixel's place in `names`. 0 is no patch."""
-    names: Array
-    """A patch has one name, above 0, in all the views that it is carried through."""
-
-    def sums(self, pixels: Array, values: Array) -> Array:
-        """(P, K): (K, N) values at these pixels, summed over each patch."""
-        owners = self.image.ravel()[pixels]
-        return np.column_stack([np.bincount(owners, row, len(self.names)) for row in values])
-
-
-def carry(patches: Patches, before: View, after: View, step: Step) -> Array:
-    """(H, W): for each pixel of the later view, the earlier patch that it shows, or 0."""
-    choices, costs = _choose_motions(patches, before, step)
-    target = after.at(np.flatnonzero(after.foreground))
-    carried, best = np.zeros(len(target), np.uint16), np.full(len(target), np.inf)
-    detected = after.detections.ravel()
-    for index in np.unique(choices[choices >= 0]):
-        back = moved(np.linalg.inv(step.motions[[index]]), target)[0]
-        fit, pixels = before.test(back, target.colors)
-        origins = patches.image.ravel()[pixels] * (fit == MATCH)
-        whole = _means(detected[after.surface.pixels], step.backward[index], detected.max() + 1)
-        cost = np.where(choices[origins] == index, costs[origins], np.inf)
-        cost += whole[detected[target.pixels]]
-        carried, best = np.where(cost < best, origins, carried), np.minimum(cost, best)
-    image = np.zeros(after.depth.shape, np.uint16)
-    image.ravel()[target.pixels] = carried
-    return image
-
-
-def _choose_motions(patches: Patches, view: View, step: Step) -> tuple[Array, Array]:
-    """Each patch's motion (-1 for none) and its cost. A plain patch fits many, so its
-    surroundings and its detection have a say."""
-    pixels = view.surface.pixels
-    detected = view.detections.ravel()[pixels]
-    present = np.zeros(view.depth.shape, np.float32)
-    present.ravel()[pixels] = 1
-    context = []
-    for costs in step.forward:
-        image = np.zeros_like(present)
-        image.ravel()[pixels] = costs
-        near = (
-            cv2.blur(image, (31, 31)).ravel()[pixels] / cv2.blur(present, (31, 31)).ravel()[pixels]
-        )
-        context.append(near + _means(detected, costs, 0)[detected])
-    counts = np.maximum(patches.sums(pixels, np.ones((1, len(pixels)))), 1)
-    own = patches.sums(pixels, step.forward) / counts
-    total = own + 0.5 * patches.sums(pixels, np.array(context)) / counts
-    total[:, 1:] += 0.03
-    choices = total.argmin(axis=1)
-    cost = total.min(axis=1)
-    choices[(cost > 2 * _CARRIED_COST) | (own[np.arange(len(own)), choices] > _CARRIED_COST)] = -1
-    choices[0] = -1
-    return choices, cost
-
-
-def _means(labels: Array, values: Array, count: int) -> Array:
-    return np.bincount(labels, values, count) / np.maximum(np.bincount(labels, None, count), 1)
-
-
-def cut(view: View, carried: Array, earlier: Array, next_name: int) -> Patches:
-    """Patches for a view: those `carried` from the `earlier` names, and new ones in between.
-
-    No patch crosses the edge of a detection.
+    Superpixels end at the colour's edges, and at those of the detections.
     """
-    image = np.zeros(view.depth.shape, np.uint16)
-    if not view.foreground.any():
-        return Patches(image, np.zeros(1, int))
-    window = window_around(view.foreground, 1)
-    inside, carried = view.foreground[window], carried[window]
-    detections = view.detections[window]
-    relief = np.minimum(view.contrast[window] / 40, 1.5) + view.crease[window]
-
-    homes = overlaps(carried, detections).argmax(axis=1)
-    markers = np.where(homes[carried] == detections, carried, 0).astype(np.int32)
-    markers[np.bincount(markers.ravel())[markers] < _MIN_PX] = 0
-    rows, columns = np.nonzero(inside & ~dilate(markers > 0, 1))
-    cells = (rows // _SIDE_PX * view.depth.shape[1] + columns // _SIDE_PX) * (
-        int(detections.max()) + 1
+    seeds = _seeds(contrast, detections > 0)
+    markers = np.zeros(detections.shape, np.int32)
+    markers.ravel()[seeds] = np.arange(1, len(seeds) + 1)
+    # A tint for each detection makes its outline the last edge that the flood crosses.
+    tints = np.random.default_rng(0).integers(2, size=(detections.max() + 1, 3), dtype=np.uint8)
+    tints[0], tints[1:, 0] = 0, 1
+    tinted = (color >> 1) + (tints << 7).take(detections, axis=0)
+    # OpenCV labels neither the image's outermost pixels nor the lines between superpixels.
+    padded = (
+        cv2.copyMakeBorder(each, 1, 1, 1, 1, cv2.BORDER_CONSTANT) for each in (tinted, markers)
     )
-    cells += detections[rows, columns]
-    middle = np.hypot(rows % _SIDE_PX - _SIDE_PX / 2, columns % _SIDE_PX - _SIDE_PX / 2)
-    order = np.lexsort((relief[rows, columns] + 0.05 * middle, cells))
-    _, firsts, sizes = np.unique(cells[order], return_index=True, return_counts=True)
-    seeds = order[firsts[sizes >= _MIN_PX]]
-    markers[rows[seeds], columns[seeds]] = len(earlier) + np.arange(len(seeds))
+    image = cv2.watershed(*padded)[1:-1, 1:-1].clip(0).astype(np.uint16)
+    return _filled(image, detections, detections.ravel()[seeds]) - 1, seeds
 
-    wall = np.zeros_like(inside)
-    wall[:, :-1] = (detections[:, :-1] != detections[:, 1:]) & inside[:, 1:]
-    wall[:-1] |= (detections[:-1] != detections[1:]) & inside[1:]
-    flooded = watershed(relief, markers, mask=inside & ~wall, compactness=0.02)
-    kept = np.union1d(flooded, [0])
-    image[window] = np.searchsorted(kept, flooded)
-    return Patches(image, np.concatenate([earlier, next_name + np.arange(len(seeds))])[kept])
+
+def sample(image: LabelImage, seeds: Array) -> tuple[Array, Array]:
+    """Give (P, samples) flat indices of each superpixel's pixels, its seed first, and its area."""
+    areas, order = np.bincount(image.ravel()), np.argsort(image.ravel(), kind="stable")
+    spread = np.arange(1, PARAMETERS.samples) * _GOLDEN % 1
+    places = (areas.cumsum() - areas)[:, None] + (areas[:, None] * spread).astype(int)
+    return np.column_stack([seeds, order[places]]), areas
+
+
+def _seeds(contrast: Array, detected: Array) -> Array:
+    """Find the calmest of each cell's detected pixels, and the calmest of its others."""
+    side, (height, width) = PARAMETERS.cell_px, detected.shape
+    across = np.abs(np.arange(side) - (side - 1) / 2)
+    off_centre = (across[:, None] + across).astype(np.uint8).ravel()
+
+    def cells(image: Array, fill: int) -> Array:
+        image = np.pad(image, ((0, -height % side), (0, -width % side)), constant_values=fill)
+        return (
+            image.reshape(len(image) // side, side, -1, side)
+            .swapaxes(1, 2)
+            .reshape(len(image) // side, -1, side * side)
+        )
+
+    costs, sides = cells(contrast >> 1, 0) + off_centre, cells(detected.astype(np.uint8), 2)
+    near = dilate((sides == 1).any(axis=2), 1)
+    wanted = near.copy()
+    wanted[::2, ::2] = True
+    seeds = []
+    for kind, chosen in enumerate((wanted, near)):
+        own = sides[chosen] == kind
+        best = np.where(own, costs[chosen], 255).argmin(axis=1)
+        rows, columns = side * np.array(np.nonzero(chosen)) + np.divmod(best, side)
+        seeds.append((rows * width + columns)[own.sum(axis=1) >= min(side, height, width)])
+    return np.concatenate(seeds)
+
+
+def _filled(image: LabelImage, detections: LabelImage, homes: Array) -> LabelImage:
+    """Give each pixel without a superpixel of its own detection to a neighbour that has one."""
+    flat, own, homes = image.ravel(), detections.ravel(), np.insert(homes.astype(int), 0, -1)
+    open_, width = np.flatnonzero(homes.take(flat) != own), image.shape[1]
+    while True:
+        before = len(open_)
+        for step in (1, width, -1, -width):
+            neighbours = flat.take(open_ + step, mode="clip")
+            fits = homes.take(neighbours) == own[open_]
+            flat[open_[fits]], open_ = neighbours[fits], open_[~fits]
+        if len(open_) in (0, before):
+            break
+    while not image.all():  # A speck of a detection has no seed.
+        image = np.where(image > 0, image, cv2.dilate(image, np.ones((3, 3), np.uint8)))
+    return image

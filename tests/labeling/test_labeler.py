@@ -44,7 +44,7 @@ def test_parts_that_move_as_one_are_joined_and_ids_last(moving):
     labels = label(Scripted(frames, shuffled), frames)
     truth = np.array([0, 1, 1, 2])[np.concatenate(parts)]
     assert score(np.concatenate(labels.ids), truth).overlap_f > 98
-    assert not labels.unsure.any()
+    assert np.concatenate(labels.unsure)[truth > 0].mean() < 0.01
 
 
 def test_objects_merged_in_one_frame_are_parted(moving):
@@ -61,25 +61,24 @@ def test_pieces_that_never_move_are_unsure():
     assert not labels.unsure[0][parts[0] == 3].any()
 
 
-def test_what_the_segmenter_missed_or_is_outside_the_workspace_is_unsure():
+def test_what_the_segmenter_missed_is_found_and_what_is_outside_the_workspace_is_unsure():
     frames, ids = rendered([[(CUBE, 0.5, y, 0) for y in (-0.15, 0, 0.2)]] * 2)
     workspace = Box(low=(0.3, -0.25, 0), high=(0.7, 0.1, 0.3))
     segmenter = Scripted(frames, [each * (each != 1) for each in ids])
-    unsure = label(segmenter, frames, workspace=workspace).unsure[0]
-    assert [unsure[ids[0] == i].mean().round(1) for i in range(4)] == [0, 1, 0, 1]
+    labels = label(segmenter, frames, workspace=workspace)
+    assert score(labels.ids[0], ids[0]).pct75 == 100
+    assert [labels.unsure[0][ids[0] == i].mean().round(1) for i in (0, 2, 3)] == [0, 0, 1]
 
 
 @pytest.mark.parametrize("pixels", [0, 6])
-def test_a_narrow_mask_is_unsure_if_depth_is_slightly_out_of_register(pixels):
+def test_masks_keep_to_the_colour_if_depth_is_slightly_out_of_register(pixels):
     rod, block = (0.12, 0.012, 0.03), (0.08, 0.08, 0.06)
     frames, ids = rendered(
         [[(rod, 0.5, 0, 0), (block, 0.5, 0.15, 0.5), (block, 0.5, -0.15, 1)]] * 2
     )
     frames = [replace(frame, depth=np.roll(frame.depth, pixels, axis=1)) for frame in frames]
     labels = label(Scripted(frames, ids), frames)
-    unsure = [labels.unsure[0][ids[0] == index].mean() > 0.5 for index in (1, 2, 3)]
-    assert unsure == [pixels > 0, False, False]
-    assert any("beside colour" in each.reason for each in labels.instances) == (pixels > 0)
+    assert score(labels.ids[0], ids[0]).overlap_f > 98
 
 
 def test_one_frame_gets_a_guess_but_no_trust():

@@ -71,3 +71,7 @@ class MemorySettings(Settings):
         if self.most_frames <= self.least_frames or self.long_term < self.prototypes:
             raise ValueError("most_frames must exceed least_frames, and long_term the prototypes")
         return self
+
+
+ACROSS_PUSHES = MemorySettings(every=1, least_frames=2, most_frames=4)
+"""Every frame is remembered, since a push may lie between one and the next."""

@@ -11,8 +11,8 @@ from jostle.sim.raytracing.tracer import Material, unit
 _UP = np.array([0.0, 0.0, 1.0])
 
 
-def robot_arm(fixtures: Fixtures, bounds: Array) -> None:
-    """Stand an arm beside these bounds, with its gripper over them or drawn back."""
+def robot_arm(fixtures: Fixtures, bounds: Array, at: Array | None = None) -> None:
+    """Stand an arm beside these bounds, with its fingertips `at` a point, or anywhere near."""
     rng = fixtures.rng
     angle = rng.uniform(-0.3, np.pi + 0.3)
     away = np.array([np.cos(angle), np.sin(angle), 0])
@@ -23,6 +23,7 @@ def robot_arm(fixtures: Fixtures, bounds: Array) -> None:
         + (bounds[1, 2] + rng.uniform(-0.03, 0.3)) * _UP
     )
     tip += rng.choice((0, 0.6)) * (base - tip) * (1, 1, 0)
+    tip = tip if at is None else at
     back = unit(_UP + rng.normal(0, 0.25, 3))
     girth = rng.uniform(0.06, 0.13)
     shell = fixtures.paint(np.full(3, rng.uniform(0.75, 1)))
@@ -60,8 +61,8 @@ def _gripper(fixtures: Fixtures, tip: Array, back: Array, material: Material) ->
     return palm + 0.05 * back
 
 
-def human_arm(fixtures: Fixtures, bounds: Array) -> None:
-    """Reach a hand over these bounds, from any side."""
+def human_arm(fixtures: Fixtures, bounds: Array, at: Array | None = None) -> None:
+    """Reach a hand over these bounds from any side, with its fingers `at` a point, or anywhere."""
     rng = fixtures.rng
     angle = rng.uniform(0, 2 * np.pi)
     back = unit(np.array([np.cos(angle), np.sin(angle), rng.uniform(0.1, 0.9)]))
@@ -70,7 +71,7 @@ def human_arm(fixtures: Fixtures, bounds: Array) -> None:
         rng.uniform(bounds[0], bounds[1], 3) * (1, 1, 0)
         + (bounds[1, 2] + rng.uniform(0, 0.1)) * _UP
     )
-    wrist += 0.15 * back
+    wrist = (wrist if at is None else at + 0.03 * _UP) + 0.15 * back
     tone = np.array([0.95, 0.74, 0.62]) ** rng.uniform(0.7, 1.8) * rng.uniform(0.35, 1)
     skin = Material(fixtures.finishes.mottled(tone), 0.08, 15)
     glove = fixtures.paint() if rng.random() < 0.15 else skin

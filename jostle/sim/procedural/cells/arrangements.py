@@ -46,18 +46,15 @@ class Arrangement:
 
 def pile(rng: Generator, make: ThingMaker) -> Arrangement:
     """Pack, stack and lean things against each other."""
-    with _floored() as world:
+    with floored() as world:
         layout = SceneLayout(world, rng, make)
         return Arrangement(_settled(world, layout.things), layout.sightlines)
 
 
 def heap(rng: Generator, make: ThingMaker, area: Array, count: int) -> Arrangement:
     """Drop things between four walls, which enclose this width and depth."""
-    with _floored() as world:
-        for axis in (0, 1):
-            wall = meshes.box(np.where(np.arange(3) == axis, 0.2, 3))
-            for side in (1, -1):
-                world.add([wall], 0, side * (area[axis] / 2 + 0.1) * np.eye(3)[axis])
+    with floored() as world:
+        fence(world, np.array([-area, area]) / 2)
         things: dict[int, Thing] = {}
         for thing in _things(rng, make, count):
             if thing.extents.max() < 0.9 * area.min():
@@ -104,7 +101,16 @@ def _things(rng: Generator, make: ThingMaker, count: int) -> list[Thing]:
     return sorted(things, key=lambda thing: -thing.extents.max())
 
 
-def _floored() -> UnseenWorld:
+def fence(world: UnseenWorld, corners: Array) -> None:
+    """Put four walls around the rectangle with these (2, 2) corners."""
+    for axis in (0, 1):
+        wall = meshes.box(np.where(np.arange(3) == axis, 0.2, 3))
+        for place in corners[1, axis] + 0.1, corners[0, axis] - 0.1:
+            world.add([wall], 0, place * np.eye(3)[axis])
+
+
+def floored() -> UnseenWorld:
+    """Make a world with a floor at z = 0."""
     world = UnseenWorld(1 / 100, 10)
     world.add([meshes.box((14, 14, 1))], 0, (0, 0, -0.501))
     return world

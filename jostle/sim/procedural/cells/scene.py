@@ -14,8 +14,9 @@ from jostle.sim.procedural.cells.arrangements import Arrangement, heap, pile, sp
 from jostle.sim.procedural.cells.finishes import Finishes
 from jostle.sim.procedural.cells.fixtures import Fixtures
 from jostle.sim.procedural.cells.goods import GOODS, thing_maker
+from jostle.sim.procedural.layouts import ThingMaker
 from jostle.sim.raytracing.render import Renderer
-from jostle.sim.raytracing.tracer import Solid, Tracer
+from jostle.sim.raytracing.tracer import Material, Solid, Tracer
 from jostle.sim.sensors import sensed
 
 _SHARES = {name: share for name, (_, share) in GOODS.items()}
@@ -35,7 +36,7 @@ _PILE_THEMES: tuple[dict[str, float], ...] = (
 
 
 @dataclass(frozen=True)
-class _Layout:
+class Layout:
     things: Arrangement
     build: Callable[[Fixtures], tuple[Array, float]]
     """This builds a support, and gives the bounds of what an arm must clear and the lowest
@@ -51,33 +52,38 @@ def cell_views(rng: Generator, count: int, shape: tuple[int, int]) -> list[Label
     return [_view(layout, Fixtures(rng, finishes), shape) for _ in range(count)]
 
 
-def _pile(rng: Generator) -> _Layout:
+def piled_goods(rng: Generator) -> ThingMaker:
+    """Draw the mix of things that one pile is made of."""
     theme = _PILE_THEMES[rng.choice(len(_PILE_THEMES), p=(0.17, 0.08, 0.75))]
     shares = {name: share + theme.get(name, 0) for name, share in _MOVABLE.items()}
-    return _on_a_table(pile(rng, thing_maker(rng, shares)), 0.13)
+    return thing_maker(rng, shares)
 
 
-def _spread(rng: Generator) -> _Layout:
+def _pile(rng: Generator) -> Layout:
+    return on_a_table(pile(rng, piled_goods(rng)), 0.13)
+
+
+def _spread(rng: Generator) -> Layout:
     theme = _THEMES[rng.choice(len(_THEMES), p=(0.35, 0.25, 0.15, 0.25))]
     make = thing_maker(rng, {name: share + theme.get(name, 0) for name, share in _SHARES.items()})
     area = rng.uniform((0.4, 0.35), (1.1, 0.9)) + 0.2 * ("appliance" in theme)
-    return _on_a_table(spread(rng, make, area, int(area.prod() * rng.uniform(10, 45)) + 2), 0.1)
+    return on_a_table(spread(rng, make, area, int(area.prod() * rng.uniform(10, 45)) + 2), 0.1)
 
 
-def _small_parts(rng: Generator) -> _Layout:
+def _small_parts(rng: Generator) -> Layout:
     make, area = thing_maker(rng, {"hardware": 1, "pen": 0.05}), rng.uniform(0.25, 0.55, 2)
-    return _on_a_table(spread(rng, make, area, int(rng.integers(20, 130))), 0.3)
+    return on_a_table(spread(rng, make, area, int(rng.integers(20, 130))), 0.3)
 
 
-def _heap(rng: Generator) -> _Layout:
+def _heap(rng: Generator) -> Layout:
     area = rng.uniform((0.25, 0.2), (0.5, 0.36))
     count = int(area.prod() * rng.uniform(50, 170)) + 2
-    return _on_a_table(heap(rng, thing_maker(rng, _MOVABLE), area, count), 0.85)
+    return on_a_table(heap(rng, thing_maker(rng, _MOVABLE), area, count), 0.85)
 
 
-def _on_a_table(things: Arrangement, contained: float) -> _Layout:
-    """Put the things on a table or the floor and, with this chance, in a container."""
-    bounds = things.bounds
+def on_a_table(things: Arrangement, contained: float, margin: float = 0.0) -> Layout:
+    """Put the things on a table and, with this chance, in a container, with room around them."""
+    bounds = things.bounds + margin * np.array([(-1, -1, 0), (1, 1, 0)])
 
     def build(fixtures: Fixtures) -> tuple[Array, float]:
         rng, outer, top, lowest = fixtures.rng, bounds, 0.0, 10.0
@@ -90,10 +96,10 @@ def _on_a_table(things: Arrangement, contained: float) -> _Layout:
         room.room(fixtures, corners, -rng.uniform(0.3, 0.85))
         return outer, lowest
 
-    return _Layout(things, build)
+    return Layout(things, build)
 
 
-def _shelves(rng: Generator) -> _Layout:
+def _shelves(rng: Generator) -> Layout:
     area, make = rng.uniform((0.4, 0.22), (0.9, 0.42)), thing_maker(rng, _MOVABLE)
     spacing = rng.uniform(0.2, 0.38)
     levels = spacing * (np.arange(rng.integers(2, 4)) - 1.0)
@@ -107,32 +113,39 @@ def _shelves(rng: Generator) -> _Layout:
         room.room(fixtures, outer[:, :2], outer[0, 2])
         return outer, 10.0
 
-    return _Layout(Arrangement(placed, [-np.pi / 2]), build, 45.0)
+    return Layout(Arrangement(placed, [-np.pi / 2]), build, 45.0)
 
 
-def _view(layout: _Layout, fixtures: Fixtures, shape: tuple[int, int]) -> LabeledFrame:
+def _view(layout: Layout, fixtures: Fixtures, shape: tuple[int, int]) -> LabeledFrame:
     rng = fixtures.rng
     outer, lowest = layout.build(fixtures)
     if rng.random() < 0.33:
         (arms.robot_arm if rng.random() < 0.7 else arms.human_arm)(fixtures, outer)
-    solids, materials, looks = fixtures.solids, fixtures.materials, {}
-    dark = rng.random() < 0.08
-    for label, placed in enumerate(layout.things.placed, start=1):
-        thing = placed.thing
-        if thing not in looks:
-            looks[thing] = fixtures.finishes.of_thing(thing, dark)
-        for parts, material in zip(thing.materials, looks[thing], strict=True):
-            solids += [Solid(part, placed.pose, label) for part in parts]
-            materials += [material] * len(parts)
-    tracer = Tracer(solids)
-    camera = _camera(layout, lowest, tracer, shape, rng)
+    solids, materials = finished(layout.things, fixtures.finishes, dark=rng.random() < 0.08)
+    tracer, materials = Tracer(fixtures.solids + solids), fixtures.materials + materials
+    camera = draw_camera(layout, lowest, tracer, shape, rng)
     lighting = room.lighting(fixtures, np.asarray(camera.T_world_camera)[:3, 3])
     rendering = Renderer(tracer, materials, lighting).render(camera, shape, rng)
     return LabeledFrame.sure(sensed(rendering, camera, rng), rendering.ids)
 
 
-def _camera(
-    layout: _Layout, lowest: float, tracer: Tracer, shape: tuple[int, int], rng: Generator
+def finished(
+    things: Arrangement, finishes: Finishes, dark: bool
+) -> tuple[list[Solid], list[Material]]:
+    """Give the things' solids, labelled from 1, and a material for each. Like things look alike."""
+    solids, materials, looks = [], [], {}
+    for label, placed in enumerate(things.placed, start=1):
+        thing = placed.thing
+        if thing not in looks:
+            looks[thing] = finishes.of_thing(thing, dark)
+        for parts, material in zip(thing.materials, looks[thing], strict=True):
+            solids += [Solid(part, placed.pose, label) for part in parts]
+            materials += [material] * len(parts)
+    return solids, materials
+
+
+def draw_camera(
+    layout: Layout, lowest: float, tracer: Tracer, shape: tuple[int, int], rng: Generator
 ) -> Calibration:
     """Draw a camera that sees the things, from 0.3 to 2 m, unless every try is blocked."""
     bounds, sightlines = layout.things.bounds, layout.things.sightlines

@@ -1,0 +1,1 @@
+"""Fit the small models that make the labeller's decisions."""
