@@ -8,7 +8,6 @@ import numpy as np
 
 from jostle.core.actions import Grasp
 from jostle.core.arrays import Array, LabelImage, Mask
-from jostle.core.episode import Episode
 from jostle.core.transforms import apply
 from jostle.labeling.shots import Shots
 from jostle.models.judges.network import Judges
@@ -49,12 +48,13 @@ def drafts(
 ) -> Iterator[Draft]:
     """Cut each key frame into regions and link them, once the frames after it have been seen."""
     episode = shots.episode
+    first_pose = episode.frames[0].calibration.T_world_camera
     grasps = [each for each in episode.actions if isinstance(each, Grasp) and each.success]
     for number, (window, place) in enumerate(windows(frames)):
         frame, regions = window[place], cut(window, place, judges)
         links = linker.link(frame, regions, rating(judges.link))
         taken, outside = np.zeros((2, len(regions.areas)), bool)
-        points = _in_the_world(frame, episode)
+        points = _in_the_world(frame, first_pose)
         if points is not None and episode.workspace:
             inside = episode.workspace.contains(points, PARAMETERS.workspace_margin_m)
             outside = regions.mean(inside) < 1 / 2
@@ -78,9 +78,9 @@ def drafts(
         )
 
 
-def _in_the_world(frame: KeyFrame, episode: Episode) -> Array | None:
+def _in_the_world(frame: KeyFrame, first: Array | None) -> Array | None:
     """A pose that is the same in every frame is a fixed camera's, which a knock makes untrue."""
-    pose, first = frame.sighting.camera.T_world_camera, episode.frames[0].calibration.T_world_camera
+    pose = frame.sighting.camera.T_world_camera
     if pose is None or first is None:
         return None
     pose = pose @ frame.T_first_camera if np.array_equal(pose, first) else pose

@@ -9,6 +9,7 @@ from pydantic import Field, TypeAdapter, field_validator
 from jostle.core.frame import Check
 from jostle.core.settings import ExistingPath, Settings
 from jostle.models.xmem.config import ACROSS_PUSHES, MemorySettings
+from jostle.tracking.parameters import PARAMETERS
 
 
 class LabelingSettings(Settings):
@@ -36,7 +37,7 @@ class LabelingSettings(Settings):
     """An object that was lost is linked to one that appears only with this probability."""
     least_label_px: int = Field(200, ge=0)
     """Labels of fewer pixels than this, at 640x480, are marked unsure."""
-    most_tracks: int = Field(48, ge=1, le=250)
+    most_tracks: int = Field(PARAMETERS.max_lost, ge=1, le=250)
     """At most this many lost objects are sought in each frame."""
     skip_checks: tuple[Check, ...] = ()
     """Stored episodes are excused from these input checks, since their frames are right."""

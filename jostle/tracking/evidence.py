@@ -9,7 +9,7 @@ from torch import Tensor
 from jostle.core.arrays import Array
 from jostle.models.judges.graph_judge import Graph
 from jostle.tracking.parameters import PARAMETERS
-from jostle.tracking.sighting import DETECTION_SIZE, HEIGHT, MEASURED, Sighting
+from jostle.tracking.sighting import DETECTION_SIZE, MEASURED, Sighting
 from jostle.tracking.trajectories import Landing
 from jostle.tracking.view import color_distances
 
@@ -79,8 +79,7 @@ def gather(landings: dict[int, Landing]) -> tuple[Array, Evidence]:
     seen = np.stack([~each.hidden for each in chosen])
     notable = (((detections > 0) & seen) | (travel > 1) | (reliability < 1 / 2)).any(axis=0)
     # Of what is never detected and never moves, only a bump or a hole can be told from the room.
-    odd = (own.features[:, HEIGHT] > 1) | (own.features[:, MEASURED] < 1 / 2)
-    notable |= own.islands(odd & (own.detections == 0)) > 0
+    notable |= own.islands(own.odd & (own.detections == 0)) > 0
     nodes = np.flatnonzero(notable | (own.neighbours @ (own.detections > 0) > 0))
     witnesses = np.stack([_witness(own, nodes, landings[offset], offset) for offset in offsets], 1)
     points = np.stack([each.points[nodes] for each in chosen], axis=1) / PARAMETERS.length_unit_m

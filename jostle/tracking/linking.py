@@ -17,6 +17,8 @@ from jostle.tracking.regions import Regions
 from jostle.tracking.view import color_distances
 
 _PALETTE = np.array(list(product((0, 1 / 2, 1), repeat=3)))
+_COLOR, _PLACE, _AREA, _SHARES = slice(3), slice(3, 6), 6, slice(7, None)
+"""These are the parts of `Endpoint.looks`."""
 
 
 class Endpoint(NamedTuple):
@@ -84,7 +86,7 @@ class Linker:
 
     def _remember(self, regions: Regions, looks: Array, now: int, tracklets: list[int]) -> None:
         lost = [each for each in self._endpoints.items() if each[0] not in set(tracklets)]
-        lost.sort(key=lambda each: (each[1].frame, each[1].looks[6]))
+        lost.sort(key=lambda each: (each[1].frame, each[1].looks[_AREA]))
         self._endpoints = dict(lost[-self.max_lost :])
         for region, tracklet in enumerate(tracklets, start=1):
             self._endpoints[tracklet] = Endpoint(now, region, looks[region])
@@ -103,17 +105,22 @@ class Linker:
             found = _overlaps(earlier, regions, now - then, crossing)
             overlaps[:, chosen] = found[1:, rows[chosen]]
         noise = regions.sighting.color_noise
-        distance = np.linalg.norm(new[..., 3:6] - old[..., 3:6], axis=-1) / PARAMETERS.length_unit_m
-        unlike = np.abs(new[..., 7:] - old[..., 7:]).sum(axis=-1)
+        distance = (
+            np.linalg.norm(new[..., _PLACE] - old[..., _PLACE], axis=-1) / PARAMETERS.length_unit_m
+        )
+        unlike = np.abs(new[..., _SHARES] - old[..., _SHARES]).sum(axis=-1)
         nearness = np.log1p(distance) + 2 * unlike
         # A tracklet that another region follows better is not to be had.
         taken = overlaps[..., 0].max(axis=0), overlaps[..., 3].max(axis=0)
         others = np.broadcast_arrays(
-            *(np.log1p(each / noise) for each in color_distances(new[..., :3], old[..., :3])),
+            *(
+                np.log1p(each / noise)
+                for each in color_distances(new[..., _COLOR], old[..., _COLOR])
+            ),
             *(np.log1p(distance), unlike, *taken),
             *(nearness - nearness.min(axis=axis, keepdims=True) for axis in (0, 1)),
-            *(np.log(each[..., 6] / PARAMETERS.length_unit_m**2) / 2 for each in (new, old)),
-            np.abs(np.log(new[..., 6] / old[..., 6])),
+            *(np.log(each[..., _AREA] / PARAMETERS.length_unit_m**2) / 2 for each in (new, old)),
+            np.abs(np.log(new[..., _AREA] / old[..., _AREA])),
             1 / (now - frames),
         )
         return np.concatenate([overlaps, np.stack(others, axis=-1)], axis=-1, dtype=np.float32)
@@ -131,7 +138,7 @@ def _looks(frame: KeyFrame, regions: Regions) -> Array:
     pixel_m2 = own.points[:, 2] ** 2 / (own.camera.fx * own.camera.fy)
     places = apply(frame.T_first_camera, own.points)
     looks = regions.mean(np.column_stack([colors, places, pixel_m2, bins.prod(axis=2)]))
-    looks[:, 6] *= regions.areas
+    looks[:, _AREA] *= regions.areas
     return looks
 
 

@@ -44,6 +44,7 @@ class Regions:
     @classmethod
     def judged(cls, cores: Cores, judge: GraphJudge) -> Self:
         objects, same, _ = judge.probabilities(cores.graph)
+        objects = np.maximum(objects, cores.standing)
         pairs, inside = cores.graph.pairs.numpy(), objects > 1 / 2
         weights = cores.weights * inside[pairs].all(axis=0)
 

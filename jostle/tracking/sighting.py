@@ -14,7 +14,7 @@ from jostle.core.transforms import apply
 from jostle.tracking.parameters import PARAMETERS
 from jostle.tracking.view import View, color_distances, depth_tolerance
 
-MEASURED, DETECTION_SIZE, HEIGHT = 1, 3, 4
+MEASURED, DETECTION_SIZE, _HEIGHT = 1, 3, 4
 """These are columns of `Sighting.features`."""
 
 
@@ -92,6 +92,22 @@ class Sighting:
         """These superpixels reach the image's edge."""
         image = self.image
         return np.unique(np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]]))
+
+    @cached_property
+    def odd(self) -> Mask:
+        """These superpixels stand above the support, or have no depth."""
+        return (self.features[:, _HEIGHT] > 1) | (self.features[:, MEASURED] < 1 / 2)
+
+    @cached_property
+    def standing(self) -> Mask:
+        """These superpixels are of something detected that stands free on the support.
+
+        It is no arm, which would lead out of the view, and no mark, which would be flat.
+        """
+        islands, detected = self.islands(self.odd), self.detections > 0
+        shown, whole = (np.bincount(islands, self.areas * each) for each in (detected, 1))
+        free = (islands > 0) & (shown > whole / 2)[islands]
+        return free & detected & (self.features[:, _HEIGHT] > 1)
 
     def islands(self, chosen: Mask) -> Array:
         """Number the chosen superpixels' connected groups from 1, but for those at the border."""

@@ -50,16 +50,6 @@ class Table:
         rays = pixel_rays(frame.calibration, frame.depth.shape)
         return plane_depth(rays, self.T_table_camera, float(self.T_table_camera[2, 3]) / 10)
 
-    def noise(self, frame: Frame) -> float:
-        """Estimate the standard deviation of depth at 1 m, from the roughness of the table top."""
-        small = resize_frame(frame, 0.125)
-        seen = small.depth > 0
-        rise = 1 / np.where(seen, small.depth, np.nan) - 1 / self.depth(small)
-        rise[np.abs(rise) > 0.03] = np.nan
-        steps = np.abs(np.diff(rise, axis=1))
-        steps = steps[np.isfinite(steps)]
-        return max(1.05 * float(np.median(steps)), 0.001) if len(steps) else 0.002
-
     def over(self, frame: Frame, points: Array) -> Mask:
         """Mask the pixels that show something above the table top: not the floor, a wall or a
         chair.

@@ -19,7 +19,7 @@ from jostle.cli.app import app
         (["run", "STORE", "--episodes", "many"], "--episodes"),
         (["collect", "STORE", "--config", "absent.yaml"], "absent.yaml"),
         (["export", "STORE", "out", "--format", "tiff"], "frames"),
-        (["pretrain", "resnet", "out"], "ucn, shapes or xmem"),
+        (["pretrain", "resnet", "out"], "ucn, shapes, xmem or labeler"),
         (["pretrain", "ucn", "out", "--set", "pretrain.start=coco"], "only for maskrcnn"),
         (["pretrain", "ucn", "out", "--set", "pretrain.start=imagenet"], "has no ImageNet trunk"),
         (["use", "STORE", "model-0009"], "give starter, msmformer, maskrcnn"),

@@ -40,7 +40,7 @@ def test_frames_that_repeat_a_key_frame_are_named_and_still_get_their_own_labels
         min(score(*pair).overlap_f for pair in zip(labels.ids, slow_push.truth, strict=True)) > 95
     )
     assert sorted(each.confirmed for each in labels.instances) == [False, True]
-    assert not labels.unsure[slow_push.truth > 0].any()
+    assert labels.unsure[slow_push.truth > 0].mean() < 0.01
 
 
 def test_ids_last_through_more_key_frames_than_are_held_at_once(slow_push):

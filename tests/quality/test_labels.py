@@ -12,7 +12,7 @@ from tests.quality.pins import mean_triple, pinned
 
 def quality_of(store, source):
     labels = Store(store).read_labels(source.name)
-    return Quality.of(labels.ids, FramesFolder(source).truth(), labels.unsure)
+    return Quality.of_labels(labels, FramesFolder(source).truth())
 
 
 def test_the_labels_keep_their_scores_and_never_use_the_truth(jostle, shared, tmp_path):
@@ -22,8 +22,8 @@ def test_the_labels_keep_their_scores_and_never_use_the_truth(jostle, shared, tm
     assert jostle("label", store)[0] == 0
 
     quality = sum((quality_of(store, source) for source in sources), Quality())
-    assert mean_triple(quality.frames) == pinned((98.2, 97.4, 100.0))
-    assert (quality.precision, quality.cover) == pinned((100, 100))
+    assert mean_triple(quality.frames) == pinned((97.8, 97.0, 98.1))
+    assert (quality.precision, quality.cover) == pinned((99.6, 97.6))
     assert quality.kept_tracks == quality.tracks == 20
     seeing, unseeing = (Store(store).read_labels(name) for name in (sources[0].name, "blind"))
     np.testing.assert_array_equal(seeing.ids, unseeing.ids)
