@@ -30,7 +30,7 @@ def test_an_episodes_poses_take_each_object_to_where_it_is_seen_next():
 
 
 def test_every_judge_is_fitted_and_the_labeller_takes_the_result(jostle, tmp_path):
-    out, options = tmp_path / "judges", ("scenes=1", "minutes=0.1", "start=labeler")
+    out, options = tmp_path / "judges", ("scenes=1", "minutes=0.01", "start=labeler")
     words = [word for option in options for word in ("--set", f"pretrain.{option}")]
     assert jostle("pretrain", "labeler", out, *words)[0] == 0
     assert sorted(each.name for each in out.iterdir()) == [

@@ -24,7 +24,7 @@ class Clip:
 
     def link_examples(self) -> list[Examples]:
         """Link the regions by the truth, and give what was asked on the way."""
-        examples, linker = [], Linker()
+        examples, linker = list[Examples](), Linker()
 
         def by_the_truth(features: Array, endpoints: list[Endpoint]) -> Array:
             earlier = [self._objects[each.frame][each.region - 1] for each in endpoints]

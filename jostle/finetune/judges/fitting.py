@@ -26,7 +26,7 @@ from jostle.tracking.keyframes import KeyFrame
 from jostle.tracking.regions import Regions
 from jostle.tracking.trajectories import trace
 
-_LEARNING_RATE, _WARM_UP = 6e-3, 0.03
+_LEARNING_RATE, _WARM_UP_STEPS = 6e-3, 50
 _AT_MISTAKES = 0.8
 """For this share of its time the affinity judge sees mostly mistakes. The rest sets its odds."""
 _GRAPHS_A_STEP, _MAX_CORE_PX = 12, 3000
@@ -119,14 +119,18 @@ class Fitter:
     ) -> None:
         """Take steps for this much processor time, at a rate that falls to 0."""
         optimizers = muon_and_adamw(dict(judge.named_parameters()), _LEARNING_RATE)
-        began = time.process_time()
-        while (done := (time.process_time() - began) / seconds) < 1:
+        began, done, steps = time.process_time(), 0.0, 0
+        while done < 1:
+            steps += 1
             judge.zero_grad()
             loss(done).backward()
             nn.utils.clip_grad_norm_(judge.parameters(), 1.0)
             for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(done / _WARM_UP, 1 - done)
+                optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(
+                    steps / _WARM_UP_STEPS, 1 - done
+                )
                 optimizer.step()
+            done = min((time.process_time() - began) / seconds, 1)
             self.progress(f"fitting the judge of {name}", done)
 
 
