@@ -25,6 +25,8 @@ class Shots:
     """These frames of the episode are key frames."""
     sources: list[int | None] = field(default_factory=list)
     """Each frame is the key frame of this number, or repeats it. None is a frame of no use."""
+    fault: str = "every frame is dark, or has next to no depth"
+    """This is the cause to give, if no frame is of use."""
 
     def key_frames(self, segmenter: Segmenter, tracker: Tracker, min_px: int) -> Iterator[KeyFrame]:
         """Detections of under `min_px`, at 640x480, are ignored."""
@@ -35,6 +37,7 @@ class Shots:
             elif original and original.flow_from(frame) is not None:
                 self.sources.append(len(self.keys) - 1)
             elif (found := segmenter.segment(frame)).doubt:
+                self.fault = found.doubt
                 self.sources.append(None)
             else:
                 original, labels = Original(frame), found.labels

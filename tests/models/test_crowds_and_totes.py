@@ -86,8 +86,10 @@ def test_a_full_tote_is_segmented_and_named_by_what_needs_a_table(jostle, shared
         assert cause in api.load_segmenter("depth").segment(frame).doubt
 
     assert jostle("import", tmp_path / "store", tote)[0] == 0
-    assert cause in jostle("label", tmp_path / "store")[2]
+    assert cause in jostle("label", tmp_path / "store", "--set", "labeling.detector=depth")[2]
     assert Store(tmp_path / "store").read_labels("tote-mit").unsure.all()
+    assert cause not in jostle("label", tmp_path / "store", "--again")[2]
+    assert len(Store(tmp_path / "store").read_labels("tote-mit").instances) > 10
 
 
 @pytest.mark.parametrize("model", ["msmformer", "depth"])

@@ -40,7 +40,7 @@ def test_segmenting_shares_the_fit_of_the_input_check(fits, frames):
 
 def test_labelling(fits, frames):
     assert load_labeler().label(frames).ids.any()
-    assert fits.call_count == len(frames)
+    assert fits.call_count == 1, "the camera stays, so one fit serves every frame"
 
 
 def test_grasp_planning(fits, frames):
