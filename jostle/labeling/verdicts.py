@@ -26,10 +26,10 @@ class Verdicts(NamedTuple):
     instances: tuple[Instance, ...]
 
 
-def judge(drafts: Sequence[Draft], copies: Array, judge: SetJudge) -> Verdicts:
+def judge(drafts: Sequence[Draft], copies: Array, network: SetJudge) -> Verdicts:
     """Each key frame stands for `copies` frames of the episode."""
     masks = masks_of([each.features for each in drafts], [each.links for each in drafts])
-    real, whole, right = judge.probabilities(masks.features, masks.tracklets).T
+    real, whole, right = network.probabilities(masks.features, masks.tracklets).T
     moved, taken, outside, doubts, rivals, contacts = (
         np.concatenate([getattr(each, name) for each in drafts])
         for name in ("moved", "taken", "outside", "doubts", "rivals", "contacts")

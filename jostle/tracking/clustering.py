@@ -15,7 +15,7 @@ def cluster(sizes: Array, pairs: Array, same: Array, weights: Array, threshold: 
     count = len(sizes)
     labels, ends, sums, edges = np.arange(count), pairs, same * weights, weights
     while True:
-        ends, sums, edges = contracted(labels, ends, sums, edges)
+        ends, sums, edges = _contracted(labels, ends, sums, edges)
         means = (sums + threshold * PARAMETERS.prior_edges / 2) / (edges + PARAMETERS.prior_edges)
         order = np.argsort(-means, kind="stable")[: np.count_nonzero(means > threshold)]
         if not len(order):
@@ -31,7 +31,9 @@ def cluster(sizes: Array, pairs: Array, same: Array, weights: Array, threshold: 
         labels = parents[labels]
 
 
-def contracted(labels: Array, ends: Array, sums: Array, edges: Array) -> tuple[Array, Array, Array]:
+def _contracted(
+    labels: Array, ends: Array, sums: Array, edges: Array
+) -> tuple[Array, Array, Array]:
     """Give the (2, M) clusters that the (2, E) edges join, and two values summed over each join."""
     one, other = labels[ends]
     apart, count = one != other, len(labels)

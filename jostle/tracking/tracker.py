@@ -23,16 +23,16 @@ class Tracker:
     meter: StepMeter
     judge: SetJudge
     _last: tuple[View, KeyFrame] | None = None
-    _table: Table | None = None
     _min_share: float = 0.0
 
     def add(self, frame: Frame, detections: LabelImage, action: Action | None) -> KeyFrame:
         """Take the next frame, and the action that led to it if that is known."""
         frame = working_frame(frame)
-        if self._table is None or _support_share(frame, self._table) <= self._min_share:
-            self._table = support(frame)
-            self._min_share = PARAMETERS.kept_support_share * _support_share(frame, self._table)
-        view = View.of(frame, self._table, resize_exact(detections, frame.depth.shape))
+        table = self._last[0].table if self._last else None
+        if table is None or _support_share(frame, table) <= self._min_share:
+            table = support(frame)
+            self._min_share = PARAMETERS.kept_support_share * _support_share(frame, table)
+        view = View.of(frame, table, resize_exact(detections, frame.depth.shape))
         key = KeyFrame(Sighting.of(view))
         if self._last:
             (before, last), stroke = self._last, None
