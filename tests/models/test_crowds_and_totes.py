@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import jostle as api
-from benchmarks.quality import matches
 from jostle.core.segmenter import Segmentation
 from jostle.core.shape_classes import SHAPE_CLASSES
 from jostle.models.shape_network import load_shape_network
@@ -18,6 +17,7 @@ from jostle.sim.noise import SensorNoise
 from jostle.sim.world import Light, World
 from jostle.storage.store import Store
 from jostle.vision.masks import renumbered
+from jostle.vision.metrics import score
 from jostle.vision.table import find_table
 from tests.helpers import CAMERA, render_boxes
 
@@ -46,21 +46,23 @@ def crowd():
 def test_120_small_parts_are_all_found(model):
     frame, truth = blocks_in_rows(10, 12, 0.02)
     found = api.load_segmenter(model).segment(frame)
-    assert matches(found.labels, truth).sum() == found.labels.max() == len(found.scores) == 120
+    assert score(found.labels, truth).pct75 == 100
+    assert found.labels.max() == len(found.scores) == truth.max() == 120
 
 
 @pytest.mark.parametrize("model", ["msmformer", "maskrcnn"])
 def test_more_objects_than_an_old_network_has_queries_are_all_found(crowd, old_starters, model):
     frame, truth = crowd
     found = api.load_segmenter(old_starters / model).segment(frame)
-    assert matches(found.labels, truth).sum() == found.labels.max() == len(found.scores) == 48
+    assert score(found.labels, truth).pct75 == 100
+    assert found.labels.max() == len(found.scores) == truth.max() == 48
 
 
 def test_the_shape_network_finds_more_shapes_than_one_pass_yields(crowd):
     frame, truth = crowd
     network = load_shape_network(starter_folder("shapes"))
     shapes = network.masks(frame, find_table(frame).T_table_camera, truth > 0)
-    assert matches(shapes.labels, truth).sum() == 48 > network.capacity
+    assert score(shapes.labels, truth).pct75 == 100 and truth.max() > network.capacity
     assert (shapes.class_image[truth > 0] == 1 + SHAPE_CLASSES.index("cuboid")).mean() > 0.7
 
 
