@@ -117,6 +117,42 @@ def test_what_moved_contradicts_a_model_that_agrees_with_spoiled_labels(store, s
     assert Comparison.of([(spoiled, right)]).faults == ("its masks agree less with what moved",)
 
 
+def with_an_arm():
+    """Two boxes are pushed in turn, and a beam that comes from outside the view goes with them."""
+    places = [(0.5, 0.5, 0.66), (0.58, 0.5, 0.5), (0.58, 0.42, 0.7)]
+    views = [
+        render_boxes(
+            [
+                ((0.06,) * 3, left, -0.1, 0),
+                ((0.06,) * 3, right, 0.1, 0),
+                ((0.05, 0.6, 0.05), arm, 0.5 - 0.14 * (arm > 0.6), 0),
+            ]
+        )
+        for left, right, arm in places
+    ]
+    return [frame for frame, _ in views], np.stack([ids for _, ids in views])
+
+
+def test_a_model_earns_nothing_by_masking_an_arm_that_moves(store):
+    frames, ids = with_an_arm()
+    objects = ids * (ids < 3)
+    masking, right = held_out(store, frames, objects).evidence(
+        [answering(*ids), answering(*objects)], 0
+    )
+    assert right.moves and sum(right.moves) <= sum(masking.moves)
+
+
+def test_no_piece_of_an_arm_stands_in_for_the_table_under_an_object(store):
+    beam = (0.08, 0.6, 0.05), 0.58, -0.35, 0
+    frames, ids = pushed_boxes(0)
+    crossed, shown = render_boxes([((0.06,) * 3, 0.42, 0.1, 0), beam])
+    piles = list(held_out(store, [crossed, *frames], [2 * (shown == 1), *ids]).piles(3))
+    assert piles
+    for pile in piles:
+        raised = pile.bare_depth(np.s_[0:480, 0:640]) - pile.frame.depth > 0.03
+        assert (raised & (pile.frame.depth > 0))[pile.ids == 0].sum() < 50
+
+
 def test_unsure_labels_do_not_count(store):
     frame, ids = render_boxes([((0.06,) * 3, 0.5, y, 0) for y in (-0.1, 0.1)])
     wrong = np.where(ids == 2, 2 + (np.arange(640) % 2), ids)[None]

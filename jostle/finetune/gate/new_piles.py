@@ -12,6 +12,8 @@ from jostle.vision.points import window_around
 _FRINGE_PX = 4
 """Within this many pixels of a label, colour or depth may still be the object's."""
 _MAX_OBJECTS = 8
+_ON_TABLE = 0.015
+"""A pixel shows the table if its depth is within this share of the plane's."""
 
 
 def new_piles(
@@ -46,15 +48,18 @@ def _lies_alone(view: PasteFrame, label: int) -> bool:
 
 
 def _cleared(views: Sequence[PasteFrame]) -> PasteFrame:
-    """Take each pixel from a view that has no object there, and inpaint what none shows."""
+    """Take each pixel from a view that shows the table there, and inpaint what none shows."""
     table = views[-1].copy()
     color, depth = table.frame.color, table.frame.depth
     hidden = dilate(table.ids > 0, _FRINGE_PX)
+    bare = table.bare_depth(np.s_[0 : depth.shape[0], 0 : depth.shape[1]])
     for view in views:
-        visible = hidden & ~dilate(view.ids > 0, _FRINGE_PX)
+        # An arm has no id either, and a camera that has moved sees the table elsewhere.
+        level = np.abs(view.frame.depth - bare) < _ON_TABLE * bare
+        visible = hidden & level & ~dilate(view.ids > 0, _FRINGE_PX)
         color[visible], depth[visible] = view.frame.color[visible], view.frame.depth[visible]
         hidden &= ~visible
     color[:] = cv2.inpaint(color, hidden.astype(np.uint8), 3, cv2.INPAINT_TELEA)
-    depth[hidden] = table.bare_depth(np.s_[0 : depth.shape[0], 0 : depth.shape[1]])[hidden]
+    depth[hidden] = bare[hidden]
     table.ids[:], table.unsure[:] = 0, False
     return table
