@@ -8,6 +8,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -19,7 +20,7 @@ from jostle.robot.devices import Devices
 from jostle.robot.motion import posture_of, to_park
 from jostle.robot.settings import RobotSettings
 from jostle.sim import household, meshes, textures
-from jostle.sim.noise import SensorNoise
+from jostle.sim.noise import D435
 from jostle.sim.object_files import add_object, object_files
 from jostle.sim.panda import SimArm, SimGripper
 from jostle.sim.piles import arrange
@@ -44,7 +45,7 @@ class SimCamera:
         self.before_capture: Callable[[], None] = lambda: None
         self._light = Light.random(rng)
         self.truth: list[LabelImage] = []
-        """These are the true ids of each frame taken. The `Camera` protocol does not reach them."""
+        """These are the true ids of each colour image. The `Camera` protocol does not reach them."""
         self._times: list[float | None] = []
 
     def capture(self) -> Frame:
@@ -56,13 +57,14 @@ class SimCamera:
         frame = replace(frame, calibration=self._calibration, time=time.time())
         self._rendered, self._errors = frame, deepcopy(self._rng)
         fallen = [index + 1 for index, body in enumerate(self._objects) if body not in on_table]
-        self.truth.append(np.where(np.isin(ids, fallen), 0, ids))
+        ids = np.where(np.isin(ids, fallen), 0, ids)
+        self.truth.append(D435.misaligned(ids, 1, cv2.INTER_NEAREST))
         self._times.append(frame.time)
-        return SensorNoise().apply(frame, self._rng)
+        return D435.apply(frame, self._rng)
 
     def exposures(self, count: int) -> list[Array]:
         return [
-            SensorNoise().apply(self._rendered, deepcopy(self._errors), self._rng).depth
+            D435.apply(self._rendered, deepcopy(self._errors), self._rng).depth
             for _ in range(count)
         ]
 
@@ -118,12 +120,13 @@ def simulated_cell(
         if not robot.body.within_limits(joints := posture_of(to_park(robot), robot.body)):
             raise InputError(f"collector.robot.park: the arm cannot reach {robot.park}")
         arm = SimArm(world, joints, robot.body.base_height)
+        arm.set_limits(robot.body.model.lower, robot.body.model.upper)
         camera = SimCamera(world, objects, settings, rng)
         yield SimCell(world, objects, arm, SimGripper(world, arm), camera)
 
 
 def _build_furniture(world: World, rng: np.random.Generator, scratch: Path) -> None:
-    texture = textures.save(textures.grain(rng), scratch)
+    texture = textures.save(textures.marked(textures.grain(rng), rng), scratch)
     table = replace(meshes.box((1.4, 0.9, 0.04)), texture=texture)
     top = world.add([table], 0, (0.45, 0, -0.02))
     world.bullet.changeDynamics(top, -1, rollingFriction=_ROLLING_RESISTANCE_M)

@@ -80,11 +80,34 @@ def _milk_carton() -> meshes.Materials:
     return [[box((0.048, 0.048, 0.08)), gable], [cap]]
 
 
+def _spatula() -> meshes.Materials:
+    handle = moved(rounded((0.11, 0.02, 0.011), 4), (0.088, 0, 0.0035))
+    return [[box((0.075, 0.06, 0.004))], [handle]]
+
+
+def _notebook() -> meshes.Materials:
+    return [[box((0.11, 0.075, 0.007))], [moved(box((0.11, 0.008, 0.008)), (0, 0.04, 0))]]
+
+
+def _spanner() -> meshes.Materials:
+    jaws = [
+        moved(arc(0.013, 0.007, 0.8, 5.5, 7), (0.066 * side, 0, 0), (0, 0, np.pi * (side < 0)))
+        for side in (-1, 1)
+    ]
+    return [[box((0.106, 0.015, 0.007)), *jaws]]
+
+
+def _coaster() -> meshes.Materials:
+    return [[cylinder(0.045, 0.005)]]
+
+
 KINDS: tuple[Callable[[], meshes.Materials], ...] = (
     *(_mug, _bottle, _spray_bottle, _hammer, _screwdriver, _saucepan),
     *(_dumbbell, _toy_car, _brush, _drill, _duck, _milk_carton),
+    *(_spatula, _notebook, _spanner, _coaster),
 )
 SET_SIZE = 2 * len(KINDS)
+_BLACK_EVERY = 5
 
 
 def household_object(seed: int, index: int, folder: Path) -> list[BodyPart]:
@@ -96,6 +119,8 @@ def household_object(seed: int, index: int, folder: Path) -> list[BodyPart]:
         texture, color = None, textures.random_color(rng)
         if rank == 0 and rng.random() < 0.5:
             texture, color = textures.save(textures.printed(rng), folder), (1.0, 1.0, 1.0)
+        if index % _BLACK_EVERY == _BLACK_EVERY - 1:
+            color = (rng.uniform(0.05, 0.11),) * 3
         for part in material:
             mesh = part.mesh.copy().apply_scale(stretch)
             parts.append(replace(part, mesh=mesh, texture=texture, color=color))

@@ -15,7 +15,7 @@ SENSOR_FOCAL_PX = 600.0
 
 @dataclass(frozen=True)
 class SensorNoise:
-    """The default noise resembles a RealSense D435's. Pixels are the sensor's, at 640x480."""
+    """The default is a good stereo camera's noise. Pixels are the sensor's, at 640x480."""
 
     baseline: float = 0.05
     """The two views are this many metres apart. The sign says on which side depth shadows fall."""
@@ -32,6 +32,8 @@ class SensorNoise:
     holes: float = 12.0
     """A frame has this many small dropouts on average."""
     hole_px: float = 1.6
+    blind_below: float = 0.0
+    """A surface loses more of its depth the further it is below this brightness, of 255."""
     range_m: float = np.inf
     """Nothing farther than this gives a reading."""
     color_sd: float = 2.0
@@ -66,13 +68,18 @@ class SensorNoise:
         """
         pixel = frame.calibration.fx / SENSOR_FOCAL_PX
         color = cv2.GaussianBlur(frame.color, (0, 0), self.color_blur_px * pixel)
-        if any(self.misalignment_px):
-            shift = np.column_stack([np.eye(2), pixel * np.array(self.misalignment_px)])
-            size = color.shape[1::-1]
-            color = cv2.warpAffine(color, shift, size, borderMode=cv2.BORDER_REPLICATE)
+        color = self.misaligned(color, pixel, cv2.INTER_LINEAR)
         grain = self.color_sd * rng.standard_normal(color.shape, np.float32)
         color = np.clip(color + grain + 0.5, 0, 255).astype(np.uint8)
         return replace(frame, color=color, depth=self.depth(frame, rng, drift))
+
+    def misaligned(self, image: Array, pixel: float, interpolation: int) -> Array:
+        """Move an image from the depth's view to the colour's. It is `pixel` times full size."""
+        if not any(self.misalignment_px):
+            return image
+        shift = np.column_stack([np.eye(2), pixel * np.array(self.misalignment_px)])
+        size = image.shape[1::-1]
+        return cv2.warpAffine(image, shift, size, None, interpolation, cv2.BORDER_REPLICATE)
 
     def depth(self, frame: Frame, rng: Generator, drift: Generator | None = None) -> Array:
         """Return the noisy depth alone, as `apply` makes it."""
@@ -106,6 +113,10 @@ class SensorNoise:
         jump = cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, np.ones((3, 3)))
         lost |= (jump > 0.7 + 0.3 / pixel) & (field(3) < 4 * (self.edge_dropout - 0.5))
 
+        if self.blind_below:
+            darkness = 1 - cv2.blur(frame.color, (5, 5)).max(axis=2) / np.float32(self.blind_below)
+            lost |= 0.5 + 0.5 * np.tanh(field(2 * self.blotch_px)) < darkness
+
         if self.smoothing_px * pixel > 0.3:
             disparity = cv2.bilateralFilter(disparity, 5, 1.5, self.smoothing_px * pixel)
         disparity += self.disparity_sd_px * (0.8 * field(self.blotch_px) + 0.6 * field(80))
@@ -117,6 +128,19 @@ class SensorNoise:
             axes = tuple(int(axis) for axis in pixel * rng.gamma(2, self.hole_px, 2))
             cv2.ellipse(depth, centre, axes, rng.uniform(0, 180), 0, 360, 0, -1)
         return camera.depth_from_units(camera.depth_to_units(depth))
+
+
+D435 = SensorNoise(
+    disparity_sd_px=0.12,
+    disparity_step_px=0.05,
+    blotch_px=9.0,
+    edge_wobble_px=1.1,
+    misalignment_px=(1.0, -1.0),
+    blind_below=36.0,
+    color_sd=3.0,
+)
+"""A RealSense D435 measures depth with a focal length of 385 px, which coarsens all of its errors,
+and then aligns it to the colour."""
 
 
 def _misalignment(rng: np.random.Generator, chance: float) -> tuple[float, float]:

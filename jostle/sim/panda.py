@@ -46,6 +46,13 @@ class SimArm:
             self._world.bullet.resetJointState(self.body, joint, angle)
         self.stop()
 
+    def set_limits(self, lower: Array, upper: Array) -> None:
+        """Move the joints' stops. PyBullet's model has the Panda's, and an FR3 turns farther."""
+        for joint, low, high in zip(_JOINTS, lower, upper, strict=True):
+            self._world.bullet.changeDynamics(
+                self.body, joint, jointLowerLimit=low, jointUpperLimit=high
+            )
+
     def joints(self) -> Array:
         states = self._world.bullet.getJointStates(self.body, _JOINTS)
         return np.array([state[0] for state in states])

@@ -14,6 +14,7 @@ from jostle.core.errors import InputError
 from jostle.core.files import read_json
 from jostle.robot.settings import RobotSettings
 from jostle.sim.cell import SimCell, add_objects, simulated_cell
+from jostle.sim.household import SET_SIZE
 from jostle.sim.piles import scatter
 from jostle.sim.settings import SimSettings
 from jostle.sim.world import World
@@ -39,7 +40,8 @@ def persistent_cell(
     file: Path,
 ) -> Iterator[SimCell]:
     """Open the cell as `file` last had it, or else with objects strewn over both `areas`."""
-    setup = repr((seed, settings.objects, settings.household_seed, settings.table_objects))
+    objects = settings.objects or SET_SIZE
+    setup = repr((seed, objects, settings.household_seed, settings.table_objects))
     saved, rng = _saved(file, setup), np.random.default_rng(seed)
 
     def stock(world: World, scratch: Path) -> list[int]:

@@ -1,4 +1,4 @@
-"""What a lab adds for a calibration, in the simulated cell: the board, the tag and tape."""
+"""What a lab adds for a calibration, in the simulated cell: the board and the tag."""
 
 import tempfile
 from dataclasses import replace
@@ -8,7 +8,6 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array
-from jostle.core.box import Box
 from jostle.core.transforms import transform
 from jostle.robot.adjusted_camera import AdjustedCamera
 from jostle.robot.body import Body
@@ -41,15 +40,6 @@ def lay_tag(cell: SimCell, centre: tuple[float, float], yaw: float, scale: float
     turn = Rotation.from_euler("xz", (np.pi, yaw - np.pi / 2)).as_matrix()
     tag = _add_sheet(cell.world, markers.tag_image(), scale)
     _put(cell.world, tag, transform(turn, (*centre, _THICKNESS)))
-
-
-def stick_tape(cell: SimCell, area: Box, rng: np.random.Generator) -> None:
-    """Stick down a dozen strips of tape, as a lab is told to on a plain table."""
-    for _ in range(12):
-        place = (*rng.uniform(area.low[:2], area.high[:2]), -_THICKNESS / 4)
-        turn = 0, 0, rng.uniform(0, 3)
-        strip = meshes.moved(meshes.box((0.07, 0.019, _THICKNESS)), place, turn)
-        cell.world.add([replace(strip, color=textures.random_color(rng))], 0)
 
 
 def _add_sheet(world: World, image: Array, scale: float) -> int:

@@ -1,4 +1,4 @@
-"""Generated textures: plain, grained, banded and printed."""
+"""Generated textures: plain, grained, marked and printed."""
 
 import colorsys
 import string
@@ -34,6 +34,26 @@ def grain(rng: np.random.Generator) -> Array:
         coarse = rng.standard_normal(tuple(2 ** rng.integers(1, 9, 2)))
         shade += rng.uniform(0, 0.35) ** 2 * cv2.resize(coarse, (size, size))
     return np.clip(255 * shade[..., None] * base, 0, 255).astype(np.uint8)
+
+
+def marked(surface: Array, rng: np.random.Generator) -> Array:
+    """Give a surface twice the detail, and stains, rings, scratches and strips of tape."""
+    side = 2 * len(surface)
+    stains = 1 - 0.3 * (smooth_noise(rng, (side, side), 40) - 1).clip(0, 1)
+    image = (cv2.resize(surface, (side, side)) * stains[..., None]).astype(np.uint8)
+    usual = image.mean(axis=(0, 1))
+    for kind in np.repeat(("ring", "scratch", "tape"), (6, 40, 22)):
+        start, way = rng.uniform(0.2, 0.8, 2) * side, rng.normal(0, side / 18, 2)
+        if kind == "ring":
+            axes = side // 45, side // 30
+            cv2.ellipse(image, start.astype(int).tolist(), axes, 0, 0, 360, 0.7 * usual, 2)
+        elif kind == "scratch":
+            cv2.line(image, *np.int32([start, start + way]), rng.uniform(0.6, 1.4) * usual)
+        else:
+            strip = start.tolist(), (rng.uniform(0.03, 0.12) * side, side / 60), rng.uniform(0, 180)
+            color = 255 * np.maximum(random_color(rng), 0.2)
+            cv2.fillConvexPoly(image, cv2.boxPoints(strip).astype(np.int32), color)
+    return image
 
 
 def printed(rng: np.random.Generator) -> Array:

@@ -45,9 +45,11 @@ def test_an_episode_pushes_then_grasps_and_only_the_fingers_touch_slowly():
 
 def test_a_push_that_meets_too_much_force_turns_back_and_is_recorded():
     settings = CollectorSettings(pushes=1, grasps=0)
-    with simulated_cell(settings.sim, settings.robot, np.random.default_rng(0)) as cell:
-        for body in cell.objects:
-            cell.world.bullet.changeDynamics(body, -1, mass=200)
+
+    def anvil(world, _):
+        return [world.add([meshes.box((0.08, 0.12, 0.06))], 200, (0.5, 0, 0.03))]
+
+    with simulated_cell(settings.sim, settings.robot, np.random.default_rng(0), anvil) as cell:
         runner = runner_for(cell, settings)
         runner.run()
         resting = BODY.tips(cell.arm.joints())

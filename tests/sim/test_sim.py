@@ -14,6 +14,7 @@ from jostle.sim.panda import SimArm, SimGripper
 from jostle.sim.procedural.scenes import scene_views
 from jostle.sim.settings import SimSettings
 from jostle.sim.world import Light, World
+from jostle.vision.masks import shares
 from jostle.vision.points import world_points
 from tests.helpers import BODY, CAMERA, render_boxes
 
@@ -57,7 +58,7 @@ def test_a_pile_is_five_to_eight_objects_that_mostly_touch_and_the_arm_is_out_of
 
 
 def test_procedural_scenes_follow_their_seed():
-    first, again, other = (scene_views(np.random.default_rng(s), 2, True) for s in (1, 1, 2))
+    first, again, other = (scene_views(np.random.default_rng(s), 2) for s in (1, 1, 2))
     np.testing.assert_array_equal(first[1].frame.color, again[1].frame.color)
     assert (first[1].ids != other[1].ids).any()
 

@@ -53,7 +53,6 @@ def _rehearsed(
 
     robot, rng = settings.robot.over_table(), np.random.default_rng(settings.seed)
     with simulated_cell(settings.sim, robot, rng, lambda *_: []) as cell:
-        prints.stick_tape(cell, robot.workspace, rng)
         if not tag:
             prints.hold_board(cell, robot.body, rng)
         elif place := settings.calibration.tag:

@@ -42,7 +42,7 @@ def open_cell(
         remedy = "Run `jostle calibrate`"
     else:
         opened = _simulated(over_table, index, folder, rng)
-        view = folder / f"view-{settings.sim.household_seed}.npz"
+        view = folder / f"view-{settings.sim.household_seed}-marked.npz"
         remedy = f"If it is the table that has changed, delete {view}"
     with opened as cell:
         devices = with_deadlines(cell.devices, settings.robot.deadlines, must_halt, timer)
