@@ -25,7 +25,7 @@ from jostle.models.networks import build_network
 from jostle.models.segmentation_model import SegmentationModel
 from jostle.models.segmenter import NetworkSegmenter
 from jostle.models.shape_network import ShapeNetwork, load_shape_network
-from jostle.models.starters import CARD, CONFIG, WEIGHTS
+from jostle.models.starters import CARD, CONFIG, WEIGHTS, starter_folder
 from jostle.models.xmem.config import XMemConfig
 from jostle.models.xmem.network import XMem
 from jostle.models.xmem.propagator import load_xmem
@@ -113,14 +113,20 @@ def _new_network(name: str, settings: PretrainSettings) -> XMem | SegmentationMo
         config = config.model_copy(update=frozen if isinstance(config, MaskRCNNConfig) else {})
         start_from(network := build_network(config), start)
         return network
-    if settings.size != "small" or start != "nothing":
-        raise InputError("xmem is pre-trained only at size small, and from nothing")
+    if settings.size != "small" or start in ("imagenet", "coco"):
+        raise InputError("xmem is pre-trained only at size small, from nothing or from a model")
+    if start != "nothing":
+        return load_xmem(_folder_of(start))
     return XMem(XMemConfig(input=settings.input or "rgbd"))
+
+
+def _folder_of(start: str) -> Path:
+    return starter_folder("xmem") if start.lower() == "xmem" else model_folder(start)
 
 
 def _card_of(start: str) -> dict[str, Any]:
     """A model is made again by making the one that it started from first."""
-    if start in PUBLISHED_STARTS or not (path := model_folder(start) / CARD).exists():
+    if start in PUBLISHED_STARTS or not (path := _folder_of(start) / CARD).exists():
         return {}
     return read_json(path, dict[str, Any])
 

@@ -45,7 +45,7 @@ class SimCamera:
         self.before_capture: Callable[[], None] = lambda: None
         self._light = Light.random(rng)
         self.truth: list[LabelImage] = []
-        """These are the true ids of each colour image. The `Camera` protocol does not reach them."""
+        """These are the true ids of each colour image. The `Camera` protocol cannot reach them."""
         self._times: list[float | None] = []
 
     def capture(self) -> Frame:

@@ -73,6 +73,25 @@ def test_the_arm_stops_at_its_force_limit():
         assert BODY.tips(arm.joints())[0] < 0.475
 
 
+def test_a_simulated_fr3_turns_its_wrist_farther_than_a_panda_can():
+    robot, rng = RobotSettings(model="fr3"), np.random.default_rng(0)
+    with simulated_cell(SimSettings(), robot, rng, lambda *_: []) as made:
+        goal = made.arm.joints()
+        goal[5] = 4.4
+        way = np.linspace(made.arm.joints(), goal, 50)
+        assert made.arm.follow(Trajectory(way, np.linspace(0, 2, 50), force_limit=30))
+        assert made.arm.joints()[5] == pytest.approx(4.4, abs=0.01)
+
+
+def test_the_default_cell_is_untidy():
+    with cell(least_objects=20, most_objects=20) as made:
+        frame, ids = made.camera.capture(), made.camera.truth[0]
+        thinnest = min(np.ptp(made.world.bounds(body), axis=0).min() for body in made.objects)
+    bare = (ids == 0) & (np.abs(world_points(frame)[..., 2]) < 0.01)
+    assert thinnest < 0.015 and shares(ids, frame.depth == 0)[1:].max() > 0.25
+    assert (np.ptp(frame.color[bare], axis=1) > 60).mean() > 0.005
+
+
 def test_scanned_urdfs_make_a_pile(shared):
     with cell(objects=shared / "data/objects") as made:
         made.camera.capture()

@@ -14,6 +14,7 @@ from jostle.core.frame import Calibration, Frame, LabeledFrame
 from jostle.core.progress import Progress
 from jostle.finetune.data.samples import FULL_RESOLUTION_SCALES, Clip
 from jostle.models.configs import EndToEndConfig, SegmenterConfig, Size
+from jostle.sim.procedural.cells.episodes import shoved_episode
 from jostle.sim.procedural.cells.scene import cell_views
 from jostle.sim.procedural.primitive_scenes import primitive_views
 from jostle.sim.procedural.scenes import HEIGHT, WIDTH, scene_views
@@ -27,8 +28,8 @@ _CELL_SHAPE = 384, 512
 """A view of a cell is the middle of a 640x480 frame, which is mostly bare at its edges."""
 
 type Kind = Literal["cells", "views", "episodes", "shapes"]
-"""`cells` are varied, ray-traced, and come with a sensor's faults. The others are one bare table,
-free of noise: with objects; with objects that move before a fixed camera; or with shapes."""
+"""`cells` are varied, ray-traced, and come with a sensor's faults. So do `episodes`, in which
+things are pushed. The others are one bare table, free of noise: with objects, or with shapes."""
 
 
 def kind_for(config: SegmenterConfig) -> Kind:
@@ -84,10 +85,12 @@ class SyntheticScenes:
         rng = np.random.default_rng((self.seed, self.purpose, index))
         if self.kind == "cells":
             views = cell_views(rng, VIEWS_PER_SCENE, _CELL_SHAPE)
+        elif self.kind == "episodes":
+            views = shoved_episode(rng, VIEWS_PER_SCENE, (HEIGHT, WIDTH)).views()
         elif self.kind == "shapes":
             views = primitive_views(rng, VIEWS_PER_SCENE, _DETAIL[self.size])
         else:
-            views = scene_views(rng, VIEWS_PER_SCENE, self.kind == "episodes", _DETAIL[self.size])
+            views = scene_views(rng, VIEWS_PER_SCENE, _DETAIL[self.size])
         rows = []
         for view in views:
             camera = view.frame.calibration
@@ -120,6 +123,6 @@ def _clip(views: Array, kind: Kind) -> Clip:
         views=tuple(map(LabeledFrame.sure, frames, views["ids"], strict=True)),
         T_table_camera=table_frame(T_camera_world[:3, 2], T_camera_world[:3, 3]),
         synthetic=True,
-        noise_free=kind != "cells",
+        noise_free=kind in ("views", "shapes"),
         scales=FULL_RESOLUTION_SCALES if kind == "cells" else (0.6, 1.0),
     )

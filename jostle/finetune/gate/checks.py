@@ -62,14 +62,14 @@ def read_own_frames(path: Path) -> Sequence[LabeledFrame]:
 
 def propagation_scores(network: XMem) -> Scores:
     """Score the later frames of synthetic episodes, given the true masks of the first."""
-    rng = np.random.default_rng(0)
     propagator = XMemPropagator(network, MemorySettings(every=1))
     scores = []
     for index in range(_SCENES):
         (clip,) = SyntheticScenes(0, Purpose.CHECK, "episodes").clips(index)
-        noise = SensorNoise.random(rng)
-        frames = [noise.apply(view.frame, rng) for view in clip.views]
-        masks = clip.targets[0] == np.unique(clip.targets[0])[1:, None, None]
+        frames, first = [view.frame for view in clip.views], clip.targets[0]
+        if not first.any():
+            continue
+        masks = first == np.unique(first[first > 0])[:, None, None]
         _, *later = propagator.propagate(frames, masks, clip.T_table_camera)
         for propagated, ids in zip(later, clip.targets[1:], strict=True):
             labels = (propagated.argmax(axis=0) + 1) * (propagated.sum(axis=0) > 0.5)

@@ -19,12 +19,10 @@ from jostle.sim.world import BodyPart, Light, World
 WIDTH, HEIGHT = 320, 240
 
 
-def scene_views(
-    rng: np.random.Generator, count: int, fixed_camera: bool, detail: int = 1
-) -> list[LabeledFrame]:
+def scene_views(rng: np.random.Generator, count: int, detail: int = 1) -> list[LabeledFrame]:
     """Render noise-free views of one new scene, of `detail` times 320x240.
 
-    The table top is at z = 0 in the world. A fixed camera sees things move.
+    The table top is at z = 0 in the world.
     """
     with tempfile.TemporaryDirectory() as name, World(1 / 100, 10) as world:
         _build_room(world, rng, Path(name))
@@ -32,21 +30,18 @@ def scene_views(
         bodies, present = layout.bodies, layout.bodies
         _clear_fallen(world, present)
         views: list[LabeledFrame] = []
-        for index in range(count):
-            if index == 0 or not fixed_camera:
-                extent = [world.bounds(body) for body in present] or [np.zeros((2, 3))]
-                camera = _random_camera(rng, np.concatenate(extent), layout.sightlines)
-                focal = min(detail * camera.fx, 700)
-                camera = replace(camera.scaled(detail, detail), fx=focal, fy=focal)
-                light = Light.random(rng, shadows=rng.random() < 0.15)
-                seed = rng.integers(2**32)
+        for _ in range(count):
+            extent = [world.bounds(body) for body in present] or [np.zeros((2, 3))]
+            camera = _random_camera(rng, np.concatenate(extent), layout.sightlines)
+            focal = min(detail * camera.fx, 700)
+            camera = replace(camera.scaled(detail, detail), fx=focal, fy=focal)
+            light = Light.random(rng, shadows=rng.random() < 0.15)
+            seed = rng.integers(2**32)
             frame, ids = world.render(camera, (detail * WIDTH, detail * HEIGHT), light, bodies)
             views.append(LabeledFrame.sure(shaded(frame, ids, np.random.default_rng(seed)), ids))
             if len(present) > 2 and rng.random() < 0.1:
                 world.remove(present.pop(rng.integers(len(present))))
                 world.settle(present, 0.4)
-            elif fixed_camera:
-                _shove(world, present, rng)
         return views
 
 
@@ -73,21 +68,6 @@ def _build_room(world: World, rng: np.random.Generator, folder: Path) -> None:
         behind = depth / 2 + size[1] / 2 + rng.uniform(0.05, 0.8)
         piece = meshes.box(size) if rng.random() < 0.6 else meshes.rounded(size, 3)
         fixture(piece, (rng.uniform(-1, 1), behind, floor + size[2] / 2))
-
-
-def _shove(world: World, bodies: list[int], rng: np.random.Generator) -> None:
-    """Drag one body a few centimetres, with whatever lies in its way."""
-    if not bodies:
-        return
-    body = bodies[rng.integers(len(bodies))]
-    angle, spin = rng.uniform(0, 2 * np.pi), rng.normal(0, 2.5)
-    for _ in range(rng.integers(6, 30)):
-        fall = world.bullet.getBaseVelocity(body)[0][2]
-        velocity = (0.3 * np.cos(angle), 0.3 * np.sin(angle), min(fall, 0.0))
-        world.bullet.resetBaseVelocity(body, velocity, (0, 0, spin))
-        world.step()
-    world.settle(bodies, 0.4)
-    _clear_fallen(world, bodies)
 
 
 def _clear_fallen(world: World, bodies: list[int]) -> None:

@@ -7,7 +7,7 @@ from numpy.random import Generator, default_rng
 from scipy.spatial.transform import Rotation
 
 from jostle.core.arrays import Array
-from jostle.core.frame import Calibration, Frame
+from jostle.core.frame import Calibration, Frame, LabeledFrame
 from jostle.core.transforms import transform
 from jostle.sim.procedural.cells import arms, room
 from jostle.sim.procedural.cells.arrangements import Arrangement, heap, pile, spread
@@ -21,6 +21,7 @@ from jostle.sim.sensors import sensed
 
 _ROOM_M = 0.05
 """The things have at least this much room on every side."""
+_UNZOOMED_PX = 416
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,16 @@ class ShovedEpisode:
     """The true ids are (T, H, W) uint8."""
     poses: Array
     """`[t, i]` is the 4x4 pose of object `i` in the camera's frame. Object 0 is the room."""
+
+    def views(self) -> list[LabeledFrame]:
+        """Give the frames with their ids and the camera's pose."""
+        poses = np.linalg.inv(self.poses[:, 0])
+        return [
+            LabeledFrame.sure(
+                replace(frame, calibration=replace(frame.calibration, T_world_camera=pose)), ids
+            )
+            for frame, ids, pose in zip(self.frames, self.ids, poses, strict=True)
+        ]
 
 
 def shoved_episode(rng: Generator, count: int, shape: tuple[int, int]) -> ShovedEpisode:
@@ -43,7 +54,8 @@ def shoved_episode(rng: Generator, count: int, shape: tuple[int, int]) -> Shoved
     solids, materials = finished(things, fixtures.finishes, dark=rng.random() < 0.12)
     tracer = Tracer(fixtures.solids + solids)
     first = draw_camera(layout, max(lowest, 25), tracer, shape, rng)
-    zoom = rng.uniform(0.65, 1)  # A small frame would otherwise lose sight of what is pushed.
+    # A small frame would otherwise lose sight of what is pushed.
+    zoom = shape[1] / _UNZOOMED_PX * rng.uniform(0.65, 1)
     first = replace(first, fx=zoom * first.fx, fy=zoom * first.fy)
     lighting = room.lighting(fixtures, np.asarray(first.T_world_camera)[:3, 3])
     draw_arm = arms.robot_arm if rng.random() < 0.65 else arms.human_arm
@@ -71,10 +83,12 @@ def shoved_episode(rng: Generator, count: int, shape: tuple[int, int]) -> Shoved
 def _things(rng: Generator) -> Arrangement:
     while True:
         make, area, kind = piled_goods(rng), rng.uniform(0.2, 0.4, 2), rng.random()
-        if kind < 0.5:
+        if kind < 0.4:
             things = pile(rng, make)
+        elif kind < 0.8:
+            things = (heap if kind < 0.7 else spread)(rng, make, area, int(rng.integers(3, 11)))
         else:
-            things = (heap if kind < 0.85 else spread)(rng, make, area, int(rng.integers(3, 11)))
+            things = spread(rng, make, area, int(rng.integers(1, 4)))
         if things.placed:
             return things
 
