@@ -60,7 +60,7 @@ def first_frames(episode: Episode, count: int) -> Episode:
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, default=OUT)
     parser.add_argument("--episodes", type=int, default=30, help="how many of our own")
-    parser.add_argument("--objects", type=Path, default=SHARED / "data/objects")
+    parser.add_argument("--objects", type=Path, help="in place of the default cell's own")
     parser.add_argument("--seed", type=int, default=2)
 
 
@@ -78,8 +78,9 @@ def own_episodes(options: argparse.Namespace, *settings: str) -> list[Source]:
 
     They are kept for the next run, so delete `--out` after changing the collector.
     """
-    name = "-".join([options.objects.name, str(options.seed), *settings])
-    given = [f"seed={options.seed}", f"sim.objects={options.objects}", *settings]
+    objects = options.objects
+    name = "-".join([objects.name if objects else "household", str(options.seed), *settings])
+    given = [f"seed={options.seed}", f"sim.objects={objects or 'null'}", *settings]
     config = load_config(None, [f"collector.{each}" for each in given])
     store = Store.create(options.out / name)
     if missing := max(options.episodes - len(store.episodes()), 0):

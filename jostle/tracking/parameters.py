@@ -93,7 +93,7 @@ class Parameters:
     """Two clusters are compared as if this many further edges spoke against their merging."""
 
     trusted_probability: float = 0.9
-    """A mask is unsure below this probability. In procedural scenes, 98% above it are right."""
+    """A mask is unsure below this probability. In procedural scenes, 96% above it are right."""
     doubtful_probability: float = 0.2
     """A pixel with no id is unsure if it shows an object with at least this probability."""
     workspace_margin_m: float = 0.01

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -23,13 +22,15 @@ from jostle.models.judges.layers import SetJudge
 from jostle.models.judges.network import Judges
 from jostle.tracking.cores import Cores
 from jostle.tracking.keyframes import KeyFrame
-from jostle.tracking.regions import Regions
+from jostle.tracking.regions import cut
 from jostle.tracking.trajectories import trace
 
 _LEARNING_RATE, _WARM_UP_STEPS = 6e-3, 50
 _AT_MISTAKES = 0.8
 """For this share of its time the affinity judge sees mostly mistakes. The rest sets its odds."""
 _GRAPHS_A_STEP, _MAX_CORE_PX = 12, 3000
+_NOISE, _ABSENT = 0.2, 0.25
+"""The judges of merges and masks have few examples, which they would otherwise learn by heart."""
 _SHORTENED = 0.25
 """This share of the episodes is cut short, since real ones may have only a frame or two."""
 
@@ -38,6 +39,9 @@ _SHORTENED = 0.25
 class Fitter:
     judges: Judges
     lessons: Sequence[Lesson]
+    held_out: Sequence[Lesson]
+    """Only the judges of links and masks learn from these. The earlier judges are right more often
+    on their own lessons than on any other, so confidence that was learnt there is too high."""
     rng: Generator
     progress: Progress
 
@@ -58,8 +62,10 @@ class Fitter:
 
     def fit_merges(self, seconds: float) -> None:
         graphs: Alike[tuple[Graph, Answers]] = Alike(self.rng)
-        for _, truths, found in self._cores:
-            for truth, cores in zip(truths, found, strict=True):
+        for done, (frames, truths) in enumerate(map(self._clip, self.lessons)):
+            self.progress("finding cores", done / len(self.lessons))
+            for place, truth in enumerate(truths):
+                cores = Cores.judged(trace(frames, place), self.judges.affinity)
                 if len(cores.areas):
                     counts = np.zeros((len(cores.areas) + 1, truth.shape[1]))
                     np.add.at(counts, cores.labels, truth)
@@ -67,33 +73,32 @@ class Fitter:
                     graphs.add(example, len(cores.graph.node_evidence))
 
         def loss(_: float) -> Tensor:
-            return graph_loss(self.judges.merge, *joined(graphs.draw(_GRAPHS_A_STEP)))
+            graph, answers = joined(graphs.draw(_GRAPHS_A_STEP))
+            return graph_loss(self.judges.merge, self._varied(graph), answers)
 
         self._descend("merges", self.judges.merge, loss, seconds)
 
     def fit_links_and_masks(self, seconds: float) -> None:
         clips, links = [], []
-        for frames, truths, cores in self._cores:
-            clips.append(
-                Clip(frames, [Regions.judged(each, self.judges.merge) for each in cores], truths)
-            )
+        for done, (frames, truths) in enumerate(map(self._clip, self.held_out)):
+            self.progress("cutting regions", done / len(self.held_out))
+            regions = [cut(frames, place, self.judges) for place in range(len(frames))]
+            clips.append(Clip(frames, regions, truths))
             links += clips[-1].link_examples()
-            self.progress("cutting regions", len(clips) / len(self.lessons))
         self._fit_set("links", self.judges.link, links, 16, 0.75 * seconds)
         masks = [clip.mask_examples(self.judges.link) for clip in clips]
-        self._fit_set("masks", self.judges.mask, masks, 16, 0.25 * seconds)
+        self._fit_set("masks", self.judges.mask, masks, 16, 0.25 * seconds, _NOISE)
 
-    @cached_property
-    def _cores(self) -> list[tuple[list[KeyFrame], list[Array], list[Cores]]]:
-        """Read this only once the judges of motion and affinity are fitted."""
-        clips = []
-        for frames, truths in map(self._clip, self.lessons):
-            landings = (trace(frames, place) for place in range(len(frames)))
-            clips.append(
-                (frames, truths, [Cores.judged(each, self.judges.affinity) for each in landings])
-            )
-            self.progress("finding cores", len(clips) / len(self.lessons))
-        return clips
+    def _varied(self, graph: Graph) -> Graph:
+        """Add noise to a graph's features, and drop some of the frames that bear witness to it."""
+        kept = self.rng.random(len(graph.node_evidence)) >= _ABSENT
+        kept[0] = True
+        return graph._replace(
+            nodes=_noisy(graph.nodes, _NOISE),
+            edges=_noisy(graph.edges, _NOISE),
+            node_evidence=graph.node_evidence[kept],
+            edge_evidence=graph.edge_evidence[kept],
+        )
 
     def _clip(self, lesson: Lesson) -> tuple[list[KeyFrame], list[Array]]:
         frames, count = lesson.key_frames(self.judges.motion), len(lesson.truths)
@@ -102,14 +107,21 @@ class Fitter:
         return frames[first : first + length], lesson.truths[first : first + length]
 
     def _fit_set(
-        self, name: str, judge: SetJudge, examples: list[Examples], size: int, seconds: float
+        self,
+        name: str,
+        judge: SetJudge,
+        examples: list[Examples],
+        size: int,
+        seconds: float,
+        noise: float = 0.0,
     ) -> None:
         examples = [each for each in examples if len(each.groups)]
 
         def loss(_: float) -> Tensor:
             batch = _joined([examples[i] for i in self.rng.integers(len(examples), size=size)])
             features, groups, answers = map(torch.from_numpy, batch)
-            return F.binary_cross_entropy_with_logits(judge(features, groups), answers.float())
+            logits = judge(_noisy(features, noise), groups)
+            return F.binary_cross_entropy_with_logits(logits, answers.float())
 
         if examples:
             self._descend(name, judge, loss, seconds)
@@ -132,6 +144,12 @@ class Fitter:
                 optimizer.step()
             done = min((time.process_time() - began) / seconds, 1)
             self.progress(f"fitting the judge of {name}", done)
+
+
+def _noisy(features: Tensor, share: float) -> Tensor:
+    """Add noise to each column, with this share of its own standard deviation."""
+    spread = (features - features.mean(dim=0)).square().mean(dim=0).sqrt()
+    return features + share * spread * torch.randn_like(features)
 
 
 def _joined(examples: Sequence[Examples]) -> Examples:

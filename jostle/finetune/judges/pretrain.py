@@ -27,14 +27,14 @@ from jostle.models.xmem.propagator import XMemPropagator, load_xmem
 from jostle.tracking.steps import StepMeter
 from jostle.vision.flow import optical_flow
 
-_EPISODES = 1000
+_EPISODES, _HELD_OUT_ONE_IN = 1000, 4
 _WORK = "training"
 _HEEDED = {"minutes", "scenes", "seed", "start", "cache", "workers"}
 _SHARES = {
     Fitter.fit_motion: 0.05,
-    Fitter.fit_affinity: 0.68,
-    Fitter.fit_merges: 0.25,
-    Fitter.fit_links_and_masks: 0.02,
+    Fitter.fit_affinity: 0.85,
+    Fitter.fit_merges: 0.09,
+    Fitter.fit_links_and_masks: 0.01,
 }
 
 
@@ -55,7 +55,9 @@ def pretrain_judges(out: Path, settings: PretrainSettings, progress: Progress = 
             lessons.append(lesson)
             progress("rendering and measuring episodes", len(lessons) / count)
         torch.set_num_threads(1)  # The networks are too small to gain from more.
-        fitter = Fitter(judges, lessons, np.random.default_rng(settings.seed), progress)
+        held = -(-count // _HELD_OUT_ONE_IN)
+        rng = np.random.default_rng(settings.seed)
+        fitter = Fitter(judges, lessons[held:] or lessons, lessons[:held], rng, progress)
         for stage, share in _SHARES.items():
             stage(fitter, 60 * settings.minutes * share)
         options = settings.model_dump(include=_HEEDED - {"cache", "workers"}) | {"scenes": count}

@@ -1,4 +1,4 @@
-"""Scripted shoves: a finger pushes things about, and now and then one is lifted or turned over."""
+"""Scripted shoves: a finger pushes things about, and some are lifted, carried or turned over."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -66,6 +66,8 @@ class _Script:
         bounds = Placed(self._things[body], self._world.pose(body)).bounds
         if draw < 0.1 and len(self._present) > 2:
             return self._lift(body, bounds, pace)
+        if draw < 0.3 and pace < 1:
+            return self._carry(body, bounds, pace)
         return self._turn_over(body, bounds) if draw > 0.93 else self._push(bounds, pace)
 
     def _push(self, bounds: Array, pace: float) -> Iterator[Moment]:
@@ -98,11 +100,27 @@ class _Script:
         self._world.settle(self._present, 0.6)
         yield self.moment(tip + 0.6 * UP)
 
+    def _carry(self, body: int, bounds: Array, pace: float) -> Iterator[Moment]:
+        """Carry a thing in an arc to another place, turning it on the way."""
+        world, rng, middle = self._world, self._rng, bounds.mean(axis=0)
+        pose, grip = world.pose(body), (bounds[1, 2] - middle[2] - 0.01) * UP
+        way, height = np.append(rng.normal(-middle[:2], 0.07), 0), rng.uniform(0.08, 0.25)
+        turn, steps = rng.normal(0, 0.5, 3), round(0.06 / pace) + 2
+        for done in np.arange(1, steps) / steps:
+            place = middle + done * way + height * np.sin(np.pi * done) ** 0.5 * UP
+            turned = Rotation.from_rotvec(done * turn).as_matrix()
+            world.set_pose(body, transform(turned, place - turned @ middle) @ pose)
+            yield self.moment(place + turned @ grip)
+        yield self._set_down(body, middle[:2] + way[:2])
+
     def _turn_over(self, body: int, bounds: Array) -> Iterator[Moment]:
+        self._world.place(body, UP, Rotation.random(rng=self._rng).as_quat())
+        yield self._set_down(body, self._rng.normal(bounds.mean(axis=0)[:2], 0.04))
+
+    def _set_down(self, body: int, place: Array) -> Moment:
         world = self._world
-        world.place(body, UP, Rotation.random(rng=self._rng).as_quat())
-        place = self._rng.normal(bounds.mean(axis=0)[:2], 0.04)
+        world.place(body, UP)
         goal = np.append(place, 1.001 - world.bounds(body)[0, 2])
         slide_in(world, body, [each for each in self._present if each != body], goal, UP)
         world.settle(self._present, 0.8)
-        yield self.moment(goal + 0.2 * UP)
+        return self.moment(goal + 0.2 * UP)
