@@ -29,7 +29,7 @@ _LEARNING_RATE, _WARM_UP_STEPS = 6e-3, 50
 _AT_MISTAKES = 0.8
 """For this share of its time the affinity judge sees mostly mistakes. The rest sets its odds."""
 _GRAPHS_A_STEP, _MAX_CORE_PX = 12, 3000
-_NOISE, _ABSENT = 0.2, 0.25
+_NOISE = 0.2
 """The judges of merges and masks have few examples, which they would otherwise learn by heart."""
 _SHORTENED = 0.25
 """This share of the episodes is cut short, since real ones may have only a frame or two."""
@@ -74,7 +74,8 @@ class Fitter:
 
         def loss(_: float) -> Tensor:
             graph, answers = joined(graphs.draw(_GRAPHS_A_STEP))
-            return graph_loss(self.judges.merge, self._varied(graph), answers)
+            nodes, edges = _noisy(graph.nodes, _NOISE), _noisy(graph.edges, _NOISE)
+            return graph_loss(self.judges.merge, graph._replace(nodes=nodes, edges=edges), answers)
 
         self._descend("merges", self.judges.merge, loss, seconds)
 
@@ -88,17 +89,6 @@ class Fitter:
         self._fit_set("links", self.judges.link, links, 16, 0.75 * seconds)
         masks = [clip.mask_examples(self.judges.link) for clip in clips]
         self._fit_set("masks", self.judges.mask, masks, 16, 0.25 * seconds, _NOISE)
-
-    def _varied(self, graph: Graph) -> Graph:
-        """Add noise to a graph's features, and drop some of the frames that bear witness to it."""
-        kept = self.rng.random(len(graph.node_evidence)) >= _ABSENT
-        kept[0] = True
-        return graph._replace(
-            nodes=_noisy(graph.nodes, _NOISE),
-            edges=_noisy(graph.edges, _NOISE),
-            node_evidence=graph.node_evidence[kept],
-            edge_evidence=graph.edge_evidence[kept],
-        )
 
     def _clip(self, lesson: Lesson) -> tuple[list[KeyFrame], list[Array]]:
         frames, count = lesson.key_frames(self.judges.motion), len(lesson.truths)
