@@ -1,4 +1,4 @@
-# One turn of the loop in under ten minutes on two cores. The gate is the ordinary one.
+# One short turn of the loop, for two cores. The gate is the ordinary one.
 run:
   finetune_every: 10
 collector:

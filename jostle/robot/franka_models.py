@@ -24,6 +24,9 @@ _ARM_RADIUS, _BASE_RADIUS = 0.085, 0.105
 
 
 class _Franka(ArmModel):
+    lower: Array
+    upper: Array
+
     def hand_pose(self, joints: Array) -> Array:
         return kinematics.link_poses(joints)[..., -1, :, :]
 

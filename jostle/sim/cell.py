@@ -17,6 +17,7 @@ from jostle.core.errors import InputError
 from jostle.core.frame import Calibration, Frame
 from jostle.core.transforms import look_at, transform
 from jostle.robot.devices import Devices
+from jostle.robot.franka_models import FR3, PANDA
 from jostle.robot.motion import posture_of, to_park
 from jostle.robot.settings import RobotSettings
 from jostle.sim import household, meshes, textures
@@ -28,6 +29,7 @@ from jostle.sim.settings import SimSettings
 from jostle.sim.world import Light, World
 
 _SIZE = (640, 480)
+_MODELS = {"panda": PANDA, "fr3": FR3}
 _ROLLING_RESISTANCE_M = 3e-4
 """Without rolling resistance, a ball or a can never quite comes to rest."""
 
@@ -109,7 +111,7 @@ def simulated_cell(
 
     Its table top is z = 0, and so must the settings' be.
     """
-    if robot.model not in ("panda", "fr3") or robot.fingers.extra_length:
+    if robot.model not in _MODELS or robot.fingers.extra_length:
         raise InputError("collector.robot: the simulator has only a Franka with its own fingers")
     with tempfile.TemporaryDirectory() as name, World(1 / 120, 30) as world:
         scratch = Path(name)
@@ -120,7 +122,7 @@ def simulated_cell(
         if not robot.body.within_limits(joints := posture_of(to_park(robot), robot.body)):
             raise InputError(f"collector.robot.park: the arm cannot reach {robot.park}")
         arm = SimArm(world, joints, robot.body.base_height)
-        arm.set_limits(robot.body.model.lower, robot.body.model.upper)
+        arm.set_limits(_MODELS[robot.model].lower, _MODELS[robot.model].upper)
         camera = SimCamera(world, objects, settings, rng)
         yield SimCell(world, objects, arm, SimGripper(world, arm), camera)
 

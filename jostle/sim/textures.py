@@ -48,11 +48,12 @@ def marked(surface: Array, rng: np.random.Generator) -> Array:
             axes = side // 45, side // 30
             cv2.ellipse(image, start.astype(int).tolist(), axes, 0, 0, 360, 0.7 * usual, 2)
         elif kind == "scratch":
-            cv2.line(image, *np.int32([start, start + way]), rng.uniform(0.6, 1.4) * usual)
+            first, last = np.array([start, start + way], int).tolist()
+            cv2.line(image, first, last, rng.uniform(0.6, 1.4) * usual)
         else:
             strip = start.tolist(), (rng.uniform(0.03, 0.12) * side, side / 60), rng.uniform(0, 180)
             color = 255 * np.maximum(random_color(rng), 0.2)
-            cv2.fillConvexPoly(image, cv2.boxPoints(strip).astype(np.int32), color)
+            cv2.fillConvexPoly(image, cv2.boxPoints(strip).astype(np.int32), color.tolist())
     return image
 
 

@@ -22,8 +22,8 @@ def test_the_labels_keep_their_scores_and_never_use_the_truth(jostle, shared, tm
     assert jostle("label", store)[0] == 0
 
     quality = sum((quality_of(store, source) for source in sources), Quality())
-    assert mean_triple(quality.frames) == pinned((97.9, 97.3, 98.1))
-    assert (quality.precision, quality.cover) == pinned((99.2, 97.2))
+    assert mean_triple(quality.frames) == pinned((98.0, 97.6, 98.1))
+    assert (quality.precision, quality.cover) == pinned((99.2, 96.8))
     assert quality.kept_tracks == quality.tracks == 20
     seeing, unseeing = (Store(store).read_labels(name) for name in (sources[0].name, "blind"))
     np.testing.assert_array_equal(seeing.ids, unseeing.ids)
